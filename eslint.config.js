@@ -1,0 +1,49 @@
+import js from '@eslint/js';
+import nx from '@nx/eslint-plugin';
+import { defineConfig } from 'eslint/config';
+import typescript from 'typescript-eslint';
+
+const mayImport = {
+  core: [],
+  tensor: [],
+  ingest: ['core'],
+  features: ['core'],
+  models: ['core', 'tensor'],
+  eval: ['core', 'tensor', 'features', 'models'],
+  train: ['core', 'tensor', 'features', 'models', 'eval'],
+  cli: ['core', 'tensor', 'ingest', 'features', 'models', 'eval', 'train'],
+};
+const withoutTensorFlow = ['core', 'ingest', 'features'];
+const tests = ['**/*.test.ts', '**/testing/**', 'test/**'];
+
+export default defineConfig(
+  { ignores: ['**/dist/', '.nx/', '.cache/', 'data/', 'runs/'] },
+  js.configs.recommended,
+  typescript.configs.strict,
+  { files: ['**/*.js'], languageOptions: { globals: { process: 'readonly', console: 'readonly' } } },
+  {
+    files: ['**/src/**/*.ts'],
+    ignores: tests,
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
+  },
+  {
+    files: ['packages/**/*.ts'],
+    plugins: { '@nx': nx },
+    rules: {
+      '@nx/enforce-module-boundaries': [
+        'error',
+        {
+          // The command line loads each command on demand, and the commands import packages statically.
+          checkDynamicDependenciesExceptions: ['@millrace/.*'],
+          depConstraints: Object.entries(mayImport).map(([name, others]) => ({
+            sourceTag: `package:${name}`,
+            onlyDependOnLibsWithTags: others.map((other) => `package:${other}`),
+            bannedExternalImports: withoutTensorFlow.includes(name) ? ['@tensorflow/*'] : [],
+          })),
+        },
+      ],
+    },
+  },
+);

@@ -1,0 +1,25 @@
+// Shared between Millrace's own packages. Not part of the public API: it may change in any release.
+export { atPath, codeOf, messageOf } from './errors.js';
+export {
+  asBuffer,
+  parseJson,
+  readText,
+  sha256,
+  sha256OfFile,
+  syncFolder,
+  unlessMissing,
+  writeDurably,
+} from './files.js';
+export { type FolderLock, lockFolder } from './folder-lock.js';
+export { GAME_VIEW_COLUMNS, gamesToArrow, type GameView, gameViews } from './games/game-columns.js';
+export { ROUND_WIDTH, SCORES_AT, SEATS } from './games/game.js';
+export {
+  JOURNAL_FOLDER,
+  MANIFEST_FILE,
+  readManifest,
+  SHARD_FORMAT,
+  shardFileSchema,
+  SPLITS,
+} from './shards/manifest.js';
+export { encodeParquet } from './shards/parquet.js';
+export { sum } from './sum.js';

@@ -1,0 +1,118 @@
+// Backpressure for RxJS, which has none. While a source made by `fromPull` delivers a value, a consumer made
+// by `toPull` can put a hold on it. That reaches through any synchronous operator between the two (map,
+// filter, tap, take, concat, ...). Asynchronous work belongs in `pacedMap` or `pullStage`: `concatMap` takes
+// a value without asking the source to wait.
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Observable, type OperatorFunction, type Subscriber } from 'rxjs';
+
+/** The holds on the source that is delivering right now. */
+let currentHolds: Promise<void>[] | undefined;
+
+function deliver<T>(subscriber: Subscriber<T>, value: T): Promise<void>[] {
+  const outer = currentHolds;
+  const holds: Promise<void>[] = (currentHolds = []);
+  try {
+    subscriber.next(value);
+  } finally {
+    currentHolds = outer;
+  }
+  return holds;
+}
+
+/**
+ * An Observable that takes the next value only when its consumers are ready. Unsubscribing aborts `signal`
+ * and ends the iterator, so a generator's `finally` releases what it holds.
+ */
+export function fromPull<T>(open: (signal: AbortSignal) => AsyncIterable<T> | Iterable<T>): Observable<T> {
+  return new Observable<T>((subscriber) => {
+    const unsubscribed = new AbortController();
+    async function pump(): Promise<void> {
+      for await (const value of open(unsubscribed.signal)) {
+        for (const hold of deliver(subscriber, value)) await hold;
+        // A loop of resolved promises would never let a signal handler or a timer run.
+        await nextTurn();
+        if (subscriber.closed) break;
+      }
+    }
+    pump().then(
+      () => subscriber.complete(),
+      (error: unknown) => subscriber.error(error),
+    );
+    return () => unsubscribed.abort();
+  });
+}
+
+/** Iterates an Observable, which works one value ahead of the loop. Aborting `signal` ends the loop. */
+export async function* toPull<T>(source: Observable<T>, signal?: AbortSignal): AsyncGenerator<T, void> {
+  interface Link {
+    value: T;
+    release: () => void;
+    next?: Link;
+  }
+  let first: Link | undefined;
+  let last: Link | undefined;
+  let ending: { error?: unknown } | undefined;
+  let wake = (): void => {};
+  const end = (how: { error?: unknown }): void => {
+    ending = how;
+    wake();
+  };
+  const subscription = source.subscribe({
+    next(value) {
+      const link: Link = { value, release: () => {} };
+      currentHolds?.push(new Promise((release) => (link.release = release)));
+      if (first && last) last.next = link;
+      else first = link;
+      last = link;
+      wake();
+    },
+    error: (error: unknown) => end({ error }),
+    complete: () => end({}),
+  });
+  const onAbort = (): void => wake();
+  signal?.addEventListener('abort', onAbort);
+  try {
+    while (!signal?.aborted) {
+      if (first) {
+        const { value, release, next } = first;
+        first = next;
+        release();
+        yield value;
+      } else if (ending) {
+        if ('error' in ending) throw ending.error;
+        return;
+      } else {
+        await new Promise<void>((resolve) => (wake = resolve));
+      }
+    }
+  } finally {
+    signal?.removeEventListener('abort', onAbort);
+    subscription.unsubscribe();
+    for (; first; first = first.next) first.release();
+  }
+}
+
+/** Makes an operator, with backpressure on both sides, from an async generator function. */
+export function pullStage<In, Out>(
+  stage: (input: AsyncIterable<In>) => AsyncIterable<Out>,
+): OperatorFunction<In, Out> {
+  return (source) => fromPull((signal) => stage(toPull(source, signal)));
+}
+
+/** Like `concatMap` over promises, with at most `concurrency` calls under way and results in order. */
+export function pacedMap<In, Out>(
+  work: (value: In) => Out | Promise<Out>,
+  concurrency = 1,
+): OperatorFunction<In, Out> {
+  return pullStage(async function* (input) {
+    const pending: Promise<Out>[] = [];
+    for await (const value of input) {
+      const result = Promise.resolve(value).then(work);
+      // A failure is thrown in its turn; until then it must not count as unhandled.
+      result.catch(() => {});
+      pending.push(result);
+      if (pending.length >= concurrency) yield await pending.splice(0, 1)[0];
+    }
+    for (const result of pending) yield await result;
+  });
+}

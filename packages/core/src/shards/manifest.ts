@@ -1,0 +1,69 @@
+// manifest.json: what a shard set holds. It is written last, so a folder without one is not a shard set.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { UserError } from '../errors.js';
+import { parseJson, readText, unlessMissing } from '../files.js';
+
+export const SPLITS = ['train', 'val', 'test'] as const;
+export type Split = (typeof SPLITS)[number];
+
+export const MANIFEST_FILE = 'manifest.json';
+/** Where a conversion keeps its record of finished work. */
+export const JOURNAL_FOLDER = '.journal';
+export const SHARD_FORMAT = { format: 'millrace-shards', version: 1 } as const;
+
+const count = z.int().nonnegative();
+
+export const shardFileSchema = z.object({
+  split: z.enum(SPLITS),
+  /** Relative to the manifest. */
+  path: z.string().regex(/^(train|val|test)\/[\w-]+\.parquet$/),
+  bytes: count,
+  sha256: z.string(),
+  /** The rows in each row group. */
+  row_groups: z.array(z.int().positive()),
+  /** What the rows add up to in the model's unit: rounds for games. */
+  samples: count,
+});
+export type ShardFile = z.infer<typeof shardFileSchema>;
+
+const manifestSchema = z.object({
+  format: z.literal(SHARD_FORMAT.format),
+  version: z.literal(SHARD_FORMAT.version),
+  kind: z.string(),
+  rows: z.record(z.enum(SPLITS), count),
+  files: z.array(shardFileSchema),
+  /** The files, folders and patterns that the set was made from. */
+  inputs: z.record(z.enum(SPLITS), z.array(z.string())),
+  settings: z.record(z.string(), z.unknown()),
+  /** Inputs left out, counted by reason. */
+  skipped: z.record(z.string(), count),
+});
+export type Manifest = z.infer<typeof manifestSchema>;
+
+const newerSchema = z.object({
+  format: z.literal(SHARD_FORMAT.format),
+  version: z.number().gt(SHARD_FORMAT.version),
+});
+
+export async function readManifest(folder: string): Promise<Manifest> {
+  const path = join(folder, MANIFEST_FILE);
+  const text = await unlessMissing(readText(path));
+  if (text === undefined) {
+    if (existsSync(join(folder, JOURNAL_FOLDER))) {
+      throw new UserError(`${folder}: its conversion has not finished. Run the same convert command again.`);
+    }
+    const cause = existsSync(folder) ? `it has no ${MANIFEST_FILE}` : 'there is no such folder';
+    throw new UserError(`${folder} is not a shard set: ${cause}. Make one with "millrace convert".`);
+  }
+  const json = parseJson(text);
+  const manifest = manifestSchema.safeParse(json).data;
+  if (manifest) return manifest;
+  const newer = newerSchema.safeParse(json).data;
+  throw new UserError(
+    newer
+      ? `${path} has format version ${newer.version}, which needs a newer Millrace.`
+      : `${path} is damaged or is not Millrace's. Run the convert command again.`,
+  );
+}

@@ -1,0 +1,44 @@
+// Arrow to Parquet and back. parquet-wasm is loaded on first use, as it takes a while to compile.
+import { openAsBlob } from 'node:fs';
+import { type RecordBatch, Table, tableFromIPC, tableToIPC } from 'apache-arrow';
+
+/** Node 20's `openAsBlob` misreports large files. */
+const MAX_FILE_BYTES = 2 ** 30;
+
+/** A zstd Parquet file with `groupRows` rows in each row group but the last, and those row counts. */
+export async function encodeParquet(
+  batches: readonly RecordBatch[],
+  groupRows: number,
+): Promise<{ bytes: Uint8Array; rowGroups: number[] }> {
+  const parquet = await import('parquet-wasm/node');
+  const table = new Table([...batches]);
+  const properties = new parquet.WriterPropertiesBuilder()
+    .setCompression(parquet.Compression.ZSTD)
+    .setMaxRowGroupSize(groupRows)
+    .build();
+  const bytes = parquet.writeParquet(parquet.Table.fromIPCStream(tableToIPC(table, 'stream')), properties);
+  if (bytes.length > MAX_FILE_BYTES) throw new RangeError('A shard must not be larger than 1 GB.');
+  const rowGroups = Array.from({ length: Math.ceil(table.numRows / groupRows) }, (_, group) =>
+    Math.min(groupRows, table.numRows - group * groupRows),
+  );
+  return { bytes, rowGroups };
+}
+
+export async function readRowGroup(
+  path: string,
+  group: { index: number; rows: number },
+  columns?: readonly string[],
+): Promise<RecordBatch> {
+  const parquet = await import('parquet-wasm/node');
+  const file = await parquet.ParquetFile.fromFile(await openAsBlob(path));
+  try {
+    const table = await file.read({
+      rowGroups: [group.index],
+      batchSize: group.rows,
+      columns: columns?.slice(),
+    });
+    return tableFromIPC(table.intoIPCStream()).batches[0];
+  } finally {
+    file.free();
+  }
+}
