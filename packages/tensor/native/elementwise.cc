@@ -1,0 +1,40 @@
+#include "elementwise.h"
+
+#include <numeric>
+#include <vector>
+
+#include "thread_pool.h"
+
+namespace millrace {
+
+constexpr double kWorkPerValue = 8;
+
+void add(const float* a, const float* b, float* sum, Index count) {
+  eachVectorInParts(count, kWorkPerValue, [=](auto at) { at.put(sum, at.get(a) + at.get(b)); });
+}
+
+void reluBackward(const float* outputGradient, const float* output, float* inputGradient, Index count) {
+  eachVectorInParts(count, kWorkPerValue, [=](auto at) {
+    Vec gradient = at.get(outputGradient);
+    at.put(inputGradient, at.get(output) > 0.f ? gradient : Vec{});
+  });
+}
+
+double sumOfSquares(const float* values, Index count) {
+  // Blocks of a fixed size keep the order of the sum the same for any number of threads.
+  constexpr Index kBlock = 2048;
+  std::vector<double> blocks(divideUp(count, kBlock));
+  inRanges(blocks.size(), 1, kBlock * kWorkPerValue, [&](Index begin, Index end) {
+    for (Index block = begin; block < end; block++) {
+      Vec sums{};
+      eachVector(block * kBlock, std::min(count, (block + 1) * kBlock), [&](auto at) {
+        Vec value = at.get(values);
+        sums += value * value;
+      });
+      blocks[block] = sumLanes(sums);
+    }
+  });
+  return std::accumulate(blocks.begin(), blocks.end(), 0.0);
+}
+
+}  // namespace millrace

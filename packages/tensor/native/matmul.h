@@ -1,0 +1,40 @@
+#pragma once
+
+#include "simd.h"
+
+namespace millrace {
+
+// A view of row-major memory, or of its transpose: one of the two strides is 1.
+struct Matrix {
+  const float* data;
+  Index rowStride, columnStride;
+
+  Matrix transposed() const { return {data, columnStride, rowStride}; }
+  Matrix from(Index row, Index column) const {
+    return {data + row * rowStride + column * columnStride, rowStride, columnStride};
+  }
+};
+
+inline Matrix rowMajor(const float* data, Index stride) { return {data, stride, 1}; }
+
+// c[m, n] = a[m, k] b[k, n], with what can be done in the same pass.
+struct Product {
+  Index m, n, k;
+  Matrix a;
+  float* c;
+  Index cStride;
+  const float* bias = nullptr;  // [n], added to every row
+  bool accumulate = false;      // add to c, in place of the bias
+  bool relu = false;
+  float* aRowSums = nullptr;  // [m]: the bias gradient, when a is a transposed output gradient
+};
+
+// On the thread pool.
+void multiply(const Product& product, Matrix b);
+
+// For a b that is used many times: pack it once, then multiply on the calling thread.
+Index packedSize(Index k, Index n);
+void pack(Matrix b, Index k, Index n, float* packed);
+void multiplyPacked(const Product& product, const float* packed);
+
+}  // namespace millrace

@@ -1,0 +1,55 @@
+import * as tf from '@tensorflow/tfjs';
+import { differentiable, hasKernel, requireShape, runKernel } from './fused.js';
+
+/** PyTorch's `ignore_index`. */
+const IGNORED = -100;
+
+export interface Labelled {
+  readonly labels: Int32Array;
+  /** How many labels are not ignored. */
+  readonly kept: number;
+}
+
+function checkLabels(logits: tf.Tensor, labels: Int32Array): Labelled {
+  const classes = logits.shape[1] ?? 0;
+  requireShape('The logits', logits, [labels.length, classes]);
+  let kept = 0;
+  for (const label of labels) {
+    if (label === IGNORED) continue;
+    if (label < 0 || label >= classes)
+      throw new RangeError(`Label ${label} is not one of ${classes} classes.`);
+    kept++;
+  }
+  return { labels, kept };
+}
+
+/**
+ * The mean cross-entropy of logits [rows, classes]. Rows labelled -100 are left out; if all are, the loss
+ * is NaN and the gradient zero, as in PyTorch.
+ */
+export function crossEntropy(logits: tf.Tensor, labels: Int32Array): tf.Scalar {
+  const labelled = checkLabels(logits, labels);
+  if (!hasKernel('CrossEntropy')) {
+    return tf.tidy(() => {
+      const isLabel = tf.equal(
+        tf.range(0, logits.shape[1] ?? 0, 1, 'int32'),
+        tf.tensor(labels, [labels.length, 1]),
+      );
+      // Selecting, not multiplying: a masked logit of minus infinity times zero is NaN.
+      const total = tf.where(isLabel, tf.logSoftmax(logits), tf.zerosLike(logits)).sum();
+      return labelled.kept > 0 ? total.div<tf.Scalar>(-labelled.kept) : total.add<tf.Scalar>(NaN);
+    });
+  }
+  return differentiable(
+    [logits],
+    () => runKernel('CrossEntropy', [logits], labelled),
+    (gradient, [, logSums, saved]) => runKernel('CrossEntropyGradient', [saved, logSums, gradient], labelled),
+  );
+}
+
+/** The share of rows whose largest logit is at their label, among those not labelled -100. */
+export function accuracy(logits: tf.Tensor, labels: Int32Array): tf.Scalar {
+  const labelled = checkLabels(logits, labels);
+  if (hasKernel('Accuracy')) return runKernel('Accuracy', [logits], labelled)[0] as tf.Scalar;
+  return tf.tidy(() => logits.argMax(1).equal(labels).cast('float32').sum().div(labelled.kept));
+}

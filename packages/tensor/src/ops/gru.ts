@@ -1,0 +1,96 @@
+// PyTorch's GRU, which tfjs's own is not. N rows, I input width, H hidden width, L layers.
+import * as tf from '@tensorflow/tfjs';
+import { differentiable, hasKernel, requireShape, runKernel } from './fused.js';
+import { linear } from './linear.js';
+
+/** The 3H rows are the gates r, z and n. */
+export interface GruLayer {
+  /** [3H, I] in the first layer, [3H, H] above it. */
+  readonly inputWeight: tf.Tensor;
+  /** [3H, H] */
+  readonly hiddenWeight: tf.Tensor;
+  /** [3H] */
+  readonly inputBias: tf.Tensor;
+  /** [3H] */
+  readonly hiddenBias: tf.Tensor;
+}
+
+/**
+ * Runs a stack of GRU layers from a zero state over sequences laid end to end: sequence s is the rows
+ * offsets[s] up to offsets[s + 1] of input [N, I]. Gives all layers' states at every row, [N, L * H].
+ */
+export function packedGru(input: tf.Tensor, offsets: Int32Array, layers: readonly GruLayer[]): tf.Tensor2D {
+  const [rows, width] = input.shape;
+  requireShape('The input', input, [rows, width]);
+  const rises = offsets.every((offset, i) => (i === 0 ? offset === 0 : offset >= offsets[i - 1]));
+  if (!rises || offsets.at(-1) !== rows) throw new RangeError(`Offsets must rise from 0 to ${rows}.`);
+  if (rows === 0 || layers.length === 0) throw new RangeError('A GRU needs at least one row and one layer.');
+  const hidden = layers[0].hiddenWeight.shape[1] ?? 0;
+  const inputs = [input];
+  for (const [index, { inputWeight, hiddenWeight, inputBias, hiddenBias }] of layers.entries()) {
+    requireShape('An input weight', inputWeight, [3 * hidden, index === 0 ? width : hidden]);
+    requireShape('A hidden weight', hiddenWeight, [3 * hidden, hidden]);
+    requireShape('An input bias', inputBias, [3 * hidden]);
+    requireShape('A hidden bias', hiddenBias, [3 * hidden]);
+    inputs.push(inputWeight, hiddenWeight, inputBias, hiddenBias);
+  }
+
+  if (!hasKernel('Gru')) return tf.tidy(() => portableGru(input, offsets, layers, hidden));
+  return differentiable(
+    inputs,
+    () => runKernel('Gru', inputs, { offsets }),
+    (gradient, saved) => runKernel('GruGradient', [gradient, ...saved], { offsets }),
+  );
+}
+
+/** Reorders rows, with a gather for its gradient too: the stock one is quadratic in rows. */
+function permuteRows(table: tf.Tensor, rows: Int32Array): tf.Tensor {
+  const inverse = new Int32Array(table.shape[0]);
+  rows.forEach((row, place) => (inverse[row] = place));
+  return differentiable(
+    [table],
+    () => [tf.gather(table, rows)],
+    (gradient) => [tf.gather(gradient, inverse)],
+  );
+}
+
+/** Orders the rows by step, longest sequence first, so that those still running are a leading slice. */
+function portableGru(
+  input: tf.Tensor,
+  offsets: Int32Array,
+  layers: readonly GruLayer[],
+  hidden: number,
+): tf.Tensor2D {
+  const sequences = Array.from(offsets.subarray(1), (end, i) => ({
+    start: offsets[i],
+    length: end - offsets[i],
+  }));
+  sequences.sort((a, b) => b.length - a.length);
+  const rowsByStep = Array.from({ length: sequences[0].length }, (_, step) =>
+    sequences.filter(({ length }) => length > step).map(({ start }) => start + step),
+  );
+  const byStep = Int32Array.from(rowsByStep.flat());
+  const bySequence = new Int32Array(byStep.length);
+  byStep.forEach((row, place) => (bySequence[row] = place));
+  const running = rowsByStep.map((rows) => rows.length);
+
+  let below = permuteRows(input, byStep);
+  const states = layers.map((layer) => {
+    let state = tf.zeros([running[0], hidden]);
+    const inputSide = linear(below, layer.inputWeight, { bias: layer.inputBias });
+    // tfjs has no gradient for a split into one piece.
+    const pieces = running.length > 1 ? tf.split(inputSide, running) : [inputSide];
+    const steps = pieces.map((fromInput) => {
+      const previous = state.slice(0, fromInput.shape[0]);
+      const [inputR, inputZ, inputN] = tf.split(fromInput, 3, 1);
+      const fromState = linear(previous, layer.hiddenWeight, { bias: layer.hiddenBias });
+      const [stateR, stateZ, stateN] = tf.split(fromState, 3, 1);
+      const n = inputN.add(inputR.add(stateR).sigmoid().mul(stateN)).tanh();
+      state = n.add(inputZ.add(stateZ).sigmoid().mul(previous.sub(n)));
+      return state;
+    });
+    below = tf.concat(steps);
+    return below;
+  });
+  return permuteRows(tf.concat(states, 1), bySequence) as tf.Tensor2D;
+}
