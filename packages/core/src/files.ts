@@ -22,6 +22,11 @@ export async function syncFolder(path: string): Promise<void> {
   await folder.sync().finally(() => folder.close());
 }
 
+/** Where a file or folder is written before it takes its name. */
+export function partialPath(path: string): string {
+  return join(dirname(path), `.${basename(path)}.partial`);
+}
+
 /**
  * Readers see the old content or the new, and the new content is on disk when this resolves.
  * Not write-file-atomic, which ignores a short write and so publishes half a file when the disk fills up.
@@ -30,7 +35,7 @@ export async function writeDurably(
   path: string,
   content: Uint8Array | string | AsyncIterable<string>,
 ): Promise<void> {
-  const partial = join(dirname(path), `.${basename(path)}.partial`);
+  const partial = partialPath(path);
   try {
     await writeFile(partial, content, { flush: true });
     await rename(partial, path);

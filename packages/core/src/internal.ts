@@ -3,6 +3,7 @@ export { atPath, codeOf, messageOf } from './errors.js';
 export {
   asBuffer,
   parseJson,
+  partialPath,
   readText,
   sha256,
   sha256OfFile,

@@ -39,6 +39,8 @@ const manifestSchema = z.object({
   settings: z.record(z.string(), z.unknown()),
   /** Inputs left out, counted by reason. */
   skipped: z.record(z.string(), count),
+  /** Ties the set to the journal's records, so that a later conversion can build on it. */
+  last_part: z.string(),
 });
 export type Manifest = z.infer<typeof manifestSchema>;
 

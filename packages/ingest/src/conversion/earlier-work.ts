@@ -1,0 +1,68 @@
+// Works out how much of an earlier conversion still stands, and what is left to do in which order.
+import { join } from 'node:path';
+import { sha256OfFile, unlessMissing } from '@millrace/core/internal';
+import { listParts, type PartName, type PartRecord, readRecord, shardPath } from './journal.js';
+import { KeySet } from './key-set.js';
+
+export interface EarlierWork<File> {
+  readonly pending: File[];
+  /** Archives that were begun, with how many of their items are done. */
+  readonly begun: ReadonlyMap<bigint, number>;
+  /** The sizes that the next parts must have to come out as they did before they were damaged. */
+  readonly partSizes: number[];
+}
+
+async function isIntact(out: string, name: PartName, record: PartRecord): Promise<boolean> {
+  for (const shard of record.shards) {
+    if ((await unlessMissing(sha256OfFile(join(out, shardPath(name, shard.split))))) !== shard.sha256) return false;
+  }
+  // A file that could not be read deserves another try, though its size and date are the same.
+  return record.skipped.every(({ reason }) => reason !== 'unreadable');
+}
+
+/** The parts from `root` on, as long as all their input files are still given, unchanged. */
+async function* chain(out: string, root: string, given: KeySet): AsyncGenerator<[PartName, PartRecord]> {
+  const names = await listParts(out);
+  for (let previous: string | undefined = root; previous; ) {
+    const candidates = names.filter((name) => name.previous === previous);
+    previous = undefined;
+    for (const name of candidates) {
+      const record = await readRecord(out, name);
+      if (!record || ![...record.files, ...(record.partial?.file ?? [])].every((key) => given.has(key))) continue;
+      yield [name, record];
+      previous = name.id;
+      break;
+    }
+  }
+}
+
+/** Calls `keep` with each part that stands, in order. */
+export async function findEarlierWork<File extends { readonly key: bigint }>(
+  out: string,
+  root: string,
+  files: readonly File[],
+  keep: (name: PartName, record: PartRecord) => void,
+): Promise<EarlierWork<File>> {
+  const [given, done] = [new KeySet(), new KeySet()];
+  for (const { key } of files) given.add(key);
+  const begun = new Map<bigint, number>();
+  const partSizes: number[] = [];
+  // Damaged parts are redone in their old order, so that a run can go on with the repaired shards.
+  const places = new Map<bigint, number>();
+  for await (const [name, record] of chain(out, root, given)) {
+    if (partSizes.length === 0 && (await isIntact(out, name, record))) {
+      keep(name, record);
+      for (const key of record.files) done.add(key);
+      if (record.partial) begun.set(record.partial.file[0], record.partial.done);
+    } else {
+      partSizes.push(record.items);
+      for (const key of [...record.files, ...(record.partial?.file ?? [])]) {
+        if (!places.has(key)) places.set(key, places.size);
+      }
+    }
+  }
+  const placeOf = ({ key }: File): number => (begun.has(key) ? -1 : (places.get(key) ?? places.size));
+  const pending = files.filter(({ key }) => !done.has(key));
+  if (begun.size + places.size > 0) pending.sort((a, b) => placeOf(a) - placeOf(b));
+  return { pending, begun, partSizes: partSizes.filter((size) => size > 0) };
+}

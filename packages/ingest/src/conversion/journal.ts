@@ -1,0 +1,76 @@
+// The record of a conversion's finished work. Inputs are converted in parts, each with a shard per split
+// and a record here. A record names the one before it, so a chain from the settings' hash is work that can be
+// kept. A record is written before its shards, so every shard of ours is known by name, even after a kill.
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Split } from '@millrace/core';
+import {
+  asBuffer,
+  JOURNAL_FOLDER,
+  parseJson,
+  readText,
+  sha256,
+  shardFileSchema,
+  unlessMissing,
+  writeDurably,
+} from '@millrace/core/internal';
+import { z } from 'zod';
+import type { SkipReason } from '../skip.js';
+
+const keys = z.codec(z.base64(), z.instanceof(BigUint64Array), {
+  decode: (text) => new BigUint64Array(Uint8Array.from(Buffer.from(text, 'base64')).buffer),
+  encode: (array) => asBuffer(array).toString('base64'),
+});
+
+const recordSchema = z.object({
+  items: z.int(),
+  /** The input files that this part finished. */
+  files: keys,
+  /** An archive that it stopped in, and how many of its items are done. */
+  partial: z.object({ file: keys, done: z.int() }).optional(),
+  /** The rows' fingerprints, which later parts must not repeat. */
+  fingerprints: keys,
+  shards: z.array(shardFileSchema.omit({ path: true })),
+  skipped: z.array(z.object({ source: z.string(), reason: z.custom<SkipReason>(), detail: z.string() })),
+});
+export type PartRecord = z.output<typeof recordSchema>;
+
+export interface PartName {
+  readonly index: number;
+  readonly previous: string;
+  /** A hash of `previous` and the record. */
+  readonly id: string;
+}
+
+const padded = (index: number): string => String(index).padStart(5, '0');
+
+export const shortHash = (text: string): string => sha256(text).slice(0, 12);
+
+export function shardPath({ index, id }: PartName, split: Split): string {
+  return `${split}/part-${padded(index)}-${id}.parquet`;
+}
+
+export function recordPath(out: string, { index, previous, id }: PartName): string {
+  return join(out, JOURNAL_FOLDER, `${padded(index)}-${previous}-${id}.json`);
+}
+
+export async function listParts(out: string): Promise<PartName[]> {
+  const names = (await unlessMissing(readdir(join(out, JOURNAL_FOLDER)))) ?? [];
+  return names.sort().flatMap((name) => {
+    const match = /^(\d+)-(\w{12})-(\w{12})\.json$/.exec(name);
+    return match ? [{ index: Number(match[1]), previous: match[2], id: match[3] }] : [];
+  });
+}
+
+/** `undefined` if the record is damaged. */
+export async function readRecord(out: string, name: PartName): Promise<PartRecord | undefined> {
+  const text = await readText(recordPath(out, name));
+  return shortHash(name.previous + text) === name.id ? recordSchema.safeParse(parseJson(text)).data : undefined;
+}
+
+export async function writeRecord(out: string, index: number, previous: string, record: PartRecord): Promise<PartName> {
+  const text = JSON.stringify(recordSchema.encode(record));
+  const name = { index, previous, id: shortHash(previous + text) };
+  await writeDurably(recordPath(out, name), text);
+  return name;
+}

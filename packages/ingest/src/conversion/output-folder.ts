@@ -1,0 +1,122 @@
+// The folder that a conversion writes. While work is under way its manifest is out of sight, so it never
+// looks complete. The earlier shard set stays on disk until the new one is published.
+import { existsSync } from 'node:fs';
+import { mkdir, rename, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { type Manifest, UserError } from '@millrace/core';
+import {
+  type FolderLock,
+  JOURNAL_FOLDER,
+  lockFolder,
+  MANIFEST_FILE,
+  parseJson,
+  partialPath,
+  readManifest,
+  readText,
+  SHARD_FORMAT,
+  SPLITS,
+  syncFolder,
+  unlessMissing,
+  writeDurably,
+} from '@millrace/core/internal';
+import { listParts, type PartName, readRecord, recordPath, shardPath } from './journal.js';
+
+export const SKIPPED_FILE = 'skipped.jsonl';
+
+export class OutputFolder {
+  private readonly manifestPath: string;
+  /** The earlier manifest is kept here under its own name, which makes the journal a shard set's folder. */
+  private readonly journal: string;
+  private hasHiddenManifest = false;
+
+  private constructor(
+    readonly path: string,
+    private readonly lock: FolderLock,
+  ) {
+    this.manifestPath = join(path, MANIFEST_FILE);
+    this.journal = join(path, JOURNAL_FOLDER);
+  }
+
+  static async open(path: string): Promise<OutputFolder> {
+    const manifest = await unlessMissing(readText(join(path, MANIFEST_FILE)));
+    const hasJournal = existsSync(join(path, JOURNAL_FOLDER));
+    const format = (parseJson(manifest ?? '') as Partial<Manifest> | null | undefined)?.format;
+    // This throws for a newer format, which must not be replaced.
+    if (format === SHARD_FORMAT.format && !hasJournal) await readManifest(path);
+    const taken = [MANIFEST_FILE, SKIPPED_FILE].find((name) => existsSync(join(path, name)));
+    if (taken && format !== SHARD_FORMAT.format && !hasJournal) {
+      throw new UserError(`${join(path, taken)} was not written by Millrace. Choose another folder for --out.`);
+    }
+    const folder = new OutputFolder(path, await lockFolder(path));
+    await mkdir(folder.journal, { recursive: true });
+    return folder;
+  }
+
+  async hideManifest(): Promise<void> {
+    if (!existsSync(this.manifestPath)) return;
+    await rename(this.manifestPath, join(this.journal, MANIFEST_FILE));
+    await syncFolder(this.path);
+    this.hasHiddenManifest = true;
+  }
+
+  async writeShard(path: string, bytes: Uint8Array): Promise<void> {
+    this.lock.confirm();
+    await mkdir(dirname(join(this.path, path)), { recursive: true });
+    await writeDurably(join(this.path, path), bytes);
+  }
+
+  /** Lists what the parts skipped, and returns the list's path. */
+  async listSkipped(parts: readonly PartName[], folder = this.path): Promise<string> {
+    const out = this.path;
+    async function* lines(): AsyncGenerator<string> {
+      for (const name of parts) {
+        const skipped = (await readRecord(out, name))?.skipped ?? [];
+        yield skipped.map((entry) => `${JSON.stringify(entry)}\n`).join('');
+      }
+    }
+    await writeDurably(join(folder, SKIPPED_FILE), lines());
+    return join(folder, SKIPPED_FILE);
+  }
+
+  /** The same for a conversion that failed, without touching the list of a set that is to be put back. */
+  listSkippedOnFailure(parts: readonly PartName[]): Promise<string> {
+    return this.listSkipped(parts, this.hasHiddenManifest ? this.journal : this.path);
+  }
+
+  async publish(manifest: Manifest, parts: readonly PartName[]): Promise<void> {
+    this.lock.confirm();
+    await this.listSkipped(parts);
+    await writeDurably(this.manifestPath, `${JSON.stringify(manifest, null, 2)}\n`);
+    this.hasHiddenManifest = false;
+    const earlier = await readManifest(this.journal).catch(() => undefined);
+    await this.removeUnlisted(manifest, earlier?.files.map(({ path }) => path) ?? []);
+    await rm(join(this.journal, MANIFEST_FILE), { force: true });
+  }
+
+  /** Puts back the set that was there before, if there was one. */
+  async restore(): Promise<void> {
+    if (!this.hasHiddenManifest) return;
+    const earlier = await readManifest(this.journal).catch(() => undefined);
+    if (earlier) await this.removeUnlisted(earlier, []);
+    await rename(join(this.journal, MANIFEST_FILE), this.manifestPath);
+  }
+
+  close(): void {
+    this.lock.release();
+  }
+
+  /** Removes the shards of ours that `manifest` does not list, and the records that it does not rest on. */
+  private async removeUnlisted(manifest: Manifest, alsoOurs: readonly string[]): Promise<void> {
+    const listed = new Set(manifest.files.map(({ path }) => path));
+    const parts = await listParts(this.path);
+    for (const path of [...alsoOurs, ...parts.flatMap((name) => SPLITS.map((split) => shardPath(name, split)))]) {
+      await rm(partialPath(join(this.path, path)), { force: true });
+      if (!listed.has(path)) await rm(join(this.path, path), { force: true });
+    }
+    const needed = new Set([manifest.last_part]);
+    for (const name of parts.toReversed()) {
+      if (needed.has(name.id)) needed.add(name.previous);
+      else await rm(recordPath(this.path, name), { force: true });
+    }
+  }
+}

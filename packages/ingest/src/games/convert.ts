@@ -1,0 +1,157 @@
+// Game logs to shards: list the files, parse them on workers, drop repeats, split by game, write.
+import { randomUUID } from 'node:crypto';
+import { fromPull, type Game, type Manifest, pullStage, randomFor, type Split, toPull } from '@millrace/core';
+import { gamesToArrow, sum } from '@millrace/core/internal';
+import { type Observable, type OperatorFunction } from 'rxjs';
+import { asSource, Conversion, type RowKind, type SourceFile } from '../conversion/conversion.js';
+import { keyOf } from '../conversion/key-set.js';
+import { chunksOf, type Located, type Origin } from '../inputs/items.js';
+import { type InputFile, listFiles } from '../inputs/list-files.js';
+import type { Skipped } from '../skip.js';
+import { onWorkers } from '../worker-pool.js';
+import type { ReadGame } from './read-log.js';
+import type { ReadTask } from './worker.js';
+
+export const DEFAULT_VAL_SHARE = 0.1;
+
+export interface ReadGamesOptions {
+  /** Keep East-only games, whose last round looks like the middle of a full game. */
+  readonly eastOnly?: boolean;
+  readonly threads?: number;
+}
+
+export interface WriteGamesOptions {
+  readonly out: string;
+  /** The share of games that is set aside for validation, by `seed`. */
+  readonly valShare?: number;
+  readonly seed?: number;
+}
+
+export interface ConvertGamesOptions extends ReadGamesOptions, WriteGamesOptions {
+  /** Files, folders, patterns, or zip and tar archives. */
+  readonly inputs: readonly string[];
+  /** Validation games, in place of a share of `inputs`. */
+  readonly val?: readonly string[];
+  readonly test?: readonly string[];
+  /** Fail at a bad file instead of skipping it. */
+  readonly strict?: boolean;
+}
+
+export type ConvertEvent =
+  | { readonly type: 'progress'; readonly items: number; readonly bytes: number; readonly totalBytes: number }
+  | { readonly type: 'done'; readonly manifest: Manifest; readonly converted: number; readonly reused: number };
+
+const GAMES: RowKind<Game> = { name: 'games', toArrow: gamesToArrow, samplesIn: (game) => game.rounds.length };
+
+interface Outcome<File extends InputFile> {
+  readonly origin: Origin<File>;
+  readonly game: ReadGame | Skipped;
+}
+
+function parseLogs<File extends InputFile>({
+  eastOnly = false,
+  threads,
+}: ReadGamesOptions): OperatorFunction<Located<File>[], Outcome<File>[]> {
+  return onWorkers(
+    'games/worker.js',
+    async (chunk, run) => {
+      const task: ReadTask = { items: chunk.map(({ item }) => item), eastOnly };
+      const games = await run<(ReadGame | Skipped)[]>('read', task);
+      return chunk.map((origin, i) => ({ origin, game: games[i] }));
+    },
+    threads,
+  );
+}
+
+/** By the fingerprint, so that a game keeps its split when others are added. */
+function splitByShare(rows: Record<Split, number>, fingerprint: bigint, seed: number, valShare: number): Split {
+  if (valShare === 0) return 'train';
+  // The first two games go one each way, so that no set of two or more lacks a split.
+  if (rows.train === 0) return 'train';
+  return rows.val === 0 || randomFor(seed, fingerprint.toString(36)).float() < valShare ? 'val' : 'train';
+}
+
+/** Converts logs into a shard set. Converting into the same folder again does only what is missing. */
+export function convertGames(options: ConvertGamesOptions): Observable<ConvertEvent> {
+  const { out, val = [], test = [], seed = 0, eastOnly = false, strict = false } = options;
+  const valShare = val.length > 0 ? 0 : (options.valShare ?? DEFAULT_VAL_SHARE);
+  const inputs = { train: [...options.inputs], val: [...val], test: [...test] };
+  const settings = { val_share: valShare, seed: valShare > 0 ? seed : 0, east_only: eastOnly };
+
+  async function* convert(conversion: Conversion<Game>, files: SourceFile[], signal: AbortSignal): AsyncGenerator<ConvertEvent> {
+    const { pending, begun } = await conversion.start(files);
+    const totalBytes = sum(pending.map(({ bytes }) => bytes));
+    let [items, bytesBefore] = [0, 0];
+    let at: Origin<SourceFile> | undefined;
+    const outcomes = fromPull(() => chunksOf(pending, ({ key }) => begun.get(key) ?? 0)).pipe(parseLogs(options));
+    for await (const chunk of toPull(outcomes, signal)) {
+      for (const { origin, game } of chunk) {
+        if ('reason' in game) {
+          conversion.skip(game, origin);
+        } else {
+          const given = origin.file.split;
+          const split = given === 'train' ? splitByShare(conversion.rows, game.fingerprint, seed, valShare) : given;
+          conversion.add(game, game.fingerprint, split, origin);
+        }
+        if (conversion.isPartFull) await conversion.commit();
+        if (at && at.file !== origin.file) bytesBefore += at.file.bytes;
+        at = origin;
+      }
+      items += chunk.length;
+      yield { type: 'progress', items, bytes: bytesBefore + (at?.reached ?? 0), totalBytes };
+    }
+    if (signal.aborted) return;
+    yield { type: 'done', manifest: await conversion.publish(), converted: items, reused: conversion.reused };
+  }
+
+  return fromPull(async function* (signal) {
+    let files: SourceFile[] = [];
+    // Held-out games come first, so that one which is also among the training inputs stays held out.
+    for (const split of ['test', 'val', 'train'] as const) {
+      files = files.concat((await listFiles(inputs[split], out)).map((file) => asSource(file, split)));
+    }
+    const plan = { out, kind: GAMES, inputs, settings, strict };
+    yield* Conversion.run(plan, (conversion) => convert(conversion, files, signal));
+  });
+}
+
+/** Each log's game, or why it has none, in the order of the inputs. Repeats are not removed. */
+export function readGames(inputs: readonly string[], options: ReadGamesOptions = {}): Observable<Game | Skipped> {
+  return fromPull(async function* () {
+    yield* chunksOf(await listFiles(inputs));
+  }).pipe(
+    parseLogs(options),
+    pullStage(async function* (chunks) {
+      for await (const chunk of chunks) {
+        for (const { game } of chunk) {
+          if ('reason' in game) yield game;
+          else yield { source: game.source, rounds: game.rounds, finalScores: game.finalScores, rankByPlayer: game.rankByPlayer };
+        }
+      }
+    }),
+  );
+}
+
+/** Writes a stream of games as a shard set, replacing any that `out` holds, and emits its manifest. */
+export function writeGames(options: WriteGamesOptions): OperatorFunction<Game | Skipped, Manifest> {
+  const { out, seed = 0, valShare = DEFAULT_VAL_SHARE } = options;
+  return (games) =>
+    fromPull((signal) => {
+      // A stream cannot be compared with an earlier one, so no earlier work may match these settings.
+      const settings = { val_share: valShare, seed, stream: randomUUID() };
+      const plan = { out, kind: GAMES, inputs: { train: [], val: [], test: [] }, settings, strict: false };
+      return Conversion.run(plan, async function* (conversion) {
+        await conversion.start([]);
+        for await (const game of toPull(games, signal)) {
+          if ('reason' in game) {
+            conversion.skip(game);
+          } else {
+            const fingerprint = keyOf(`${game.source} ${game.rounds.join()}`);
+            conversion.add(game, fingerprint, splitByShare(conversion.rows, fingerprint, seed, valShare));
+          }
+          if (conversion.isPartFull) await conversion.commit();
+        }
+        if (!signal.aborted) yield await conversion.publish();
+      });
+    });
+}

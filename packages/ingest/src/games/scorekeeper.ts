@@ -1,0 +1,120 @@
+// Follows a game's points through any log format, and refuses a game whose numbers do not add up.
+import { type GameResult, ranksOf } from '@millrace/core';
+import { SEATS, sum } from '@millrace/core/internal';
+import { Skip } from '../skip.js';
+
+export const STICK = 1000;
+export const STARTING_SCORE = 25_000;
+const NORTH_1 = 12;
+const MAX_POINTS = 10_000_000;
+
+export const corrupt = (detail: string): Skip => new Skip('corrupt', detail);
+export const threePlayer = (): Skip => new Skip('three-player', 'it is a game of three players');
+export const secondGame = (): Skip => new Skip('multiple-games', 'a second game starts: give each its own file');
+
+export function wholeNumber(value: unknown, name: string, least: number, most: number): number {
+  if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) return value;
+  throw corrupt(`${name} is not a whole number from ${least} to ${most}`);
+}
+
+export function seatOf(value: unknown, name: string): number {
+  return wholeNumber(value, name, 0, SEATS - 1);
+}
+
+export function pointsOf(value: unknown, name: string): number[] {
+  if (Array.isArray(value) && value.length === SEATS - 1) throw threePlayer();
+  if (!Array.isArray(value) || value.length !== SEATS) throw corrupt(`${name} is not a list of four numbers`);
+  return value.map((points) => wholeNumber(points, name, -MAX_POINTS, MAX_POINTS));
+}
+
+const differ = (a: readonly number[], b: readonly number[]): boolean => a.some((value, i) => value !== b[i]);
+
+export interface RoundStart {
+  /** East 1 is 0, North 4 is 15. */
+  readonly round: unknown;
+  readonly honba: unknown;
+  /** The last two are worked out where the log leaves them out. */
+  readonly kyotaku?: unknown;
+  readonly scores?: number[];
+  readonly dealer?: unknown;
+}
+
+/** A log as far as it goes. */
+export interface GameLog {
+  readonly rounds: number[][];
+  /** The result, or why there is none. */
+  readonly ending: GameResult | Skip;
+  /** `undefined` where the format does not say. */
+  readonly eastOnly?: boolean;
+}
+
+export class Scorekeeper {
+  readonly rounds: number[][] = [];
+  /** `undefined` after a result that states no points. */
+  private scores: number[] | undefined = Array<number>(SEATS).fill(STARTING_SCORE);
+  /** All points in play, sticks included. */
+  private total = 0;
+  private round = 0;
+  private results = 0;
+
+  /** `hasOpening`: the log's header was seen, so a first round other than East 1 is no sign of a lost start. */
+  startRound(start: RoundStart, hasOpening: boolean): void {
+    const round = wholeNumber(start.round, 'the round', 0, 15);
+    const honba = wholeNumber(start.honba, 'honba', 0, 255);
+    const isFirst = this.rounds.length === 0;
+    const scores = start.scores ?? this.scores;
+    if (!scores) throw corrupt('a round starts without scores');
+    const atTheStart = round === 0 && honba === 0;
+    if (isFirst && !atTheStart && !(hasOpening && start.scores)) throw new Skip('truncated', 'its start is missing');
+    if (isFirst && atTheStart && scores[SEATS - 1] === 0 && scores[0] > 0) throw threePlayer();
+    if (!isFirst && atTheStart) throw secondGame();
+    if (round < this.round) throw corrupt('the rounds are out of order');
+    if (start.dealer !== undefined && start.dealer !== round % SEATS) {
+      throw corrupt('the dealer does not fit the round: seat 0 must deal first');
+    }
+    const implied = isFirst ? 0 : (this.total - sum(scores)) / STICK;
+    const kyotaku = wholeNumber(start.kyotaku ?? implied, 'kyotaku', 0, 255);
+    if (isFirst) this.total = sum(scores) + kyotaku * STICK;
+    else if (this.results === 0) throw corrupt('a round has no result');
+    else if (kyotaku !== implied || (this.scores && differ(scores, this.scores))) {
+      throw corrupt(`the scores of round ${this.rounds.length + 1} do not follow from the round before`);
+    }
+    // Mortal numbers North rounds like West ones, and its weights expect that.
+    this.rounds.push([round < NORTH_1 ? round : round - SEATS, honba, kyotaku, ...scores]);
+    this.scores = [...scores];
+    this.round = round;
+    this.results = 0;
+  }
+
+  payRiichi(seat: number): void {
+    this.requireRound();
+    if (this.scores) this.scores[seat] -= STICK;
+  }
+
+  /** A win or a draw, by its payments, or else by the scores after it, or else with its points unknown. */
+  settle(deltas?: readonly number[], scoresAfter?: number[]): void {
+    this.requireRound();
+    this.results++;
+    this.scores = deltas ? this.scores?.map((score, seat) => score + deltas[seat]) : scoresAfter;
+  }
+
+  /** The result, checked against the final scores that the log states, with or without leftover sticks. */
+  finish(stated?: number[]): GameResult {
+    if (this.rounds.length === 0) throw new Skip('empty', 'the game has no rounds');
+    if (this.results === 0) throw new Skip('truncated', 'its last round has no result');
+    const scores = this.scores ?? stated;
+    if (!scores) throw corrupt('its last round states no payments or scores');
+    const leftover = this.total - sum(scores);
+    if (leftover < 0 || leftover % STICK !== 0) throw corrupt('the final scores do not add up to the points in play');
+    const rankByPlayer = ranksOf(scores);
+    const finalScores = scores.map((score, seat) => (rankByPlayer[seat] === 0 ? score + leftover : score));
+    if (stated && differ(stated, finalScores) && differ(stated, scores)) {
+      throw corrupt(`it states final scores of ${stated.join(' ')}, but its rounds give ${finalScores.join(' ')}`);
+    }
+    return { finalScores, rankByPlayer };
+  }
+
+  private requireRound(): void {
+    if (this.rounds.length === 0) throw new Skip('truncated', 'its start is missing');
+  }
+}

@@ -1,0 +1,63 @@
+// Writes a simulated game as mjai. Tiles are dealt from a real wall and discarded at random, which gives a
+// log the size and entropy of a real one; the winning hands are not real hands.
+import { permutation, type Random, randomFor } from '@millrace/core';
+import { SEATS } from '@millrace/core/internal';
+import { type SimulatedGame, simulateGame, type SimulatedRound } from './simulate.js';
+
+const KINDS = [...['m', 'p', 's'].flatMap((suit) => [...'123456789'].map((rank) => rank + suit)), ...'ESWNPFC'];
+const [HAND_SIZE, DRAWS] = [13, 70];
+const tileName = (tile: number): string => KINDS[tile >> 2] + (tile % 36 === 16 && tile < 108 ? 'r' : '');
+
+/** The draws and discards that lead up to the round's result. */
+function* turns(round: SimulatedRound, hands: number[][], wall: number[], random: Random): Generator<object> {
+  const dealer = round.row[0] % SEATS;
+  const { winner, payer } = round.results[0];
+  let count = round.abortive ? 1 : DRAWS;
+  if (payer !== undefined) count = SEATS * (6 + random.below(11)) + ((payer - dealer + SEATS) % SEATS) + 1;
+  const riichiTurns = new Map(round.riichi.map((seat) => [seat, 2 + random.below(Math.floor(count / SEATS) - 3)]));
+  for (let turn = 0; turn < count; turn++) {
+    const actor = (dealer + turn) % SEATS;
+    const hand = hands[actor];
+    const isLast = turn === count - 1;
+    hand.push(wall[turn]);
+    yield { type: 'tsumo', actor, pai: tileName(wall[turn]) };
+    if (isLast && (round.abortive || (winner !== undefined && winner === payer))) return;
+    const sinceRiichi = Math.floor(turn / SEATS) - (riichiTurns.get(actor) ?? Infinity);
+    if (sinceRiichi === 0 || (isLast && round.riichiDealtIn)) yield { type: 'reach', actor };
+    const tsumogiri = sinceRiichi > 0 || random.float() < 0.3;
+    const [tile] = hand.splice(tsumogiri ? HAND_SIZE : random.below(HAND_SIZE), 1);
+    yield { type: 'dahai', actor, pai: tileName(tile), tsumogiri };
+    if (sinceRiichi === 0) yield { type: 'reach_accepted', actor };
+  }
+}
+
+function* roundEvents(round: SimulatedRound, tiles?: Random): Generator<object> {
+  const [number, honba, kyotaku, ...scores] = round.row;
+  const oya = number % SEATS;
+  const start = { type: 'start_kyoku', bakaze: 'ESW'[number >> 2], kyoku: oya + 1, honba, kyotaku, oya, scores };
+  if (tiles) {
+    const wall = Array.from(permutation(KINDS.length * 4, tiles));
+    const hands = scores.map(() => wall.splice(0, HAND_SIZE).sort((a, b) => a - b));
+    yield { ...start, dora_marker: tileName(wall[DRAWS]), tehais: hands.map((hand) => hand.map(tileName)) };
+    yield* turns(round, hands, wall, tiles);
+  } else {
+    yield start;
+    for (const actor of round.riichi) yield { type: 'reach_accepted', actor };
+  }
+  for (const { winner, payer, deltas } of round.results) {
+    yield winner === undefined ? { type: 'ryukyoku', deltas } : { type: 'hora', actor: winner, target: payer, deltas };
+  }
+  yield { type: 'end_kyoku' };
+}
+
+/** Game `index` of a seed's endless series. It has the same scores with and without tiles. */
+export function simulatedLog(seed: number, index: number, withTiles: boolean): { game: SimulatedGame; log: string } {
+  const game = simulateGame(randomFor(seed, 'game', index));
+  const tiles = withTiles ? randomFor(seed, 'tiles', index) : undefined;
+  const events = [
+    { type: 'start_game', names: [0, 1, 2, 3].map((seat) => `simulated ${seat}`), seed: [seed, index] },
+    ...game.rounds.flatMap((round) => [...roundEvents(round, tiles)]),
+    { type: 'end_game' },
+  ];
+  return { game, log: events.map((event) => `${JSON.stringify(event)}\n`).join('') };
+}

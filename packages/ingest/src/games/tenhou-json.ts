@@ -1,0 +1,66 @@
+// tenhou.net/6 JSON: one object whose `log` has an array per round, or one such object per line.
+import { parseJson, SEATS } from '@millrace/core/internal';
+import { z } from 'zod';
+import { Skip } from '../skip.js';
+import { corrupt, type GameLog, pointsOf, Scorekeeper, secondGame, threePlayer } from './scorekeeper.js';
+import { fromPairs } from './tenhou-xml.js';
+
+const [WIN, TRIPLE_RON] = ['和了', '三家和了'];
+const RESULT_AT = 16;
+const discardsAt = (seat: number): number => 6 + 3 * seat;
+
+const pieceSchema = z.object({
+  log: z.array(z.array(z.array(z.unknown()))),
+  rule: z.object({ disp: z.string().optional() }).optional(),
+  sc: z.array(z.unknown()).optional(),
+});
+
+function piecesOf(text: string): z.infer<typeof pieceSchema>[] {
+  const whole = parseJson(text);
+  const values = whole !== undefined ? [whole] : text.trim().split(/\s*\n\s*/);
+  return values.map((value) => {
+    const json = whole ?? parseJson(value as string);
+    if (json === undefined && /\}\s*\{/.test(text) && text.trimEnd().endsWith('}')) throw secondGame();
+    if (json === undefined) throw new Skip(text.trimEnd().endsWith('}') ? 'corrupt' : 'truncated', 'it is not valid JSON');
+    const piece = pieceSchema.safeParse(json).data;
+    if (!piece) throw new Skip('unrelated', 'its "log" is not a list of tenhou.net/6 rounds');
+    return piece;
+  });
+}
+
+function playRound(keeper: Scorekeeper, entry: readonly unknown[][]): void {
+  const [round, honba, kyotaku] = entry.at(0) ?? [];
+  keeper.startRound({ round, honba, kyotaku, scores: pointsOf(entry[1], 'the scores') }, false);
+  const [label, ...details] = entry.at(RESULT_AT) ?? [];
+  if (label === undefined) return;
+  // A win lists payments and [winner, payer, ...] for each winner.
+  const wins = label === WIN ? details.filter((_, i) => i % 2 === 1) : [];
+  const paysRon = (seat: number): boolean => wins.some((win) => Array.isArray(win) && win[0] !== seat && win[1] === seat);
+  for (let seat = 0; seat < SEATS; seat++) {
+    const discards = entry[discardsAt(seat)];
+    const declaredAt = discards.findIndex((discard) => typeof discard === 'string' && discard.startsWith('r'));
+    // A riichi whose own discard is won on costs nothing.
+    if (declaredAt >= 0 && !(declaredAt === discards.length - 1 && paysRon(seat))) keeper.payRiichi(seat);
+  }
+  // A triple ron names no payer, so only the next round's scores tell whether a last riichi was paid.
+  if (label === TRIPLE_RON) return keeper.settle();
+  if (label === WIN && wins.length === 0) throw corrupt('a win has no payments');
+  const payments = label === WIN ? details.filter((_, i) => i % 2 === 0) : [details[0] ?? [0, 0, 0, 0]];
+  for (const deltas of payments) keeper.settle(pointsOf(deltas, 'the payments'));
+}
+
+export function readTenhouJson(text: string): GameLog {
+  const pieces = piecesOf(text);
+  const rules = pieces[0].rule?.disp ?? '';
+  if (/三|3-Player/.test(rules)) throw threePlayer();
+  const keeper = new Scorekeeper();
+  for (const entry of pieces.flatMap(({ log }) => log)) playRound(keeper, entry);
+  const stated = pieces.at(-1)?.sc;
+  return {
+    rounds: keeper.rounds,
+    ending: stated?.length
+      ? keeper.finish(pointsOf(fromPairs(stated, 0), 'sc'))
+      : new Skip('truncated', 'it has no final scores (sc), so it is an excerpt'),
+    eastOnly: /南|South/.test(rules) ? false : /東|East/.test(rules) ? true : undefined,
+  };
+}

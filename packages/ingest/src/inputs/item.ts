@@ -1,0 +1,82 @@
+// An item is one input, a file or a member of an archive, in a form that can be sent to a worker.
+import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
+import { crc32, gunzipSync, inflateRawSync } from 'node:zlib';
+import { asBuffer, codeOf, messageOf } from '@millrace/core/internal';
+import { Skip, type SkipReason } from '../skip.js';
+
+/** The most that one input may hold, packed or unpacked. A long log with a bot's notes has about 2 MB. */
+export const MAX_ITEM_BYTES = 32 * 2 ** 20;
+
+export interface ZipMember {
+  readonly headerAt: number;
+  readonly packedBytes: number;
+  readonly deflated: boolean;
+  readonly crc: number;
+}
+
+export type Item = { readonly source: string } & (
+  | { readonly path: string; readonly member?: ZipMember }
+  | { readonly content: Uint8Array }
+  | { readonly reason: SkipReason; readonly detail: string }
+);
+
+export function tooLarge(): Skip {
+  return new Skip('too-large', `it unpacks to more than the limit of ${MAX_ITEM_BYTES / 2 ** 20} MB`);
+}
+
+/** What an error from the file system, zlib or an archive reader means for its input. */
+export function asSkip(error: unknown): Skip {
+  if (error instanceof Skip) return error;
+  const message = messageOf(error);
+  if (codeOf(error) === 'ERR_BUFFER_TOO_LARGE') return tooLarge();
+  if (error instanceof Error && 'syscall' in error) return new Skip('unreadable', message);
+  const endsEarly = /unexpected (end|EOF)|truncated/i.test(message);
+  return new Skip(endsEarly ? 'truncated' : 'corrupt', `it cannot be unpacked: ${message}`);
+}
+
+export function isGzip(bytes: Uint8Array): boolean {
+  return bytes[0] === 0x1f && bytes[1] === 0x8b;
+}
+
+function readRange(file: number, at: number, length: number): Buffer {
+  if (length > MAX_ITEM_BYTES) throw tooLarge();
+  const bytes = Buffer.allocUnsafe(length);
+  return bytes.subarray(0, readSync(file, bytes, 0, length, at));
+}
+
+function readMember(file: number, { headerAt, packedBytes, deflated, crc }: ZipMember): Buffer {
+  // The local header has 30 bytes, then a name and an extra field whose lengths it gives.
+  const header = readRange(file, headerAt, 30);
+  const packed = readRange(file, headerAt + 30 + header.readUInt16LE(26) + header.readUInt16LE(28), packedBytes);
+  const bytes = deflated ? inflateRawSync(packed, { maxOutputLength: MAX_ITEM_BYTES }) : packed;
+  if (bytes.length > 0 && crc32(bytes) !== crc) throw new Skip('corrupt', 'its checksum in the archive is wrong');
+  return bytes;
+}
+
+function readStored(item: Item): Buffer {
+  if ('reason' in item) throw new Skip(item.reason, item.detail);
+  if ('content' in item) return asBuffer(item.content);
+  const file = openSync(item.path, 'r');
+  try {
+    return item.member ? readMember(file, item.member) : readRange(file, 0, fstatSync(file).size);
+  } finally {
+    closeSync(file);
+  }
+}
+
+function gunzip(bytes: Buffer): Buffer {
+  // The trailer's size is only a hint, but when it is right the output needs one buffer and no copy.
+  const stated = bytes.length > 4 ? bytes.readUInt32LE(bytes.length - 4) : 0;
+  const chunkSize = Math.min(Math.max(stated + 1, 1024), 2 ** 21);
+  return gunzipSync(bytes, { chunkSize, maxOutputLength: MAX_ITEM_BYTES });
+}
+
+/** The item's bytes, gunzipped if need be. Throws a `Skip`. */
+export function loadItem(item: Item): Buffer {
+  try {
+    const bytes = readStored(item);
+    return isGzip(bytes) ? gunzip(bytes) : bytes;
+  } catch (error) {
+    throw asSkip(error);
+  }
+}

@@ -1,0 +1,90 @@
+// Turns files, folders and patterns into a list of files whose order does not depend on the file system.
+import { readdirSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, normalize, resolve } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { UserError } from '@millrace/core';
+import { codeOf } from '@millrace/core/internal';
+import { glob, isDynamicPattern } from 'tinyglobby';
+
+export interface InputFile {
+  readonly path: string;
+  readonly bytes: number;
+  readonly modified: number;
+  /** For an archive: read only this folder or file of it. */
+  readonly within?: string;
+}
+
+export function archiveKind(path: string): 'zip' | 'tar' | undefined {
+  if (/\.zip$/i.test(path)) return 'zip';
+  return /\.(tar|tar\.gz|tgz)$/i.test(path) ? 'tar' : undefined;
+}
+
+/** What an operating system leaves beside people's files. */
+export function isClutter(name: string): boolean {
+  return /^(\.(?!\.?$)|__MACOSX$|Thumbs\.db$|desktop\.ini$)/.test(name);
+}
+
+function statOrNothing(path: string): Stats | undefined {
+  try {
+    return statSync(path);
+  } catch (error) {
+    if (codeOf(error) === 'EACCES') throw error;
+    return undefined;
+  }
+}
+
+/** Reads `games.tar.gz/val` as the folder `val` of that archive. */
+function insideArchive(input: string): InputFile | undefined {
+  let within = basename(input);
+  for (let path = dirname(input); path !== dirname(path); path = dirname(path)) {
+    const stats = archiveKind(path) && statOrNothing(path);
+    if (stats?.isFile()) return { path, bytes: stats.size, modified: stats.mtimeMs, within };
+    within = `${basename(path)}/${within}`;
+  }
+  return undefined;
+}
+
+/** Each file is listed once, however many inputs name it. Nothing under `exclude` is listed. */
+export async function listFiles(inputs: readonly string[], exclude?: string): Promise<InputFile[]> {
+  const files: InputFile[] = [];
+  const excluded = exclude && statOrNothing(exclude) ? realpathSync(exclude) : undefined;
+  const listed = new Set<string>();
+  const walking = new Set<string>();
+  let found = 0;
+
+  async function visit(path: string): Promise<void> {
+    const stats = statOrNothing(path);
+    if (stats?.isDirectory()) {
+      const real = realpathSync(path);
+      if (real === excluded || walking.has(real)) return;
+      walking.add(real);
+      for (const name of readdirSync(path).sort()) if (!isClutter(name)) await visit(join(path, name));
+      walking.delete(real);
+    } else if (!stats || stats.isFile()) {
+      // A broken link is listed too, so that it is reported.
+      if (++found % 4096 === 0) await nextTurn();
+      if (listed.size === listed.add(resolve(path)).size) return;
+      files.push({ path, bytes: stats?.size ?? 0, modified: stats?.mtimeMs ?? 0 });
+    }
+  }
+
+  for (const input of inputs) {
+    const before = found;
+    const exists = statOrNothing(input) !== undefined;
+    const part = exists ? undefined : insideArchive(input);
+    if (part) {
+      files.push(part);
+    } else if (exists) {
+      await visit(normalize(input));
+      if (found === before) throw new UserError(`${input} holds no files to read.`);
+    } else if (isDynamicPattern(input)) {
+      const options = { absolute: isAbsolute(input), onlyFiles: false, expandDirectories: false };
+      const ignore = exclude === undefined ? [] : [`${resolve(exclude)}/**`];
+      for (const path of (await glob(input, { ...options, ignore })).sort()) await visit(normalize(path));
+      if (found === before) throw new UserError(`The pattern ${input} matches no files.`);
+    } else {
+      throw new UserError(`${input}: there is no such file or folder.`);
+    }
+  }
+  return files;
+}

@@ -1,0 +1,44 @@
+// Streams a tar archive, gzipped or not, holding one member at a time.
+import { open } from 'node:fs/promises';
+import { pipeline, type Readable } from 'node:stream';
+import { constants, createGunzip } from 'node:zlib';
+import tar from 'tar-stream';
+import { isGzip, MAX_ITEM_BYTES, tooLarge } from './item.js';
+import type { Member } from './items.js';
+
+async function contentOf(entry: AsyncIterable<unknown>): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of entry) chunks.push(chunk as Buffer);
+  return Buffer.concat(chunks);
+}
+
+export async function* tarMembers(path: string): AsyncGenerator<Member> {
+  const file = await open(path);
+  const extract = tar.extract();
+  try {
+    const { buffer: magic } = await file.read(Buffer.alloc(2), 0, 2, 0);
+    const stored = file.createReadStream({ autoClose: false, highWaterMark: 1 << 18 });
+    // A cut-off gzip stream ends quietly, so that every whole member comes through before tar notices.
+    const gunzip = isGzip(magic) ? [createGunzip({ chunkSize: 1 << 16, finishFlush: constants.Z_SYNC_FLUSH })] : [];
+    // A failure destroys `extract`, and so reaches the loop below.
+    pipeline([stored, ...gunzip, extract as unknown as Readable], () => {});
+    for await (const entry of extract) {
+      const { name, type, size = 0 } = entry.header;
+      let isRead = false;
+      if (type === 'file' || type === 'contiguous-file') {
+        yield {
+          name,
+          reached: stored.bytesRead,
+          async item(source) {
+            isRead = size <= MAX_ITEM_BYTES;
+            return isRead ? { source, content: await contentOf(entry) } : tooLarge().of(source);
+          },
+        };
+      }
+      if (!isRead) entry.resume();
+    }
+  } finally {
+    extract.destroy();
+    await file.close();
+  }
+}

@@ -1,0 +1,63 @@
+// Lists a zip's members from its central directory. The workers read and inflate them.
+import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
+import yauzl from 'yauzl';
+import { Skip } from '../skip.js';
+import type { Member } from './items.js';
+import { MAX_ITEM_BYTES, tooLarge } from './item.js';
+
+const [STORED, DEFLATED] = [0, 8];
+
+/** yauzl's own reader makes two trips to the I/O threads for every member, which dominates on small logs. */
+class DirectReader extends yauzl.RandomAccessReader {
+  constructor(private readonly file: number) {
+    super();
+  }
+
+  override read(
+    buffer: Buffer,
+    offset: number,
+    length: number,
+    position: number,
+    done: (error: Error | null, bytesRead?: number) => void,
+  ): void {
+    try {
+      process.nextTick(done, null, readSync(this.file, buffer, offset, length, position));
+    } catch (error) {
+      process.nextTick(done, error);
+    }
+  }
+}
+
+function problemWith(entry: yauzl.Entry): Skip | undefined {
+  if (entry.isEncrypted()) return new Skip('unrelated', 'it is encrypted: unpack the archive first');
+  if (entry.compressionMethod !== STORED && entry.compressionMethod !== DEFLATED) {
+    return new Skip('unrelated', 'it is packed by a method other than deflate: unpack the archive first');
+  }
+  return entry.uncompressedSize > MAX_ITEM_BYTES ? tooLarge() : undefined;
+}
+
+export async function* zipMembers(path: string): AsyncGenerator<Member> {
+  const file = openSync(path, 'r');
+  try {
+    // Names are decoded here because yauzl gives up on the archive at one like "../a". Nothing is extracted.
+    const options = { decodeStrings: false, validateEntrySizes: false, autoClose: false };
+    const zip = await yauzl.fromRandomAccessReaderPromise(new DirectReader(file), fstatSync(file).size, options);
+    for await (const entry of zip.eachEntry()) {
+      const name = yauzl.getFileNameLowLevel(entry.generalPurposeBitFlag, entry.fileNameRaw, entry.extraFields, false);
+      if (name.endsWith('/')) continue;
+      const member = {
+        headerAt: entry.relativeOffsetOfLocalHeader,
+        packedBytes: entry.compressedSize,
+        deflated: entry.compressionMethod === DEFLATED,
+        crc: entry.crc32,
+      };
+      yield {
+        name,
+        reached: member.headerAt + member.packedBytes,
+        item: (source) => problemWith(entry)?.of(source) ?? { source, path, member },
+      };
+    }
+  } finally {
+    closeSync(file);
+  }
+}
