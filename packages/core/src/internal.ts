@@ -24,3 +24,4 @@ export {
 } from './shards/manifest.js';
 export { encodeParquet } from './shards/parquet.js';
 export { sum } from './sum.js';
+export { flatten, isTree, keysOf, nearestKey, parseSettings, type Tree } from './settings.js';

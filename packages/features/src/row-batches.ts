@@ -1,0 +1,111 @@
+// The data order, as a function of seed, epoch and position: row groups are shuffled, and then the rows inside
+// a window of them. Only the current window is in memory, and a cursor finds its window without reading.
+import { type Cursor, permutation, randomFor, type RowGroup, type ShardSplit } from '@millrace/core';
+import type { RecordBatch } from 'apache-arrow';
+
+const DEFAULT_WINDOW_ROWS = 65_536;
+
+export interface OrderOptions {
+  /** Without a seed, rows come in their stored order. */
+  readonly seed?: number;
+  readonly from?: Cursor;
+  /** The epoch to stop before. 1 unless given; `Infinity` never stops. */
+  readonly epochs?: number;
+  /** The most rows that are shuffled together, and so held in memory. */
+  readonly windowRows?: number;
+}
+
+export interface RowReader<Row> {
+  readonly columns: readonly string[];
+  readonly view: (batch: RecordBatch) => (row: number) => Row;
+}
+
+export interface RowBatch<Row> {
+  readonly rows: Row[];
+  readonly start: Cursor;
+  readonly next: Cursor;
+}
+
+interface Window {
+  readonly index: number;
+  readonly groups: RowGroup[];
+  readonly start: number;
+  end: number;
+}
+
+function windowsOf({ rowGroups }: ShardSplit, epoch: number, { seed, windowRows }: OrderOptions): Window[] {
+  const order =
+    seed === undefined ? rowGroups.keys() : permutation(rowGroups.length, randomFor(seed, 'groups', epoch));
+  const limit = seed === undefined ? 0 : (windowRows ?? DEFAULT_WINDOW_ROWS);
+  const windows: Window[] = [];
+  for (const index of order) {
+    const group = rowGroups[index];
+    const last = windows.at(-1);
+    if (last && last.end - last.start + group.rows <= limit) {
+      last.groups.push(group);
+      last.end += group.rows;
+    } else {
+      const start = last?.end ?? 0;
+      windows.push({ index: windows.length, groups: [group], start, end: start + group.rows });
+    }
+  }
+  return windows;
+}
+
+/** Holds one window's row groups. A split that fits in one window is read once for all epochs. */
+class WindowLoader<Row> {
+  private readonly views = new Map<RowGroup, (row: number) => Row>();
+
+  constructor(private readonly reader: RowReader<Row>) {}
+
+  /** Returns access to the window's rows in their stored order. */
+  async load(groups: readonly RowGroup[]): Promise<(row: number) => Row> {
+    for (const group of this.views.keys()) if (!groups.includes(group)) this.views.delete(group);
+    const views: ((row: number) => Row)[] = [];
+    for (const group of groups) {
+      const view = this.views.get(group) ?? this.reader.view(await group.read(this.reader.columns));
+      this.views.set(group, view);
+      views.push(view);
+    }
+    return (row) => {
+      let index = 0;
+      while (row >= groups[index].rows) row -= groups[index++].rows;
+      return views[index](row);
+    };
+  }
+}
+
+/** Cuts each epoch into `batchCount` batches whose sizes differ by one row at most, so that none is a scrap. */
+export async function* rowBatches<Row>(
+  split: ShardSplit,
+  batchCount: number,
+  reader: RowReader<Row>,
+  options: OrderOptions,
+): AsyncGenerator<RowBatch<Row>> {
+  const { seed, epochs = 1 } = options;
+  const loader = new WindowLoader(reader);
+  const endOfBatchAt = (position: number): number =>
+    Math.ceil(((Math.floor((position * batchCount) / split.rows) + 1) * split.rows) / batchCount);
+  let start = options.from ?? { epoch: 0, position: 0 };
+  if (start.position >= split.rows && start.position > 0)
+    throw new RangeError('The cursor is past the end of the data.');
+  while (split.rows > 0 && start.epoch < epochs) {
+    const { epoch } = start;
+    let rows: Row[] = [];
+    for (const window of windowsOf(split, epoch, options)) {
+      if (window.end <= start.position) continue;
+      const rowAt = await loader.load(window.groups);
+      const size = window.end - window.start;
+      const order =
+        seed === undefined ? undefined : permutation(size, randomFor(seed, 'rows', epoch, window.index));
+      for (let position = start.position + rows.length; position < window.end;) {
+        const offset = position++ - window.start;
+        rows.push(rowAt(order ? order[offset] : offset));
+        if (position < endOfBatchAt(start.position)) continue;
+        const next = position < split.rows ? { epoch, position } : { epoch: epoch + 1, position: 0 };
+        yield { rows, start, next };
+        [rows, start] = [[], next];
+      }
+    }
+  }
+}

@@ -1,0 +1,60 @@
+// safetensors: the length of a JSON header as 8 bytes, the header, and then each tensor's bytes.
+import { asBuffer, parseJson } from '@millrace/core/internal';
+import { z } from 'zod';
+import { sizeOf, type Weights } from '../weights.js';
+import { ELEMENT_TYPES, viewOf } from './element-types.js';
+
+const count = z.int().nonnegative();
+const headerSchema = z
+  .object({ __metadata__: z.record(z.string(), z.string()).nullish() })
+  .catchall(z.object({ dtype: z.string(), shape: z.array(count), data_offsets: z.tuple([count, count]) }));
+
+export function encodeSafetensors(weights: Weights, metadata: Readonly<Record<string, string>> = {}): Buffer {
+  const header: Record<string, object> = { __metadata__: { format: 'pt', ...metadata } };
+  let end = 0;
+  for (const [name, { shape, values }] of weights) {
+    header[name] = { dtype: 'F32', shape, data_offsets: [end, (end += values.byteLength)] };
+  }
+  const json = Buffer.from(JSON.stringify(header));
+  const padding = Buffer.alloc(-json.length & 7, ' ');
+  const length = BigUint64Array.of(BigInt(json.length + padding.length));
+  return Buffer.concat(
+    [length, json, padding, ...[...weights.values()].map(({ values }) => values)].map(asBuffer),
+  );
+}
+
+export function isSafetensors(bytes: Buffer): boolean {
+  return bytes[8] === '{'.charCodeAt(0);
+}
+
+/** Throws an error whose message completes "The file cannot be read: ". */
+export function decodeSafetensors(bytes: Buffer): Weights {
+  const start = 8 + Number(bytes.readBigUInt64LE(0));
+  if (start > bytes.length) throw new Error('it is cut short');
+  const header = headerSchema.safeParse(parseJson(bytes.toString('utf8', 8, start))).data;
+  if (!header) throw new Error('its header is damaged');
+  delete header.__metadata__;
+  let stated = 0;
+  return new Map(
+    Object.entries<(typeof header)[string]>(header).map(
+      ([
+        name,
+        {
+          dtype,
+          shape,
+          data_offsets: [from, to],
+        },
+      ]) => {
+        const type = ELEMENT_TYPES.find(({ safetensors }) => safetensors === dtype);
+        if (!type) throw new Error(`${name} has the element type ${dtype}; save it as F32`);
+        if (to - from !== sizeOf(shape) * type.bytes)
+          throw new Error(`the size of ${name} does not fit its shape`);
+        if (start + Math.max(to, (stated += to - from)) > bytes.length) throw new Error('it is cut short');
+        const view = viewOf(bytes.subarray(start + from, start + to));
+        const values = new Float32Array(sizeOf(shape));
+        for (let i = 0; i < values.length; i++) values[i] = type.read(view, i);
+        return [name, { shape, values }];
+      },
+    ),
+  );
+}

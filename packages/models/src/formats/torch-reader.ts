@@ -1,0 +1,98 @@
+// Reads what torch.save writes: a zip of a pickle and its tensors' storages. The pickle can name only the few
+// constructors listed here, each of which makes plain data, so nothing from the file ever runs.
+import { unzipSync } from 'fflate';
+import pickleparser from 'pickleparser';
+import { z } from 'zod';
+import { type NamedArray, sizeOf } from '../weights.js';
+import { ELEMENT_TYPES, type ElementType, viewOf } from './element-types.js';
+
+/** torch.save does not compress, and views of one storage are few. More than this is not a real file. */
+const MOST_GROWTH = 16;
+
+const count = z.int().nonnegative();
+const storageIdSchema = z.tuple([z.literal('storage'), z.unknown(), z.string()], z.unknown());
+const layoutSchema = z.tuple([count, z.array(count), z.array(count)]);
+
+export class TorchTensor implements NamedArray {
+  constructor(
+    readonly shape: readonly number[],
+    readonly values: Float32Array,
+  ) {}
+}
+
+class Storage {
+  constructor(
+    readonly type: ElementType,
+    readonly bytes: Uint8Array,
+  ) {}
+}
+
+export function isZip(bytes: Buffer): boolean {
+  return bytes.toString('latin1', 0, 4) === 'PK\x03\x04';
+}
+
+function gather({ type, bytes }: Storage, offset: number, shape: number[], strides: number[]): Float32Array {
+  const view = viewOf(bytes);
+  const values = new Float32Array(sizeOf(shape));
+  for (let i = 0; i < values.length; i++) {
+    let at = offset;
+    for (let axis = shape.length - 1, rest = i; axis >= 0; rest = Math.floor(rest / shape[axis--])) {
+      at += (rest % shape[axis]) * strides[axis];
+    }
+    if (!((at + 1) * type.bytes <= bytes.length))
+      throw new Error('a tensor reaches past the end of its storage');
+    values[i] = type.read(view, at);
+  }
+  return values;
+}
+
+/** Dictionaries become Maps, tuples arrays, and tensors `TorchTensor`s. */
+export function readTorchFile(bytes: Buffer): unknown {
+  let allowance = MOST_GROWTH * bytes.length;
+  const spend = (size: number): true => {
+    if ((allowance -= size) < 0) throw new Error(`it unpacks to more than ${MOST_GROWTH} times its size`);
+    return true;
+  };
+  const members = new Map(
+    Object.entries(unzipSync(bytes, { filter: ({ originalSize }) => spend(originalSize) })),
+  );
+  const pickle = [...members].find(([name]) => /^[^/]*\/data\.pkl$/.test(name));
+  if (!pickle) throw new Error('it is a zip file, but not one from torch.save');
+  const folder = pickle[0].slice(0, -'data.pkl'.length);
+  const storageTypes = new Map<unknown, ElementType>();
+
+  function resolveName(module: string, name: string): (...args: unknown[]) => unknown {
+    const fullName = `${module}.${name}`;
+    if (fullName === 'collections.OrderedDict') return () => new Map();
+    if (fullName === 'torch._utils._rebuild_parameter') return (tensor) => tensor;
+    if (fullName === 'torch._utils._rebuild_tensor_v2') {
+      return (storage, ...rest) => {
+        const layout = layoutSchema.safeParse(rest.slice(0, 3)).data;
+        if (!(storage instanceof Storage) || !layout) throw new Error('a tensor is damaged');
+        spend(4 * sizeOf(layout[1]));
+        return new TorchTensor(layout[1], gather(storage, ...layout));
+      };
+    }
+    const type = ELEMENT_TYPES.find(({ torchStorage }) => fullName === `torch.${torchStorage}`);
+    if (!type)
+      throw new Error(
+        `it holds a ${fullName}, and only float32, float64 and int64 tensors and plain data are read`,
+      );
+    const token = (): undefined => undefined;
+    storageTypes.set(token, type);
+    return token;
+  }
+
+  function resolveStorage(id: unknown): Storage {
+    const [, token, key] = storageIdSchema.safeParse(id).data ?? [];
+    const [type, content] = [storageTypes.get(token), members.get(`${folder}data/${key}`)];
+    if (!type || !content) throw new Error("a tensor's storage is missing");
+    return new Storage(type, content);
+  }
+
+  return new pickleparser.Parser({
+    nameResolver: { resolve: resolveName },
+    persistentResolver: { resolve: resolveStorage },
+    unpicklingTypeOfDictionary: 'Map',
+  }).parse(pickle[1]);
+}

@@ -1,0 +1,112 @@
+// Mortal's global reward predictor: a GRU over the scoreboards so far, and a head over all its layers' states
+// that gives logits for the 24 finishing orders. Names and shapes are those of its PyTorch state_dict.
+// N rounds, H hidden size, L layers.
+import { type PackedBatch, RANK_ORDERS, randomFor } from '@millrace/core';
+import { ROUND_WIDTH } from '@millrace/core/internal';
+import { accuracy, crossEntropy, type GruLayer, linear, ownVariable, packedGru } from '@millrace/tensor';
+import * as tf from '@tensorflow/tfjs';
+import type { Model, Scores } from '../model.js';
+import { loadWeights, sizeOf, type Weights } from '../weights.js';
+
+export interface GrpConfig {
+  readonly hiddenSize: number;
+  readonly layers: number;
+}
+
+export const DEFAULT_GRP: GrpConfig = { hiddenSize: 64, layers: 2 };
+
+/** Each parameter's shape and the fan-in that bounds its initial values, in PyTorch's order. */
+export function grpLayout({
+  hiddenSize,
+  layers,
+}: GrpConfig): Map<string, { shape: number[]; fanIn: number }> {
+  const [gates, width] = [3 * hiddenSize, hiddenSize * layers];
+  const layout = new Map<string, { shape: number[]; fanIn: number }>();
+  for (let layer = 0; layer < layers; layer++) {
+    const inputs = layer === 0 ? ROUND_WIDTH : hiddenSize;
+    const shapes = {
+      weight_ih: [gates, inputs],
+      weight_hh: [gates, hiddenSize],
+      bias_ih: [gates],
+      bias_hh: [gates],
+    };
+    for (const [name, shape] of Object.entries(shapes))
+      layout.set(`rnn.${name}_l${layer}`, { shape, fanIn: hiddenSize });
+  }
+  for (const [name, outputs] of [
+    ['fc.0', width],
+    ['fc.2', RANK_ORDERS.length],
+  ] as const) {
+    layout.set(`${name}.weight`, { shape: [outputs, width], fanIn: width });
+    layout.set(`${name}.bias`, { shape: [outputs], fanIn: width });
+  }
+  return layout;
+}
+
+/** The sizes that weights imply, or `undefined` if they are not a GRP's. */
+export function grpConfigOf(weights: Weights): GrpConfig | undefined {
+  const hiddenSize = weights.get('rnn.weight_hh_l0')?.shape.at(1) ?? 0;
+  const isLayer = (index: number): boolean =>
+    weights.get(`rnn.weight_hh_l${index}`)?.shape.join() === `${3 * hiddenSize},${hiddenSize}`;
+  let layers = 0;
+  while (isLayer(layers)) layers++;
+  const hasHead = weights.get('fc.0.weight')?.values.length === (hiddenSize * layers) ** 2;
+  return hiddenSize > 0 && layers > 0 && hasHead ? { hiddenSize, layers } : undefined;
+}
+
+export class Grp implements Model<PackedBatch> {
+  readonly name = 'grp';
+  readonly config: GrpConfig;
+  readonly parameters: ReadonlyMap<string, tf.Variable>;
+  private readonly recurrent: GruLayer[] = [];
+  private readonly head: tf.Variable[];
+
+  /** Starts from PyTorch's initial distribution. The caller disposes of it. */
+  constructor(config: Partial<GrpConfig> = {}, seed = 0) {
+    this.config = { ...DEFAULT_GRP, ...config };
+    this.parameters = new Map(
+      [...grpLayout(this.config)].map(([name, { shape, fanIn }]) => {
+        const random = randomFor(seed, 'initial', name);
+        const values = new Float32Array(sizeOf(shape)).map(() => (2 * random.float() - 1) / Math.sqrt(fanIn));
+        return [name, ownVariable(values, shape)];
+      }),
+    );
+    this.head = [...this.parameters.values()];
+    for (let layer = 0; layer < this.config.layers; layer++) {
+      const [inputWeight, hiddenWeight, inputBias, hiddenBias] = this.head.splice(0, 4);
+      this.recurrent.push({ inputWeight, hiddenWeight, inputBias, hiddenBias });
+    }
+  }
+
+  /** `source` names the weights in an error. */
+  static from(weights: Weights, source = 'The weights file'): Grp {
+    const model = new Grp(grpConfigOf(weights));
+    try {
+      loadWeights(model.parameters, weights, source);
+    } catch (error) {
+      model.dispose();
+      throw error;
+    }
+    return model;
+  }
+
+  /** [N, 24] for games laid end to end. Each row has seen its own game's rounds up to itself. */
+  logits({ values, offsets }: Pick<PackedBatch, 'values' | 'offsets'>): tf.Tensor2D {
+    return tf.tidy(() => {
+      const [hiddenWeight, hiddenBias, outputWeight, outputBias] = this.head;
+      const input = tf.tensor2d(values, [values.length / ROUND_WIDTH, ROUND_WIDTH]);
+      const states = packedGru(input, offsets, this.recurrent); // [N, L * H]
+      const hidden = linear(states, hiddenWeight, { bias: hiddenBias, activation: 'relu' });
+      return linear(hidden, outputWeight, { bias: outputBias });
+    });
+  }
+
+  score(batch: PackedBatch): Scores {
+    const logits = this.logits(batch);
+    return { loss: crossEntropy(logits, batch.labels), accuracy: accuracy(logits, batch.labels) };
+  }
+
+  dispose(): void {
+    tf.dispose([...this.parameters.values()]);
+  }
+}

@@ -1,0 +1,23 @@
+import type { Batch, Random } from '@millrace/core';
+import type * as tf from '@tensorflow/tfjs';
+
+export interface ScoreContext {
+  readonly training: boolean;
+  /** A stream for dropout and the like. It depends on the seed and the step alone, so a resumed run repeats it. */
+  readonly random: () => Random;
+}
+
+/** Means over a batch's samples. */
+export interface Scores {
+  readonly loss: tf.Scalar;
+  readonly [metric: string]: tf.Scalar;
+}
+
+/** All that the trainer knows of a network. */
+export interface Model<B extends Batch = Batch> {
+  readonly name: string;
+  /** Made with `ownVariable`, since updates are written in place. */
+  readonly parameters: ReadonlyMap<string, tf.Variable>;
+  /** Runs inside a `tf.tidy`. */
+  score(batch: B, context: ScoreContext): Scores;
+}

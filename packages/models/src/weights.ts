@@ -1,0 +1,67 @@
+// Weights as plain arrays, outside any device.
+import { UserError } from '@millrace/core';
+import { overwrite } from '@millrace/tensor/internal';
+import type * as tf from '@tensorflow/tfjs';
+
+export interface NamedArray {
+  readonly shape: readonly number[];
+  readonly values: Float32Array;
+}
+
+export type Weights = ReadonlyMap<string, NamedArray>;
+
+export interface OptimizerState {
+  /** How many updates each parameter has had. */
+  readonly updates: Readonly<Record<string, number>>;
+  /** Named `<parameter>.<PyTorch's name for the state>`, such as `fc.0.bias.exp_avg`. */
+  readonly tensors: Weights;
+}
+
+/** What another tool needs to go on training, or hands to us. */
+export interface TrainingState {
+  readonly step: number;
+  readonly weights: Weights;
+  readonly optimizer: OptimizerState;
+}
+
+export function sizeOf(shape: readonly number[]): number {
+  return shape.reduce((size, length) => size * length, 1);
+}
+
+/** A copy of the variables' values. */
+export function weightsOf(variables: ReadonlyMap<string, tf.Variable>): Weights {
+  return new Map(
+    [...variables].map(([name, variable]) => [
+      name,
+      { shape: variable.shape, values: variable.dataSync<'float32'>() },
+    ]),
+  );
+}
+
+/** The first way in which the weights do not fit the variables, if there is one. */
+export function misfit(variables: ReadonlyMap<string, tf.Variable>, weights: Weights): string | undefined {
+  for (const [name, { shape }] of variables) {
+    const given = weights.get(name)?.shape;
+    if (!given) return `it has no ${name}`;
+    if (given.join() !== shape.join())
+      return `its ${name} is [${given.join(', ')}], not [${shape.join(', ')}]`;
+  }
+  const extra = [...weights.keys()].find((name) => !variables.has(name));
+  return extra && `its ${extra} is not part of the network`;
+}
+
+/** Sets all the variables, or none. `source` names the weights in the error. */
+export function loadWeights(
+  variables: ReadonlyMap<string, tf.Variable>,
+  weights: Weights,
+  source: string,
+): void {
+  const problem = misfit(variables, weights);
+  if (problem) throw new UserError(`${source} does not fit this network: ${problem}.`);
+  for (const [name, variable] of variables) overwrite(variable, (weights.get(name) as NamedArray).values);
+}
+
+/** The name of the first array that holds a NaN or an infinity. */
+export function findNonFinite(weights: Weights): string | undefined {
+  return [...weights].find(([, { values }]) => !values.every(Number.isFinite))?.[0];
+}
