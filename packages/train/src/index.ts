@@ -1,1 +1,20 @@
-export {};
+export type {
+  CheckpointEvent,
+  EndEvent,
+  LogEvent,
+  NoticeEvent,
+  SavingEvent,
+  StartEvent,
+  StepEvent,
+  TrainEvent,
+  TrainingData,
+  TrainJob,
+  ValidationEvent,
+} from './job.js';
+export { metricsLog, readMetricsLog } from './reporters/metrics-log.js';
+export type { Reporter } from './reporters/reporter.js';
+export { type SeriesPlace, tensorBoard, type TensorBoardOptions } from './reporters/tensorboard.js';
+export { type Checkpoint, readCheckpoint } from './run/checkpoint.js';
+export { latestCheckpoint } from './run/run-folder.js';
+export type { TrainerSettings, TrainerSettingsInput } from './settings.js';
+export { train } from './trainer.js';

@@ -1,0 +1,83 @@
+// Adds up one predictor's metrics from its logits.
+import { type PackedBatch, RANK_ORDERS } from '@millrace/core';
+import { ROUND_WIDTH, SEATS, sum } from '@millrace/core/internal';
+import { ORDERS, roundName, softmax, sumByPlace } from './probabilities.js';
+
+const ROUNDS = 16;
+const CALIBRATION_BINS = 20;
+
+export type GrpMetrics = {
+  /** Mean cross-entropy of the finishing order, in nats. */
+  readonly loss: number;
+  /** How often the likeliest of the 24 orders is the true one. */
+  readonly accuracy: number;
+  /** How often a seat's likeliest place is its true one. */
+  readonly seat_accuracy: number;
+  readonly loss_by_round: Readonly<Record<string, number>>;
+  /** How many rounds were scored. */
+  readonly rounds: number;
+};
+
+function firstLargest(values: Float64Array, from: number, count: number): number {
+  let best = 0;
+  for (let i = 1; i < count; i++) if (values[from + i] > values[from + best]) best = i;
+  return best;
+}
+
+export class Scorecard {
+  private readonly losses = new Float64Array(ROUNDS);
+  private readonly counts = new Float64Array(ROUNDS);
+  private readonly bins = Array.from({ length: CALIBRATION_BINS }, () => ({
+    count: 0,
+    predicted: 0,
+    happened: 0,
+  }));
+  private ordersRight = 0;
+  private seatsRight = 0;
+
+  add(logits: Float32Array, { values, labels }: PackedBatch): void {
+    const [probabilities, places] = [new Float64Array(ORDERS), new Float64Array(SEATS * SEATS)];
+    labels.forEach((label, row) => {
+      const round = values[row * ROUND_WIDTH];
+      for (let order = 0; order < ORDERS; order++) probabilities[order] = logits[row * ORDERS + order];
+      this.losses[round] += softmax(probabilities) - logits[row * ORDERS + label];
+      this.counts[round]++;
+      if (firstLargest(probabilities, 0, ORDERS) === label) this.ordersRight++;
+      sumByPlace(probabilities, places);
+      for (let seat = 0; seat < SEATS; seat++) {
+        const truePlace = RANK_ORDERS[label][seat];
+        if (firstLargest(places, seat * SEATS, SEATS) === truePlace) this.seatsRight++;
+        for (let place = 0; place < SEATS; place++)
+          this.addToBin(places[seat * SEATS + place], place === truePlace);
+      }
+    });
+  }
+
+  get metrics(): GrpMetrics {
+    const rounds = sum(this.counts);
+    const byRound = [...this.counts].flatMap((count, round) =>
+      count ? [[roundName(round), this.losses[round] / count] as const] : [],
+    );
+    return {
+      loss: sum(this.losses) / rounds,
+      accuracy: this.ordersRight / rounds,
+      seat_accuracy: this.seatsRight / (SEATS * rounds),
+      loss_by_round: Object.fromEntries(byRound),
+      rounds,
+    };
+  }
+
+  /** Pairs of a predicted probability of a place and how often that place came true. */
+  get calibration(): [number, number][] {
+    return this.bins
+      .filter(({ count }) => count > 0)
+      .map(({ count, predicted, happened }) => [predicted / count, happened / count]);
+  }
+
+  private addToBin(probability: number, happened: boolean): void {
+    const bin = this.bins[Math.min(CALIBRATION_BINS - 1, Math.floor(probability * CALIBRATION_BINS) || 0)];
+    bin.count++;
+    bin.predicted += probability;
+    bin.happened += Number(happened);
+  }
+}

@@ -1,0 +1,4 @@
+// Shared between Millrace's own packages. Not part of the public API: it may change in any release.
+export { DEFAULT_PTS } from './grp/predict.js';
+export { roundName } from './grp/probabilities.js';
+export { addTo, emptyTally, meansOf, readScores } from './means.js';

@@ -1,0 +1,74 @@
+// A chart as SVG, through Vega-Lite. Names reach Vega only as data, never as part of an expression.
+import * as vega from 'vega';
+import { compile, type TopLevelSpec } from 'vega-lite';
+import type { Chart } from './chart.js';
+
+/** A line with at most this many points also shows the points. */
+const FEW_POINTS = 40;
+
+export async function drawChart({ x, y, stacked, series }: Chart): Promise<string> {
+  const values = series.flatMap(({ name, points, dashed = false }, order) =>
+    points.map(([across, up]) => ({
+      name,
+      order,
+      dashed,
+      across,
+      up,
+      marked: !dashed && points.length <= FEW_POINTS,
+    })),
+  );
+  const isCategorical = values.some(({ across }) => typeof across === 'string');
+  const legend = { title: null, orient: 'bottom', columns: stacked ? 4 : 2, labelLimit: 190 } as const;
+  const encoding = {
+    x: {
+      field: 'across',
+      title: x,
+      ...(isCategorical ? { type: 'ordinal', sort: null } : { type: 'quantitative' }),
+    },
+    y: {
+      field: 'up',
+      title: y,
+      type: 'quantitative',
+      scale: stacked ? { domain: [0, 1] } : { zero: false },
+      axis: { format: '~g' },
+    },
+    color: { field: 'name', type: 'nominal', sort: null, legend },
+  } as const;
+  const dash = {
+    field: 'dashed',
+    type: 'nominal',
+    scale: {
+      domain: [false, true],
+      range: [
+        [1, 0],
+        [5, 4],
+      ],
+    },
+    legend: null,
+  };
+  const marks = stacked
+    ? { mark: 'bar', encoding: { ...encoding, order: { field: 'order', sort: 'descending' } } }
+    : {
+        encoding,
+        layer: [
+          { mark: { type: 'line', strokeWidth: 1.5 }, encoding: { strokeDash: dash } },
+          {
+            mark: { type: 'circle', size: 25, opacity: 1 },
+            transform: [{ filter: { field: 'marked', equal: true } }],
+          },
+        ],
+      };
+  const spec = {
+    width: 400,
+    height: 220,
+    data: { values },
+    config: { axisX: { labelAngle: 0 } },
+    ...marks,
+  } as TopLevelSpec;
+  const view = new vega.View(vega.parse(compile(spec).spec), { renderer: 'none' });
+  try {
+    return await view.toSVG();
+  } finally {
+    view.finalize();
+  }
+}

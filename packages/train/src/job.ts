@@ -1,0 +1,112 @@
+// What the trainer is given, and what it tells.
+import type { Batch, Cursor } from '@millrace/core';
+import type { Metrics } from '@millrace/eval';
+import type { Model, TrainingState } from '@millrace/models';
+import type { Observable } from 'rxjs';
+import type { Checkpoint } from './run/checkpoint.js';
+import type { TrainerSettings, TrainerSettingsInput } from './settings.js';
+
+export interface TrainingData<B extends Batch> {
+  readonly batchesPerEpoch: number;
+  /** Batches from the cursor on, for as many epochs as are asked for. */
+  batches(from: Cursor): Observable<B>;
+  /** One per file. With them, a resume can tell data that was added to from data that was replaced. */
+  readonly checksums?: { readonly train: readonly string[]; readonly val: readonly string[] };
+}
+
+export interface TrainJob<B extends Batch = Batch> {
+  /** Trained in place. The caller disposes of it. */
+  readonly model: Model<B>;
+  readonly data: TrainingData<B>;
+  /** The run's folder. Training into one that has checkpoints resumes it. */
+  readonly out: string;
+  readonly settings?: TrainerSettingsInput;
+  /** `batches` is the setting `train.val_steps`. The result is dropped if `signal` aborts meanwhile. */
+  validate?(batches: number | undefined, signal: AbortSignal): Promise<Metrics>;
+  /** Aborting it makes the trainer save and end. Unsubscribing stops it without saving. */
+  readonly signal?: AbortSignal;
+  /** Any JSON, stored in each checkpoint. */
+  readonly notes?: unknown;
+  /** Called once the folder is locked. A state that it returns replaces the run's own checkpoints. */
+  takeOver?(): Promise<(TrainingState & { readonly path: string }) | undefined>;
+  afterSave?(checkpoint: Checkpoint): Promise<void>;
+}
+
+export interface StartEvent {
+  readonly type: 'start';
+  readonly step: number;
+  /** `Infinity` if there is no limit. */
+  readonly totalSteps: number;
+  readonly settings: TrainerSettings;
+  /** Whatever was logged for later steps is void, and will be logged again. */
+  readonly loggedThrough: number;
+  /** When the checkpoint that the run resumes from was saved. */
+  readonly savedAt?: string;
+}
+
+export interface NoticeEvent {
+  readonly type: 'notice' | 'warning';
+  readonly message: string;
+}
+
+export interface StepEvent {
+  readonly type: 'step';
+  readonly step: number;
+  /** Of the step's batches, before its update. */
+  readonly loss: number;
+  readonly lr: number;
+  readonly samples: number;
+}
+
+/** At every `train.log_every` steps, every validation, and the last step. */
+export interface LogEvent {
+  readonly type: 'log';
+  readonly step: number;
+  /** Epochs finished. */
+  readonly epoch: number;
+  readonly lr: number;
+  /** Means since the last log event. */
+  readonly train: Metrics;
+  readonly val?: Metrics;
+}
+
+export interface ValidationEvent {
+  readonly type: 'validation';
+  readonly step: number;
+  readonly lr: number;
+  /** Means since the last validation. */
+  readonly train: Metrics;
+  readonly val: Metrics;
+}
+
+/** A checkpoint is about to be written: a log must now make its lines durable. */
+export interface SavingEvent {
+  readonly type: 'saving';
+  readonly step: number;
+}
+
+export interface CheckpointEvent {
+  readonly type: 'checkpoint';
+  readonly step: number;
+  readonly path: string;
+}
+
+export interface EndEvent {
+  readonly type: 'end';
+  readonly reason: 'finished' | 'stopped-early' | 'interrupted';
+  readonly step: number;
+  /** Samples a second in this process, with the wait for data but without validation and saving. */
+  readonly perSecond: number;
+  /** The last checkpoint's safetensors file. */
+  readonly weights: string;
+}
+
+export type TrainEvent =
+  | StartEvent
+  | NoticeEvent
+  | StepEvent
+  | LogEvent
+  | ValidationEvent
+  | SavingEvent
+  | CheckpointEvent
+  | EndEvent;

@@ -1,0 +1,75 @@
+// Everything about a run's position that is not a tensor, as plain data for the checkpoint.
+import { emptyTally } from '@millrace/eval/internal';
+import { z } from 'zod';
+import { afterValidation, plateauSchema } from './schedule.js';
+import { goalOf, type TrainerSettings } from './settings.js';
+
+const count = z.int().min(0);
+// JSON has no NaN, which a metric other than the loss may be.
+const tally = z.object({ samples: z.number(), sums: z.record(z.string(), z.number().catch(NaN)) });
+
+export const progressSchema = z.object({
+  step: count,
+  cursor: z.object({ epoch: count, position: count }),
+  steps_in_epoch: count,
+  /** The rate of the last update. */
+  lr: z.number(),
+  /** False between a step and its validation and log line. */
+  reviewed: z.boolean(),
+  since_log: tally,
+  since_validation: tally,
+  plateau: plateauSchema,
+  /** For early stopping: the best value so far, and how many validations have failed to beat it. */
+  stall: z.object({ best: z.number().optional(), count }),
+  /** The checkpoints kept for their monitored value, best first. */
+  best: z.array(z.object({ step: count, value: z.number() })),
+  /** Steps that were best by an earlier measure. Their checkpoints stay. */
+  formerly_best: z.array(count),
+});
+export type Progress = z.output<typeof progressSchema>;
+
+export function freshProgress(step = 0, epoch = 0): Progress {
+  return {
+    step,
+    cursor: { epoch, position: 0 },
+    steps_in_epoch: 0,
+    lr: 0,
+    reviewed: true,
+    since_log: emptyTally(),
+    since_validation: emptyTally(),
+    plateau: { bad: 0, cooldown: 0 },
+    stall: { count: 0 },
+    best: [],
+    formerly_best: [],
+  };
+}
+
+/** For when the monitored value is no longer comparable with its past. */
+export function restartRanking(progress: Progress): void {
+  progress.formerly_best.push(...progress.best.map(({ step }) => step));
+  progress.best = [];
+  progress.stall = { count: 0 };
+  progress.plateau = { rate: progress.plateau.rate, bad: 0, cooldown: 0 };
+}
+
+const signOf = (settings: TrainerSettings): number => (goalOf(settings) === 'min' ? 1 : -1);
+
+/** Enters the present step among the best. Once the list is full, it must be strictly better than one. */
+export function rank(progress: Progress, settings: TrainerSettings, value: number): void {
+  if (!Number.isFinite(value)) return;
+  progress.best = [...progress.best, { step: progress.step, value }]
+    .sort((a, b) => signOf(settings) * (a.value - b.value))
+    .slice(0, settings.train.keep_best);
+}
+
+/** Shows the monitored value to the plateau schedule and to early stopping. */
+export function watch(progress: Progress, settings: TrainerSettings, value: number): void {
+  const { schedule, optimizer, train } = settings;
+  if (schedule.name === 'plateau') {
+    progress.plateau = afterValidation(schedule, optimizer.lr, goalOf(settings), progress.plateau, value);
+  }
+  const { best, count } = progress.stall;
+  const improves =
+    Number.isFinite(value) && (best === undefined || signOf(settings) * (best - value) > train.min_delta);
+  progress.stall = improves ? { best: value, count: 0 } : { best, count: count + 1 };
+}

@@ -1,0 +1,99 @@
+// One checkpoint: a folder of weights, optimiser state and a JSON record with every checksum. It is written
+// under another name and renamed when all of it is on disk.
+import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { UserError } from '@millrace/core';
+import { atPath, parseJson, partialPath, sha256, syncFolder, unlessMissing } from '@millrace/core/internal';
+import { encodeSafetensors, type TrainingState } from '@millrace/models';
+import { decodeSafetensors } from '@millrace/models/internal';
+import { z } from 'zod';
+import { progressSchema } from '../progress.js';
+import { trainerSchema } from '../settings.js';
+
+export const RECORD_FILE = 'checkpoint.json';
+export const WEIGHTS_FILE = 'weights.safetensors';
+const OPTIMIZER_FILE = 'optimizer.safetensors';
+const FORMAT = { format: 'millrace-checkpoint', version: 1 } as const;
+
+const envelopeSchema = z.object({
+  format: z.literal(FORMAT.format),
+  version: z.int(),
+  sha256: z.string(),
+  content: z.unknown(),
+});
+
+const recordSchema = z.object({
+  model: z.string(),
+  saved_at: z.string(),
+  settings: trainerSchema,
+  progress: progressSchema,
+  data: z.object({ train: z.array(z.string()).readonly(), val: z.array(z.string()).readonly() }),
+  notes: z.unknown().optional(),
+});
+export type CheckpointRecord = z.output<typeof recordSchema>;
+
+const contentSchema = recordSchema.extend({
+  updates: z.record(z.string(), z.int()),
+  files: z.record(z.string(), z.string()),
+});
+
+export interface Checkpoint extends TrainingState {
+  readonly path: string;
+  readonly record: CheckpointRecord;
+}
+
+export class DamagedCheckpoint extends UserError {}
+
+export async function writeCheckpoint({ path, record, step, weights, optimizer }: Checkpoint): Promise<void> {
+  const files: Record<string, Buffer> = {
+    [WEIGHTS_FILE]: encodeSafetensors(weights, { model: record.model, step: String(step) }),
+    [OPTIMIZER_FILE]: encodeSafetensors(optimizer.tensors),
+  };
+  const checksums = Object.fromEntries(Object.entries(files).map(([name, bytes]) => [name, sha256(bytes)]));
+  const content = { ...record, updates: optimizer.updates, files: checksums };
+  files[RECORD_FILE] = Buffer.from(
+    JSON.stringify({ ...FORMAT, sha256: sha256(JSON.stringify(content)), content }, null, 2),
+  );
+  const partial = partialPath(path);
+  try {
+    await mkdir(partial, { recursive: true });
+    for (const [name, bytes] of Object.entries(files))
+      await writeFile(join(partial, name), bytes, { flush: true });
+    await syncFolder(partial);
+    await rename(partial, path);
+  } catch (error) {
+    await rm(partial, { recursive: true, force: true }).catch(() => {});
+    throw atPath(error, path);
+  }
+  await syncFolder(dirname(path));
+}
+
+export async function readCheckpoint(path: string): Promise<Checkpoint> {
+  const damaged = (file: string, how: string): Error => new DamagedCheckpoint(`${join(path, file)} ${how}.`);
+  async function read(file: string): Promise<Buffer> {
+    const bytes = await unlessMissing(readFile(join(path, file)));
+    if (!bytes) throw damaged(file, 'is missing');
+    return bytes;
+  }
+  const envelope = envelopeSchema.safeParse(parseJson((await read(RECORD_FILE)).toString())).data;
+  if (envelope && envelope.version > FORMAT.version) {
+    throw new UserError(`${path} has format version ${envelope.version}, which needs a newer Millrace.`);
+  }
+  const isWhole = envelope?.sha256 === sha256(JSON.stringify(envelope?.content ?? null));
+  const content = contentSchema.safeParse(envelope?.content).data;
+  if (!isWhole || !content) throw damaged(RECORD_FILE, 'is damaged');
+  const { updates, files, ...record } = content;
+  const arrays = [];
+  for (const file of [WEIGHTS_FILE, OPTIMIZER_FILE]) {
+    const bytes = await read(file);
+    if (sha256(bytes) !== files[file]) throw damaged(file, 'is damaged: its checksum does not match');
+    arrays.push(decodeSafetensors(bytes));
+  }
+  return {
+    path,
+    record,
+    step: record.progress.step,
+    weights: arrays[0],
+    optimizer: { updates, tensors: arrays[1] },
+  };
+}

@@ -1,0 +1,280 @@
+// The training loop, for any model: begin or resume, then step, review and save until a limit or a signal.
+import { join } from 'node:path';
+import { type Batch, fromPull, toPull, UserError } from '@millrace/core';
+import { parseSettings, sum } from '@millrace/core/internal';
+import type { Metrics } from '@millrace/eval';
+import { addTo, emptyTally, meansOf } from '@millrace/eval/internal';
+import { loadWeights, weightsOf } from '@millrace/models';
+import { findNonFinite } from '@millrace/models/internal';
+import type { Observable } from 'rxjs';
+import { gradientStep } from './gradient-step.js';
+import type { StepEvent, TrainEvent, TrainJob } from './job.js';
+import { Optimizer } from './optimizer.js';
+import { freshProgress, rank, watch } from './progress.js';
+import { type Checkpoint, WEIGHTS_FILE } from './run/checkpoint.js';
+import { resumeFrom } from './run/resume.js';
+import { latestCheckpoint, RunFolder } from './run/run-folder.js';
+import { needsLength, rateAt } from './schedule.js';
+import { intervalsOf, trainerSchema, type TrainerSettings } from './settings.js';
+
+/** Without `train.checkpoint_every`, no more than this much work is ever unsaved. */
+const SAVE_AFTER_MS = 60_000;
+
+type Events = AsyncGenerator<TrainEvent, void>;
+
+class Trainer<B extends Batch> {
+  private progress = freshProgress();
+  private totalSteps = Infinity;
+  private intervals = { log: 1, validation: 1 };
+  private lastSaved: Pick<Checkpoint, 'path' | 'step'> | undefined;
+  private isSaved = false;
+  private savedAt = performance.now();
+  private readonly timed = { samples: 0, milliseconds: 0 };
+
+  constructor(
+    private readonly job: TrainJob<B>,
+    private readonly settings: TrainerSettings,
+    private readonly optimizer: Optimizer,
+    private readonly folder: RunFolder,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  async *run(): Events {
+    yield* this.begin();
+    const batches = toPull(this.job.data.batches(this.progress.cursor), this.signal);
+    try {
+      // The clock starts once data flows, and stops for validation and saving.
+      let since: number | undefined;
+      if (!this.progress.reviewed) yield* this.review();
+      while (!this.isOver && !this.signal.aborted) {
+        const group = yield* this.nextGroup(batches);
+        if (this.signal.aborted) break;
+        since ??= performance.now();
+        yield this.step(group);
+        this.timed.milliseconds += performance.now() - since;
+        yield* this.review();
+        since = performance.now();
+      }
+    } finally {
+      await batches.return();
+    }
+    if (!this.isSaved) yield* this.save();
+    const { step, reviewed } = this.progress;
+    yield {
+      type: 'end',
+      reason:
+        !this.isOver || !reviewed ? 'interrupted' : step >= this.totalSteps ? 'finished' : 'stopped-early',
+      step,
+      perSecond: (1000 * this.timed.samples) / this.timed.milliseconds || 0,
+      weights: join(this.lastSaved?.path ?? '', WEIGHTS_FILE),
+    };
+  }
+
+  private get isOver(): boolean {
+    const { step, stall } = this.progress;
+    return step >= this.totalSteps || stall.count >= (this.settings.train.early_stopping ?? Infinity);
+  }
+
+  private async *begin(): Events {
+    const { job, settings, folder } = this;
+    const stepsPerEpoch = Math.ceil(job.data.batchesPerEpoch / settings.train.accumulate);
+    const foreign = await job.takeOver?.();
+    const { checkpoint, damaged = [] } = foreign ? {} : await latestCheckpoint(folder.path);
+    const resumed = checkpoint && resumeFrom(checkpoint, job, settings);
+    const state = foreign ?? checkpoint;
+    if (state) {
+      loadWeights(job.model.parameters, state.weights, state.path);
+      this.optimizer.restore(state.optimizer);
+      this.progress = resumed?.progress ?? freshProgress(state.step, Math.ceil(state.step / stepsPerEpoch));
+    }
+    const superseded = foreign && (await folder.supersede());
+    if (foreign)
+      yield { type: 'notice', message: `Taking over from ${foreign.path} at step ${foreign.step}.` };
+    if (superseded)
+      yield { type: 'notice', message: `The run's earlier checkpoints were moved to ${superseded}.` };
+    for (const { path, message } of damaged) {
+      yield { type: 'warning', message: `${message} Falling back to the checkpoint of step ${state?.step}.` };
+      await folder.setAside(path);
+    }
+    this.lastSaved = checkpoint && { path: checkpoint.path, step: checkpoint.step };
+    this.isSaved = checkpoint !== undefined;
+
+    const { step, cursor, steps_in_epoch, reviewed } = this.progress;
+    const { steps = Infinity, epochs = Infinity } = settings.train;
+    this.totalSteps = Math.min(steps, step - steps_in_epoch + (epochs - cursor.epoch) * stepsPerEpoch);
+    this.intervals = intervalsOf(settings, this.totalSteps);
+    const loggedThrough = reviewed ? step : step - 1;
+    yield {
+      type: 'start',
+      step,
+      totalSteps: this.totalSteps,
+      settings,
+      loggedThrough,
+      savedAt: checkpoint?.record.saved_at,
+    };
+    for (const message of resumed?.notices ?? []) yield { type: 'notice', message };
+  }
+
+  /** One update's batches, which never span two epochs. If the data fails, the work so far is saved. */
+  private async *nextGroup(batches: AsyncIterator<B, void>): AsyncGenerator<TrainEvent, B[]> {
+    const group: B[] = [];
+    try {
+      while (group.length < this.settings.train.accumulate && group.at(-1)?.next.position !== 0) {
+        const batch = await batches.next();
+        if (!batch.done) group.push(batch.value);
+        else if (this.signal.aborted) break;
+        else
+          throw new UserError(
+            `The training batches ended after step ${this.progress.step}. They must go on until the run ends.`,
+          );
+      }
+    } catch (error) {
+      if (!this.isSaved && this.progress.step > 0) yield* this.save();
+      throw error;
+    }
+    return group;
+  }
+
+  private step(group: readonly B[]): StepEvent {
+    const { progress, settings } = this;
+    const rate = rateAt(
+      settings.schedule,
+      settings.optimizer.lr,
+      progress.step,
+      this.totalSteps,
+      progress.plateau,
+    );
+    const scores = gradientStep(this.job.model, this.optimizer, group, {
+      settings,
+      step: progress.step,
+      rate,
+    });
+    const samples = sum(group.map((batch) => batch.samples));
+    if (samples > 0 && !Number.isFinite(scores.loss))
+      throw this.diverged(`the loss is ${scores.loss}`, progress.step + 1);
+    progress.step++;
+    progress.cursor = group[group.length - 1].next;
+    progress.steps_in_epoch = progress.cursor.position === 0 ? 0 : progress.steps_in_epoch + 1;
+    progress.lr = rate;
+    progress.reviewed = this.isSaved = false;
+    addTo(progress.since_log, scores, samples);
+    addTo(progress.since_validation, scores, samples);
+    this.timed.samples += samples;
+    return { type: 'step', step: progress.step, loss: scores.loss, lr: rate, samples };
+  }
+
+  /** What follows a step: validation, a log line and a checkpoint, whichever are due. */
+  private async *review(): Events {
+    const { progress, settings } = this;
+    const { step, lr } = progress;
+    const isScheduled = step % this.intervals.validation === 0;
+    const isLast = step >= this.totalSteps;
+    let val: Metrics | undefined;
+    if (isScheduled || isLast) {
+      val = yield* this.validate();
+      if (!val) return;
+      const train = meansOf(progress.since_validation);
+      const value = this.monitored({ train, val });
+      rank(progress, settings, value);
+      // An extra validation at the last step must not change how a run goes on when it is made longer.
+      if (isScheduled) {
+        watch(progress, settings, value);
+        progress.since_validation = emptyTally();
+      }
+      yield { type: 'validation', step, lr, train, val };
+    }
+    if (val || step % this.intervals.log === 0) {
+      yield { type: 'log', step, epoch: progress.cursor.epoch, lr, train: meansOf(progress.since_log), val };
+      progress.since_log = emptyTally();
+    }
+    progress.reviewed = true;
+    this.isSaved = false;
+    const every = settings.train.checkpoint_every;
+    const isDue = every ? step % every === 0 : val || performance.now() - this.savedAt > SAVE_AFTER_MS;
+    if (isDue || progress.best.some((best) => best.step === step)) yield* this.save();
+  }
+
+  /** `undefined` if it was interrupted. If it fails, the work so far is saved. */
+  private async *validate(): AsyncGenerator<TrainEvent, Metrics | undefined> {
+    let val: Metrics;
+    try {
+      val = (await this.job.validate?.(this.settings.train.val_steps, this.signal)) ?? {};
+    } catch (error) {
+      if (!this.isSaved) yield* this.save();
+      throw error;
+    }
+    if (this.signal.aborted) return undefined;
+    if ('loss' in val && !Number.isFinite(val.loss))
+      throw this.diverged(`the validation loss is ${val.loss}`);
+    return val;
+  }
+
+  private monitored(metrics: Record<string, Metrics>): number {
+    const { monitor } = this.settings.train;
+    const [side, name] = monitor.split('.');
+    // With no validation, the training figure of the same name stands in.
+    const values = this.job.validate ? metrics[side] : metrics.train;
+    if (name in values || Object.keys(values).length === 0) return values[name] ?? NaN;
+    throw new UserError(
+      `train.monitor cannot be ${monitor}: the ${side} metrics are ${Object.keys(values).join(', ')}.`,
+    );
+  }
+
+  private async *save(): Events {
+    const { job, progress } = this;
+    const [weights, optimizer] = [weightsOf(job.model.parameters), this.optimizer.save()];
+    const broken = findNonFinite(weights) ?? findNonFinite(optimizer.tensors);
+    if (broken) throw this.diverged(`${broken} is no longer finite`);
+    yield { type: 'saving', step: progress.step };
+    const record = {
+      model: job.model.name,
+      saved_at: new Date().toISOString(),
+      settings: this.settings,
+      progress,
+      data: job.data.checksums ?? { train: [], val: [] },
+      notes: job.notes,
+    };
+    const checkpoint = await this.folder.save({ record, step: progress.step, weights, optimizer });
+    this.lastSaved = { path: checkpoint.path, step: checkpoint.step };
+    this.isSaved = true;
+    this.savedAt = performance.now();
+    await job.afterSave?.(checkpoint);
+    yield { type: 'checkpoint', ...this.lastSaved };
+  }
+
+  private diverged(sign: string, step = this.progress.step): UserError {
+    const kept = this.lastSaved
+      ? `The checkpoint of step ${this.lastSaved.step} is intact.`
+      : 'Nothing was saved yet.';
+    return new UserError(
+      `Training diverged at step ${step}: ${sign}. ${kept} Lower optimizer.lr or set train.clip_norm, and run again.`,
+    );
+  }
+}
+
+/** Trains a model into a run folder, and tells what happens. Nothing starts before the subscription. */
+export function train<B extends Batch>(job: TrainJob<B>): Observable<TrainEvent> {
+  return fromPull(async function* (unsubscribed) {
+    const settings = parseSettings(trainerSchema, job.settings ?? {});
+    if (
+      needsLength(settings.schedule) &&
+      settings.train.steps === undefined &&
+      settings.train.epochs === undefined
+    ) {
+      throw new UserError(
+        `The ${settings.schedule.name} schedule needs a length: set train.steps or train.epochs.`,
+      );
+    }
+    if (!(job.data.batchesPerEpoch >= 1)) throw new UserError('There is no training data.');
+    const signal = job.signal ? AbortSignal.any([job.signal, unsubscribed]) : unsubscribed;
+    const optimizer = new Optimizer(job.model.parameters, settings.optimizer);
+    let folder: RunFolder | undefined;
+    try {
+      folder = await RunFolder.open(job.out);
+      yield* new Trainer(job, settings, optimizer, folder, signal).run();
+    } finally {
+      folder?.close();
+      optimizer.dispose();
+    }
+  });
+}
