@@ -26,7 +26,14 @@ export interface SourceFile extends InputFile {
 
 export function asSource(file: InputFile, split: Split): SourceFile {
   const { path, bytes, modified, within } = file;
-  return { path, bytes, modified, within, split, key: keyOf([split, resolve(path), within, bytes, modified].join('\0')) };
+  return {
+    path,
+    bytes,
+    modified,
+    within,
+    split,
+    key: keyOf([split, resolve(path), within, bytes, modified].join('\0')),
+  };
 }
 
 export interface RowKind<Row> {
@@ -114,7 +121,8 @@ export class Conversion<Row> {
     this.part.fingerprints.push(fingerprint);
     this.rows[split]++;
     rows.samples += this.plan.kind.samplesIn(row);
-    if (rows.waiting.push(row) === BATCH_ROWS) rows.batches.push(this.plan.kind.toArrow(rows.waiting.splice(0)));
+    if (rows.waiting.push(row) === BATCH_ROWS)
+      rows.batches.push(this.plan.kind.toArrow(rows.waiting.splice(0)));
   }
 
   skip(skipped: Skipped, origin?: Origin<SourceFile>): void {
@@ -138,7 +146,10 @@ export class Conversion<Row> {
     for (const [split, { waiting, batches, samples }] of part.splits) {
       if (waiting.length > 0) batches.push(this.plan.kind.toArrow(waiting));
       const { bytes, rowGroups } = await encodeParquet(batches, GROUP_ROWS);
-      files.push({ bytes, shard: { split, bytes: bytes.length, sha256: sha256(bytes), row_groups: rowGroups, samples } });
+      files.push({
+        bytes,
+        shard: { split, bytes: bytes.length, sha256: sha256(bytes), row_groups: rowGroups, samples },
+      });
     }
     const record: PartRecord = {
       items: part.items,
@@ -148,7 +159,12 @@ export class Conversion<Row> {
       shards: files.map(({ shard }) => shard),
       skipped: part.skipped,
     };
-    const name = await writeRecord(this.plan.out, this.parts.length, this.parts.at(-1)?.id ?? this.root, record);
+    const name = await writeRecord(
+      this.plan.out,
+      this.parts.length,
+      this.parts.at(-1)?.id ?? this.root,
+      record,
+    );
     for (const { shard, bytes } of files) await this.folder.writeShard(shardPath(name, shard.split), bytes);
     this.adopt(name, record);
     this.partSizes.shift();

@@ -14,7 +14,8 @@ export interface EarlierWork<File> {
 
 async function isIntact(out: string, name: PartName, record: PartRecord): Promise<boolean> {
   for (const shard of record.shards) {
-    if ((await unlessMissing(sha256OfFile(join(out, shardPath(name, shard.split))))) !== shard.sha256) return false;
+    if ((await unlessMissing(sha256OfFile(join(out, shardPath(name, shard.split))))) !== shard.sha256)
+      return false;
   }
   // A file that could not be read deserves another try, though its size and date are the same.
   return record.skipped.every(({ reason }) => reason !== 'unreadable');
@@ -23,12 +24,13 @@ async function isIntact(out: string, name: PartName, record: PartRecord): Promis
 /** The parts from `root` on, as long as all their input files are still given, unchanged. */
 async function* chain(out: string, root: string, given: KeySet): AsyncGenerator<[PartName, PartRecord]> {
   const names = await listParts(out);
-  for (let previous: string | undefined = root; previous; ) {
+  for (let previous: string | undefined = root; previous;) {
     const candidates = names.filter((name) => name.previous === previous);
     previous = undefined;
     for (const name of candidates) {
       const record = await readRecord(out, name);
-      if (!record || ![...record.files, ...(record.partial?.file ?? [])].every((key) => given.has(key))) continue;
+      if (!record || ![...record.files, ...(record.partial?.file ?? [])].every((key) => given.has(key)))
+        continue;
       yield [name, record];
       previous = name.id;
       break;

@@ -65,10 +65,17 @@ export async function listParts(out: string): Promise<PartName[]> {
 /** `undefined` if the record is damaged. */
 export async function readRecord(out: string, name: PartName): Promise<PartRecord | undefined> {
   const text = await readText(recordPath(out, name));
-  return shortHash(name.previous + text) === name.id ? recordSchema.safeParse(parseJson(text)).data : undefined;
+  return shortHash(name.previous + text) === name.id
+    ? recordSchema.safeParse(parseJson(text)).data
+    : undefined;
 }
 
-export async function writeRecord(out: string, index: number, previous: string, record: PartRecord): Promise<PartName> {
+export async function writeRecord(
+  out: string,
+  index: number,
+  previous: string,
+  record: PartRecord,
+): Promise<PartName> {
   const text = JSON.stringify(recordSchema.encode(record));
   const name = { index, previous, id: shortHash(previous + text) };
   await writeDurably(recordPath(out, name), text);

@@ -45,7 +45,9 @@ export class OutputFolder {
     if (format === SHARD_FORMAT.format && !hasJournal) await readManifest(path);
     const taken = [MANIFEST_FILE, SKIPPED_FILE].find((name) => existsSync(join(path, name)));
     if (taken && format !== SHARD_FORMAT.format && !hasJournal) {
-      throw new UserError(`${join(path, taken)} was not written by Millrace. Choose another folder for --out.`);
+      throw new UserError(
+        `${join(path, taken)} was not written by Millrace. Choose another folder for --out.`,
+      );
     }
     const folder = new OutputFolder(path, await lockFolder(path));
     await mkdir(folder.journal, { recursive: true });
@@ -109,7 +111,10 @@ export class OutputFolder {
   private async removeUnlisted(manifest: Manifest, alsoOurs: readonly string[]): Promise<void> {
     const listed = new Set(manifest.files.map(({ path }) => path));
     const parts = await listParts(this.path);
-    for (const path of [...alsoOurs, ...parts.flatMap((name) => SPLITS.map((split) => shardPath(name, split)))]) {
+    for (const path of [
+      ...alsoOurs,
+      ...parts.flatMap((name) => SPLITS.map((split) => shardPath(name, split))),
+    ]) {
       await rm(partialPath(join(this.path, path)), { force: true });
       if (!listed.has(path)) await rm(join(this.path, path), { force: true });
     }

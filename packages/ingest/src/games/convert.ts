@@ -39,9 +39,18 @@ export interface ConvertGamesOptions extends ReadGamesOptions, WriteGamesOptions
 
 export type ConvertEvent =
   | { readonly type: 'progress'; readonly items: number; readonly bytes: number; readonly totalBytes: number }
-  | { readonly type: 'done'; readonly manifest: Manifest; readonly converted: number; readonly reused: number };
+  | {
+      readonly type: 'done';
+      readonly manifest: Manifest;
+      readonly converted: number;
+      readonly reused: number;
+    };
 
-const GAMES: RowKind<Game> = { name: 'games', toArrow: gamesToArrow, samplesIn: (game) => game.rounds.length };
+const GAMES: RowKind<Game> = {
+  name: 'games',
+  toArrow: gamesToArrow,
+  samplesIn: (game) => game.rounds.length,
+};
 
 interface Outcome<File extends InputFile> {
   readonly origin: Origin<File>;
@@ -64,7 +73,12 @@ function parseLogs<File extends InputFile>({
 }
 
 /** By the fingerprint, so that a game keeps its split when others are added. */
-function splitByShare(rows: Record<Split, number>, fingerprint: bigint, seed: number, valShare: number): Split {
+function splitByShare(
+  rows: Record<Split, number>,
+  fingerprint: bigint,
+  seed: number,
+  valShare: number,
+): Split {
   if (valShare === 0) return 'train';
   // The first two games go one each way, so that no set of two or more lacks a split.
   if (rows.train === 0) return 'train';
@@ -78,19 +92,26 @@ export function convertGames(options: ConvertGamesOptions): Observable<ConvertEv
   const inputs = { train: [...options.inputs], val: [...val], test: [...test] };
   const settings = { val_share: valShare, seed: valShare > 0 ? seed : 0, east_only: eastOnly };
 
-  async function* convert(conversion: Conversion<Game>, files: SourceFile[], signal: AbortSignal): AsyncGenerator<ConvertEvent> {
+  async function* convert(
+    conversion: Conversion<Game>,
+    files: SourceFile[],
+    signal: AbortSignal,
+  ): AsyncGenerator<ConvertEvent> {
     const { pending, begun } = await conversion.start(files);
     const totalBytes = sum(pending.map(({ bytes }) => bytes));
     let [items, bytesBefore] = [0, 0];
     let at: Origin<SourceFile> | undefined;
-    const outcomes = fromPull(() => chunksOf(pending, ({ key }) => begun.get(key) ?? 0)).pipe(parseLogs(options));
+    const outcomes = fromPull(() => chunksOf(pending, ({ key }) => begun.get(key) ?? 0)).pipe(
+      parseLogs(options),
+    );
     for await (const chunk of toPull(outcomes, signal)) {
       for (const { origin, game } of chunk) {
         if ('reason' in game) {
           conversion.skip(game, origin);
         } else {
           const given = origin.file.split;
-          const split = given === 'train' ? splitByShare(conversion.rows, game.fingerprint, seed, valShare) : given;
+          const split =
+            given === 'train' ? splitByShare(conversion.rows, game.fingerprint, seed, valShare) : given;
           conversion.add(game, game.fingerprint, split, origin);
         }
         if (conversion.isPartFull) await conversion.commit();
@@ -116,7 +137,10 @@ export function convertGames(options: ConvertGamesOptions): Observable<ConvertEv
 }
 
 /** Each log's game, or why it has none, in the order of the inputs. Repeats are not removed. */
-export function readGames(inputs: readonly string[], options: ReadGamesOptions = {}): Observable<Game | Skipped> {
+export function readGames(
+  inputs: readonly string[],
+  options: ReadGamesOptions = {},
+): Observable<Game | Skipped> {
   return fromPull(async function* () {
     yield* chunksOf(await listFiles(inputs));
   }).pipe(
@@ -125,7 +149,13 @@ export function readGames(inputs: readonly string[], options: ReadGamesOptions =
       for await (const chunk of chunks) {
         for (const { game } of chunk) {
           if ('reason' in game) yield game;
-          else yield { source: game.source, rounds: game.rounds, finalScores: game.finalScores, rankByPlayer: game.rankByPlayer };
+          else
+            yield {
+              source: game.source,
+              rounds: game.rounds,
+              finalScores: game.finalScores,
+              rankByPlayer: game.rankByPlayer,
+            };
         }
       }
     }),

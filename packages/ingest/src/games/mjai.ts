@@ -78,14 +78,17 @@ class MjaiReader {
   }
 
   get log(): GameLog {
-    return { rounds: this.keeper.rounds, ending: this.ending ?? new Skip('truncated', 'it has no end_game event') };
+    return {
+      rounds: this.keeper.rounds,
+      ending: this.ending ?? new Skip('truncated', 'it has no end_game event'),
+    };
   }
 }
 
 /** `text` has LF line ends. */
 export function readMjai(text: string): GameLog {
   const reader = new MjaiReader();
-  for (let at = 0; at < text.length; ) {
+  for (let at = 0; at < text.length;) {
     ROUTINE_LINES.lastIndex = at;
     if (ROUTINE_LINES.test(text)) at = ROUTINE_LINES.lastIndex;
     const newline = text.indexOf('\n', at);

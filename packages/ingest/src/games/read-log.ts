@@ -25,10 +25,14 @@ function readLog(text: string): GameLog {
   if (text === '') throw new Skip('empty', 'the file is empty');
   if (/^\s*</.test(text) && text.includes('<mjloggm')) return readTenhouXml(text);
   if (/^(PK\x03\x04|7z\xbc|Rar!|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd)/.test(text)) {
-    throw new Skip('unrelated', 'it is an archive inside another, or not a .zip, .tar or .tar.gz: unpack it first');
+    throw new Skip(
+      'unrelated',
+      'it is an archive inside another, or not a .zip, .tar or .tar.gz: unpack it first',
+    );
   }
   if (/"type"\s*:\s*"start_(game|kyoku)"/.test(text)) return readMjai(text);
-  if (/^\s*\{/.test(text) && /"log"\s*:/.test(text)) return readTenhouJson(Buffer.from(text, 'latin1').toString());
+  if (/^\s*\{/.test(text) && /"log"\s*:/.test(text))
+    return readTenhouJson(Buffer.from(text, 'latin1').toString());
   throw new Skip('unrelated', 'it is not an mjai, Tenhou XML or tenhou.net/6 log in UTF-8');
 }
 
@@ -60,7 +64,8 @@ export function readGame(item: Item, keepEastOnly: boolean): ReadGame | Skipped 
   return orSkipped(item, (text) => {
     const { rounds, ending, eastOnly } = readLog(text);
     if (ending instanceof Skip) throw ending;
-    const endsEarly = rounds[rounds.length - 1][0] < SOUTH_4 && ending.finalScores.every((score) => score >= 0);
+    const endsEarly =
+      rounds[rounds.length - 1][0] < SOUTH_4 && ending.finalScores.every((score) => score >= 0);
     if (!keepEastOnly && (eastOnly ?? endsEarly)) {
       throw new Skip('east-only', 'it is an East-only game, which --east-only would keep');
     }
@@ -83,7 +88,8 @@ export async function* readGamesSoFar(inputs: readonly string[]): AsyncGenerator
         if (rounds.length === 0) throw new Skip('empty', 'no round has started');
         return { source: item.source, rounds, ...(ending instanceof Skip ? {} : ending) };
       });
-      if ('reason' in game) throw new UserError(`${game.source} cannot be used (${game.reason}): ${game.detail}.`);
+      if ('reason' in game)
+        throw new UserError(`${game.source} cannot be used (${game.reason}): ${game.detail}.`);
       yield game;
     }
   }

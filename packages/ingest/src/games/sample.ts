@@ -16,7 +16,13 @@ export interface SampleGamesOptions {
 }
 
 /** Writes simulated games as gzipped mjai, one file each, and emits how many are written so far. */
-export function sampleGames({ out, count, seed = 0, tiles = true, threads }: SampleGamesOptions): Observable<number> {
+export function sampleGames({
+  out,
+  count,
+  seed = 0,
+  tiles = true,
+  threads,
+}: SampleGamesOptions): Observable<number> {
   return fromPull(async function* (): AsyncGenerator<SampleTask> {
     await mkdir(out, { recursive: true });
     for (let from = 0; from < count; from += GAMES_PER_TASK) {

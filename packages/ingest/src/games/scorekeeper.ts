@@ -10,7 +10,8 @@ const MAX_POINTS = 10_000_000;
 
 export const corrupt = (detail: string): Skip => new Skip('corrupt', detail);
 export const threePlayer = (): Skip => new Skip('three-player', 'it is a game of three players');
-export const secondGame = (): Skip => new Skip('multiple-games', 'a second game starts: give each its own file');
+export const secondGame = (): Skip =>
+  new Skip('multiple-games', 'a second game starts: give each its own file');
 
 export function wholeNumber(value: unknown, name: string, least: number, most: number): number {
   if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) return value;
@@ -65,7 +66,8 @@ export class Scorekeeper {
     const scores = start.scores ?? this.scores;
     if (!scores) throw corrupt('a round starts without scores');
     const atTheStart = round === 0 && honba === 0;
-    if (isFirst && !atTheStart && !(hasOpening && start.scores)) throw new Skip('truncated', 'its start is missing');
+    if (isFirst && !atTheStart && !(hasOpening && start.scores))
+      throw new Skip('truncated', 'its start is missing');
     if (isFirst && atTheStart && scores[SEATS - 1] === 0 && scores[0] > 0) throw threePlayer();
     if (!isFirst && atTheStart) throw secondGame();
     if (round < this.round) throw corrupt('the rounds are out of order');
@@ -105,11 +107,14 @@ export class Scorekeeper {
     const scores = this.scores ?? stated;
     if (!scores) throw corrupt('its last round states no payments or scores');
     const leftover = this.total - sum(scores);
-    if (leftover < 0 || leftover % STICK !== 0) throw corrupt('the final scores do not add up to the points in play');
+    if (leftover < 0 || leftover % STICK !== 0)
+      throw corrupt('the final scores do not add up to the points in play');
     const rankByPlayer = ranksOf(scores);
     const finalScores = scores.map((score, seat) => (rankByPlayer[seat] === 0 ? score + leftover : score));
     if (stated && differ(stated, finalScores) && differ(stated, scores)) {
-      throw corrupt(`it states final scores of ${stated.join(' ')}, but its rounds give ${finalScores.join(' ')}`);
+      throw corrupt(
+        `it states final scores of ${stated.join(' ')}, but its rounds give ${finalScores.join(' ')}`,
+      );
     }
     return { finalScores, rankByPlayer };
   }

@@ -47,11 +47,27 @@ export interface SimulatedGame {
 
 function weighted(random: Random, weights: readonly number[]): number {
   let left = random.float() * sum(weights);
-  return Math.max(0, weights.findIndex((weight) => (left -= weight) < 0));
+  return Math.max(
+    0,
+    weights.findIndex((weight) => (left -= weight) < 0),
+  );
 }
 
-function win(random: Random, dealer: number, winner: number, payer: number, honba: number, sticks: number): Result {
-  const [basic] = HANDS[weighted(random, HANDS.map(([, share]) => share))];
+function win(
+  random: Random,
+  dealer: number,
+  winner: number,
+  payer: number,
+  honba: number,
+  sticks: number,
+): Result {
+  const [basic] =
+    HANDS[
+      weighted(
+        random,
+        HANDS.map(([, share]) => share),
+      )
+    ];
   const pay = (times: number): number => Math.ceil((basic * times) / 100) * 100;
   const deltas = ALL_SEATS.map((seat) => {
     if (seat === winner) return 0;
@@ -74,25 +90,35 @@ function playRound(random: Random, row: number[]): SimulatedRound & { dealerStay
   const common = { row, riichi, riichiDealtIn: false, abortive: false };
   if (chance(0.155)) {
     const ready = ALL_SEATS.filter((seat) => riichi.includes(seat) || chance(0.3));
-    const share = (seat: number): number => (ready.includes(seat) ? 3000 / ready.length : -3000 / (SEATS - ready.length));
+    const share = (seat: number): number =>
+      ready.includes(seat) ? 3000 / ready.length : -3000 / (SEATS - ready.length);
     const deltas = ALL_SEATS.map((seat) => (ready.length % SEATS === 0 ? 0 : share(seat)));
     return { ...common, results: [{ deltas }], dealerStays: ready.includes(dealer) };
   }
-  const winner = weighted(random, ALL_SEATS.map((seat) => (riichi.includes(seat) ? 3.5 : 1) * (seat === dealer ? 1.1 : 1)));
+  const winner = weighted(
+    random,
+    ALL_SEATS.map((seat) => (riichi.includes(seat) ? 3.5 : 1) * (seat === dealer ? 1.1 : 1)),
+  );
   const payer = chance(0.41) ? winner : (winner + 1 + random.below(SEATS - 1)) % SEATS;
   const results = [win(random, dealer, winner, payer, honba, kyotaku + riichi.length)];
   // The second winner of a double ron sits further from the payer, and gets neither honba nor sticks.
   const next = (winner + 1) % SEATS;
-  if (payer !== winner && payer !== next && chance(0.012)) results.push(win(random, dealer, next, payer, 0, 0));
+  if (payer !== winner && payer !== next && chance(0.012))
+    results.push(win(random, dealer, next, payer, 0, 0));
   const riichiDealtIn = payer !== winner && !riichi.includes(payer) && scores[payer] >= STICK && chance(0.04);
-  return { ...common, riichiDealtIn, results, dealerStays: results.some((result) => result.winner === dealer) };
+  return {
+    ...common,
+    riichiDealtIn,
+    results,
+    dealerStays: results.some((result) => result.winner === dealer),
+  };
 }
 
 export function simulateGame(random: Random): SimulatedGame {
   const rounds: SimulatedRound[] = [];
   const scores = ALL_SEATS.map(() => STARTING_SCORE);
   let [round, honba, sticks] = [0, 0, 0];
-  for (let isOver = false; !isOver; ) {
+  for (let isOver = false; !isOver;) {
     const played = playRound(random, [round, honba, sticks, ...scores]);
     rounds.push(played);
     for (const seat of played.riichi) scores[seat] -= STICK;
@@ -103,7 +129,9 @@ export function simulateGame(random: Random): SimulatedGame {
 
     const hasWon = Math.max(...scores) >= TARGET_SCORE;
     const dealerLeads = ranksOf(scores)[round % SEATS] === 0;
-    const isDecided = played.dealerStays ? hasWon && dealerLeads && !played.abortive : hasWon || round === LAST_ROUND;
+    const isDecided = played.dealerStays
+      ? hasWon && dealerLeads && !played.abortive
+      : hasWon || round === LAST_ROUND;
     isOver = Math.min(...scores) < 0 || (round >= LAST_REGULAR_ROUND && isDecided);
     if (!played.dealerStays) round++;
   }

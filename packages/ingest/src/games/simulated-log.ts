@@ -4,7 +4,10 @@ import { permutation, type Random, randomFor } from '@millrace/core';
 import { SEATS } from '@millrace/core/internal';
 import { type SimulatedGame, simulateGame, type SimulatedRound } from './simulate.js';
 
-const KINDS = [...['m', 'p', 's'].flatMap((suit) => [...'123456789'].map((rank) => rank + suit)), ...'ESWNPFC'];
+const KINDS = [
+  ...['m', 'p', 's'].flatMap((suit) => [...'123456789'].map((rank) => rank + suit)),
+  ...'ESWNPFC',
+];
 const [HAND_SIZE, DRAWS] = [13, 70];
 const tileName = (tile: number): string => KINDS[tile >> 2] + (tile % 36 === 16 && tile < 108 ? 'r' : '');
 
@@ -14,7 +17,9 @@ function* turns(round: SimulatedRound, hands: number[][], wall: number[], random
   const { winner, payer } = round.results[0];
   let count = round.abortive ? 1 : DRAWS;
   if (payer !== undefined) count = SEATS * (6 + random.below(11)) + ((payer - dealer + SEATS) % SEATS) + 1;
-  const riichiTurns = new Map(round.riichi.map((seat) => [seat, 2 + random.below(Math.floor(count / SEATS) - 3)]));
+  const riichiTurns = new Map(
+    round.riichi.map((seat) => [seat, 2 + random.below(Math.floor(count / SEATS) - 3)]),
+  );
   for (let turn = 0; turn < count; turn++) {
     const actor = (dealer + turn) % SEATS;
     const hand = hands[actor];
@@ -34,7 +39,15 @@ function* turns(round: SimulatedRound, hands: number[][], wall: number[], random
 function* roundEvents(round: SimulatedRound, tiles?: Random): Generator<object> {
   const [number, honba, kyotaku, ...scores] = round.row;
   const oya = number % SEATS;
-  const start = { type: 'start_kyoku', bakaze: 'ESW'[number >> 2], kyoku: oya + 1, honba, kyotaku, oya, scores };
+  const start = {
+    type: 'start_kyoku',
+    bakaze: 'ESW'[number >> 2],
+    kyoku: oya + 1,
+    honba,
+    kyotaku,
+    oya,
+    scores,
+  };
   if (tiles) {
     const wall = Array.from(permutation(KINDS.length * 4, tiles));
     const hands = scores.map(() => wall.splice(0, HAND_SIZE).sort((a, b) => a - b));
@@ -45,13 +58,19 @@ function* roundEvents(round: SimulatedRound, tiles?: Random): Generator<object> 
     for (const actor of round.riichi) yield { type: 'reach_accepted', actor };
   }
   for (const { winner, payer, deltas } of round.results) {
-    yield winner === undefined ? { type: 'ryukyoku', deltas } : { type: 'hora', actor: winner, target: payer, deltas };
+    yield winner === undefined
+      ? { type: 'ryukyoku', deltas }
+      : { type: 'hora', actor: winner, target: payer, deltas };
   }
   yield { type: 'end_kyoku' };
 }
 
 /** Game `index` of a seed's endless series. It has the same scores with and without tiles. */
-export function simulatedLog(seed: number, index: number, withTiles: boolean): { game: SimulatedGame; log: string } {
+export function simulatedLog(
+  seed: number,
+  index: number,
+  withTiles: boolean,
+): { game: SimulatedGame; log: string } {
   const game = simulateGame(randomFor(seed, 'game', index));
   const tiles = withTiles ? randomFor(seed, 'tiles', index) : undefined;
   const events = [

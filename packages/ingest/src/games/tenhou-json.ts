@@ -21,7 +21,8 @@ function piecesOf(text: string): z.infer<typeof pieceSchema>[] {
   return values.map((value) => {
     const json = whole ?? parseJson(value as string);
     if (json === undefined && /\}\s*\{/.test(text) && text.trimEnd().endsWith('}')) throw secondGame();
-    if (json === undefined) throw new Skip(text.trimEnd().endsWith('}') ? 'corrupt' : 'truncated', 'it is not valid JSON');
+    if (json === undefined)
+      throw new Skip(text.trimEnd().endsWith('}') ? 'corrupt' : 'truncated', 'it is not valid JSON');
     const piece = pieceSchema.safeParse(json).data;
     if (!piece) throw new Skip('unrelated', 'its "log" is not a list of tenhou.net/6 rounds');
     return piece;
@@ -35,10 +36,13 @@ function playRound(keeper: Scorekeeper, entry: readonly unknown[][]): void {
   if (label === undefined) return;
   // A win lists payments and [winner, payer, ...] for each winner.
   const wins = label === WIN ? details.filter((_, i) => i % 2 === 1) : [];
-  const paysRon = (seat: number): boolean => wins.some((win) => Array.isArray(win) && win[0] !== seat && win[1] === seat);
+  const paysRon = (seat: number): boolean =>
+    wins.some((win) => Array.isArray(win) && win[0] !== seat && win[1] === seat);
   for (let seat = 0; seat < SEATS; seat++) {
     const discards = entry[discardsAt(seat)];
-    const declaredAt = discards.findIndex((discard) => typeof discard === 'string' && discard.startsWith('r'));
+    const declaredAt = discards.findIndex(
+      (discard) => typeof discard === 'string' && discard.startsWith('r'),
+    );
     // A riichi whose own discard is won on costs nothing.
     if (declaredAt >= 0 && !(declaredAt === discards.length - 1 && paysRon(seat))) keeper.payRiichi(seat);
   }

@@ -1,7 +1,15 @@
 // Tenhou's XML logs (mjlog): a flat list of tags, with scores in hundreds. They are scanned, not parsed, as
 // an XML parser would spend nearly all its time on the thousand tags that are draws and discards.
 import { Skip } from '../skip.js';
-import { corrupt, type GameLog, pointsOf, Scorekeeper, seatOf, secondGame, threePlayer } from './scorekeeper.js';
+import {
+  corrupt,
+  type GameLog,
+  pointsOf,
+  Scorekeeper,
+  seatOf,
+  secondGame,
+  threePlayer,
+} from './scorekeeper.js';
 
 const [THREE_PLAYER_BIT, FULL_LENGTH_BIT] = [0x10, 0x08];
 
@@ -16,7 +24,11 @@ function numbers(attributes: string, name: string): number[] {
   return (attribute(attributes, name) ?? '').split(',').map((part) => (part.trim() ? Number(part) : NaN));
 }
 
-const inPoints = (hundreds: number[], name: string): number[] => pointsOf(hundreds.map((score) => score * 100), name);
+const inPoints = (hundreds: number[], name: string): number[] =>
+  pointsOf(
+    hundreds.map((score) => score * 100),
+    name,
+  );
 
 /** One member of each of the first four pairs. Games with chips have more pairs. */
 export function fromPairs<T>(values: readonly T[], member: 0 | 1): T[] {

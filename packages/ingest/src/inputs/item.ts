@@ -47,9 +47,14 @@ function readRange(file: number, at: number, length: number): Buffer {
 function readMember(file: number, { headerAt, packedBytes, deflated, crc }: ZipMember): Buffer {
   // The local header has 30 bytes, then a name and an extra field whose lengths it gives.
   const header = readRange(file, headerAt, 30);
-  const packed = readRange(file, headerAt + 30 + header.readUInt16LE(26) + header.readUInt16LE(28), packedBytes);
+  const packed = readRange(
+    file,
+    headerAt + 30 + header.readUInt16LE(26) + header.readUInt16LE(28),
+    packedBytes,
+  );
   const bytes = deflated ? inflateRawSync(packed, { maxOutputLength: MAX_ITEM_BYTES }) : packed;
-  if (bytes.length > 0 && crc32(bytes) !== crc) throw new Skip('corrupt', 'its checksum in the archive is wrong');
+  if (bytes.length > 0 && crc32(bytes) !== crc)
+    throw new Skip('corrupt', 'its checksum in the archive is wrong');
   return bytes;
 }
 

@@ -31,7 +31,10 @@ export interface Located<File extends InputFile> extends Origin<File> {
   readonly item: Item;
 }
 
-async function* archiveItems<File extends InputFile>(file: File, from: number): AsyncGenerator<Located<File>> {
+async function* archiveItems<File extends InputFile>(
+  file: File,
+  from: number,
+): AsyncGenerator<Located<File>> {
   const { path, within } = file;
   let index = 0;
   try {
@@ -39,7 +42,8 @@ async function* archiveItems<File extends InputFile>(file: File, from: number): 
       const name = posix.normalize(member.name);
       const isWanted = within === undefined || `${name}/`.startsWith(`${within}/`);
       if (!isWanted || name.split('/').some(isClutter)) continue;
-      if (index >= from) yield { file, index, reached: member.reached, item: await member.item(`${path}/${name}`) };
+      if (index >= from)
+        yield { file, index, reached: member.reached, item: await member.item(`${path}/${name}`) };
       index++;
     }
     if (index === 0 && within !== undefined) throw new UserError(`${path} has nothing under ${within}.`);

@@ -19,7 +19,9 @@ export async function* tarMembers(path: string): AsyncGenerator<Member> {
     const { buffer: magic } = await file.read(Buffer.alloc(2), 0, 2, 0);
     const stored = file.createReadStream({ autoClose: false, highWaterMark: 1 << 18 });
     // A cut-off gzip stream ends quietly, so that every whole member comes through before tar notices.
-    const gunzip = isGzip(magic) ? [createGunzip({ chunkSize: 1 << 16, finishFlush: constants.Z_SYNC_FLUSH })] : [];
+    const gunzip = isGzip(magic)
+      ? [createGunzip({ chunkSize: 1 << 16, finishFlush: constants.Z_SYNC_FLUSH })]
+      : [];
     // A failure destroys `extract`, and so reaches the loop below.
     pipeline([stored, ...gunzip, extract as unknown as Readable], () => {});
     for await (const entry of extract) {

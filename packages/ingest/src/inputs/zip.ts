@@ -41,9 +41,18 @@ export async function* zipMembers(path: string): AsyncGenerator<Member> {
   try {
     // Names are decoded here because yauzl gives up on the archive at one like "../a". Nothing is extracted.
     const options = { decodeStrings: false, validateEntrySizes: false, autoClose: false };
-    const zip = await yauzl.fromRandomAccessReaderPromise(new DirectReader(file), fstatSync(file).size, options);
+    const zip = await yauzl.fromRandomAccessReaderPromise(
+      new DirectReader(file),
+      fstatSync(file).size,
+      options,
+    );
     for await (const entry of zip.eachEntry()) {
-      const name = yauzl.getFileNameLowLevel(entry.generalPurposeBitFlag, entry.fileNameRaw, entry.extraFields, false);
+      const name = yauzl.getFileNameLowLevel(
+        entry.generalPurposeBitFlag,
+        entry.fileNameRaw,
+        entry.extraFields,
+        false,
+      );
       if (name.endsWith('/')) continue;
       const member = {
         headerAt: entry.relativeOffsetOfLocalHeader,

@@ -1,0 +1,44 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { UserError } from '@millrace/core';
+import { convertSample, convertWithProgress, describeConversion, sampleShardsPath } from '../ingesting.js';
+import { interruptible } from '../interrupt.js';
+import { type ConvertRequest, kindNamed, KINDS } from '../kinds.js';
+import { printResult, warn } from '../terminal.js';
+
+type Flags = Partial<Omit<ConvertRequest, 'inputs'>> & { json?: boolean };
+
+export async function run(
+  first: string | undefined,
+  rest: string[],
+  { json, ...flags }: Flags,
+): Promise<void> {
+  // The kind may be left out, as in `nx run ingest:convert logs/`.
+  const isInput =
+    first !== undefined &&
+    !KINDS.some(({ name }) => name === first) &&
+    (existsSync(first) || /\W/.test(first));
+  const kind = first === undefined || isInput ? KINDS[0] : kindNamed(first);
+  const inputs = isInput ? [first, ...rest] : rest;
+  const usesSample = inputs.length === 0;
+  if (usesSample && (flags.val ?? flags.test)) {
+    throw new UserError(
+      'There are no training inputs. Put them before --val and --test, which take all that follows.',
+    );
+  }
+  if (flags.val && flags.valShare !== undefined) throw new UserError('Give --val or --val-share, not both.');
+  const out = flags.out ?? (usesSample ? sampleShardsPath(kind) : join('data', kind.name));
+  const result = await interruptible((signal) =>
+    usesSample
+      ? convertSample(kind, { ...flags, out }, signal)
+      : convertWithProgress(kind, { ...flags, out, inputs }, signal),
+  );
+  const { manifest, converted, reused } = result;
+  if (manifest.rows.val === 0)
+    warn('There is no validation data, so this set can be evaluated but not trained on.');
+  printResult(
+    { json },
+    { out, rows: manifest.rows, skipped: manifest.skipped, converted, reused },
+    describeConversion(result, out),
+  );
+}

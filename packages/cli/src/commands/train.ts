@@ -1,0 +1,161 @@
+// One training run from top to bottom: settings, device, data, network, the trainer with its reporters, and a
+// last evaluation.
+import { dirname, join, resolve } from 'node:path';
+import { openShards, type ShardSet, UserError } from '@millrace/core';
+import { loadWeights } from '@millrace/models';
+import { latestCheckpoint, metricsLog, tensorBoard, train } from '@millrace/train';
+import { filter, lastValueFrom } from 'rxjs';
+import { consoleReporter } from '../console-reporter.js';
+import { metricsTable, storeEvaluation } from '../evaluation.js';
+import {
+  convertSample,
+  convertWithProgress,
+  describeConversion,
+  describeRows,
+  sampleShardsPath,
+} from '../ingesting.js';
+import { interruptible } from '../interrupt.js';
+import { kindNamed } from '../kinds.js';
+import type { ModelEntry, OriginalConfig } from '../model-entry.js';
+import { modelNamed } from '../models.js';
+import { type Notes, notesOf, openWeights, startDevice } from '../open-weights.js';
+import { chosenLayers, type SettingsFlags } from '../settings/gather.js';
+import { Layers } from '../settings/layers.js';
+import { type CommonSettings, MACHINE_KEYS } from '../settings/schema.js';
+import { count, printEither, printResult, say, warn } from '../terminal.js';
+
+export interface TrainFlags extends SettingsFlags {
+  readonly data?: string;
+  readonly out?: string;
+  readonly init?: string;
+  readonly json?: boolean;
+}
+
+export const defaultRun = (model: string, onSample: boolean): string =>
+  join('runs', onSample ? `simulated-${model}` : model);
+
+/** The shard set that was named, or else the original config's files, the run's own data or the sample. */
+async function findData(
+  entry: ModelEntry,
+  settings: CommonSettings,
+  from: { given?: string; original?: OriginalConfig; remembered?: string },
+  signal: AbortSignal,
+): Promise<ShardSet> {
+  const kind = kindNamed(entry.kind);
+  const { given, original, remembered } = from;
+  const { threads } = settings;
+  const sample = sampleShardsPath(kind);
+  const folder = given ?? original?.shards ?? remembered ?? sample;
+  if (given === undefined && original) {
+    say(
+      describeConversion(
+        await convertWithProgress(kind, { ...original.inputs(settings), out: folder, threads }, signal),
+        folder,
+      ),
+    );
+  } else if (given === undefined && resolve(folder) === resolve(sample)) {
+    await convertSample(kind, { out: sample, threads }, signal);
+  }
+  const shards = await openShards(folder, entry.kind);
+  if (shards.manifest.rows.val === 0) {
+    throw new UserError(
+      `${folder} has no validation data. Convert more than one of the ${kind.name}, or name some with --val.`,
+    );
+  }
+  return shards;
+}
+
+async function trainUntil(
+  signal: AbortSignal,
+  entry: ModelEntry,
+  flags: TrainFlags,
+): Promise<{ result: object; text: string }> {
+  const { layers: chosen, original } = await chosenLayers(entry, flags);
+  if (original?.ignored.length)
+    say(`Ignored in the config, as they do not apply: ${original.ignored.join(', ')}.`);
+  const out = flags.out ?? original?.run ?? defaultRun(entry.name, flags.data === undefined);
+  const { checkpoint } = await latestCheckpoint(out);
+  const remembered = notesOf(checkpoint?.record.model === entry.name ? checkpoint : undefined);
+  if (checkpoint && flags.init) say(`${out} already has checkpoints, so it resumes and --init is not used.`);
+  const init = flags.init === undefined || checkpoint ? undefined : await openWeights(flags.init);
+  const base = [
+    { origin: 'the defaults', settings: entry.defaults },
+    { origin: out, settings: remembered.settings },
+    init && { origin: init.path, settings: { model: entry.recognise(init.state.weights) } },
+  ];
+  const layers = new Layers(base, chosen);
+  const given = layers.parse(entry.schema);
+  if (!entry.metrics.includes(given.train.monitor.split('.')[1])) {
+    throw new UserError(
+      `train.monitor cannot be ${given.train.monitor}: the metrics of ${entry.name} are ${entry.metrics.join(', ')}.`,
+    );
+  }
+
+  const device = await startDevice(given);
+  const shards = await findData(
+    entry,
+    given,
+    { given: flags.data, original, remembered: remembered.data },
+    signal,
+  );
+  say(
+    `${entry.name} on ${describeRows(shards.manifest)}; device ${device.name}, ${device.kernels} kernels, ${device.threads} threads.`,
+  );
+
+  const model = entry.create(given);
+  try {
+    if (init) loadWeights(model.parameters, init.state.weights, init.path);
+    const { settings: full, ...data } = entry.prepare(model, shards, given, (key) => layers.isAuto(key));
+    const { seed, optimizer, schedule } = full;
+    const settings = { seed, model: full.model, data: full.data, train: full.train, optimizer, schedule };
+    const notes: Notes = { data: resolve(shards.folder), settings: layers.asGiven(MACHINE_KEYS) };
+    const attached = original?.attach(out);
+
+    const end = await lastValueFrom(
+      train({ ...attached, ...data, model, settings, out, notes, signal }).pipe(
+        metricsLog(out),
+        attached?.tensorBoard ?? tensorBoard(join(out, 'tensorboard'), { metrics: entry.metrics }),
+        consoleReporter(entry.unit),
+        filter((event) => event.type === 'end'),
+      ),
+    );
+
+    const weights = resolve(end.weights);
+    const result = {
+      steps: end.step,
+      per_second: end.perSecond,
+      device: device.name,
+      kernels: device.kernels,
+      weights,
+      ended: end.reason,
+    };
+    if (signal.aborted && flags.json) printEither(flags, result, () => '');
+    signal.throwIfAborted();
+    const evaluation = await entry.evaluate(model, shards, 'val', signal);
+    await storeEvaluation(out, dirname(weights), evaluation);
+    const { loss, baseline } = evaluation.metrics;
+    if (typeof baseline?.loss === 'number' && loss > baseline.loss) {
+      warn(
+        `The model is worse than the baseline: its validation loss is ${loss.toFixed(4)} against ${baseline.loss.toFixed(4)}. ` +
+          'Give it more data or more steps, or try its best checkpoint with --best.',
+      );
+    }
+    const speed = end.perSecond > 0 ? `Trained at ${count(end.perSecond)} ${entry.unit} a second. ` : '';
+    return {
+      result: { ...result, val: evaluation.metrics },
+      text: `${metricsTable(evaluation.metrics, 'val', false)}\n${speed}Weights: ${end.weights}`,
+    };
+  } finally {
+    model.dispose();
+  }
+}
+
+/** Trains, and returns what the command would print. */
+export function trainModel(name: string, flags: TrainFlags): Promise<{ result: object; text: string }> {
+  return interruptible((signal) => trainUntil(signal, modelNamed(name), flags));
+}
+
+export async function run(name: string, flags: TrainFlags): Promise<void> {
+  const { result, text } = await trainModel(name, flags);
+  printResult(flags, result, text);
+}

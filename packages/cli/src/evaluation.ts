@@ -1,0 +1,57 @@
+// An evaluation on the terminal, and the copy that a finished run keeps for its report.
+import { basename, join } from 'node:path';
+import { flatten, parseJson, readText, unlessMissing, writeDurably } from '@millrace/core/internal';
+import type { Evaluation } from '@millrace/eval';
+import { z } from 'zod';
+import { figure, table } from './terminal.js';
+
+const EVALUATION_FILE = 'evaluation.json';
+
+const seriesSchema = z.object({
+  name: z.string(),
+  points: z.array(z.tuple([z.union([z.number(), z.string()]), z.number()])),
+  dashed: z.boolean().optional(),
+});
+const storedSchema = z.object({
+  checkpoint: z.string(),
+  metrics: z.looseObject({ loss: z.number(), baseline: z.looseObject({}).optional() }),
+  charts: z.array(
+    z.object({
+      title: z.string(),
+      x: z.string(),
+      y: z.string(),
+      stacked: z.boolean().optional(),
+      series: z.array(seriesSchema),
+    }),
+  ),
+});
+
+/** `withDetail` adds the metrics that are tables, such as the loss by round. */
+export function metricsTable(
+  { baseline = {}, ...own }: Evaluation['metrics'],
+  title: string,
+  withDetail: boolean,
+): string {
+  const beside = flatten(baseline);
+  const shown = (value: unknown): string => (typeof value === 'number' ? figure(value) : '');
+  const rows = [...flatten(own)].filter(([name]) => withDetail || !name.includes('.'));
+  return table([
+    [title, 'model', 'baseline'],
+    ...rows.map(([name, value]) => [name, shown(value), shown(beside.get(name))]),
+  ]);
+}
+
+export function storeEvaluation(run: string, checkpoint: string, evaluation: Evaluation): Promise<void> {
+  return writeDurably(
+    join(run, EVALUATION_FILE),
+    JSON.stringify({ checkpoint: basename(checkpoint), ...evaluation }),
+  );
+}
+
+/** `undefined` unless it is of that checkpoint. */
+export async function storedEvaluation(run: string, checkpoint: string): Promise<Evaluation | undefined> {
+  const stored = storedSchema.safeParse(
+    parseJson((await unlessMissing(readText(join(run, EVALUATION_FILE)))) ?? ''),
+  ).data;
+  return stored?.checkpoint === basename(checkpoint) ? stored : undefined;
+}

@@ -1,0 +1,58 @@
+// What `millrace predict` prints for games.
+import { SCORES_AT } from '@millrace/core/internal';
+import { type GamePrediction, predictGame } from '@millrace/eval';
+import { roundName } from '@millrace/eval/internal';
+import { type GameSoFar, readGamesSoFar } from '@millrace/ingest';
+import type { Grp } from '@millrace/models';
+import { table } from '../terminal.js';
+import type { GrpSettings } from './settings.js';
+
+const signed = (value?: number): string =>
+  value === undefined ? '' : `${value < 0 ? '' : '+'}${value.toFixed(3)}`;
+
+function gameTable(
+  { source, rounds, finalScores, rankByPlayer }: GameSoFar,
+  prediction: GamePrediction,
+): string {
+  const rows = rounds.flatMap((row, at) =>
+    prediction.rankProbabilities[at].map((places, seat) => [
+      seat === 0 ? `${roundName(row[0])}-${row[1]}` : '',
+      String(seat),
+      String(row[SCORES_AT + seat]),
+      ...places.map((chance) => `${(100 * chance).toFixed(1)}%`),
+      signed(prediction.expectedPoints[at][seat]),
+      signed(prediction.rewards.at(at)?.[seat]),
+    ]),
+  );
+  const ending =
+    finalScores && rankByPlayer
+      ? `Final scores ${finalScores.join(' ')}; places ${rankByPlayer.map((rank) => rank + 1).join(' ')}.`
+      : 'The game is not finished.';
+  return `${source}\n${table([['round', 'seat', 'score', '1st', '2nd', '3rd', '4th', 'expected', 'reward'], ...rows])}\n${ending}`;
+}
+
+export async function predictFiles(
+  network: Grp,
+  inputs: readonly string[],
+  { reward }: GrpSettings,
+): Promise<{ json: object; text: () => string }> {
+  const results: [GameSoFar, GamePrediction][] = [];
+  for await (const game of readGamesSoFar(inputs)) {
+    results.push([game, predictGame(network, game, { pts: reward.pts, uniformInit: reward.uniform_init })]);
+  }
+  const games = results.map(([game, prediction]) => ({
+    source: game.source,
+    finished: game.finalScores !== undefined,
+    rounds: game.rounds,
+    rank_probabilities: prediction.rankProbabilities,
+    expected_points: prediction.expectedPoints,
+    rewards: prediction.rewards,
+    score_changes: prediction.scoreChanges,
+    final_scores: game.finalScores,
+    rank_by_player: game.rankByPlayer,
+  }));
+  return {
+    json: { pts: reward.pts, games },
+    text: () => results.map((result) => gameTable(...result)).join('\n\n'),
+  };
+}

@@ -1,0 +1,61 @@
+// Keeps Mortal's `state_file` in step with a run. The run remembers the checksums of what it wrote there, so a
+// file that it did not write is recognised: it wins over the run's checkpoint, and is copied before it is replaced.
+import { mkdir, readFile, realpath } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { parseJson, readText, sha256, unlessMissing, writeDurably } from '@millrace/core/internal';
+import { readWeightsFile, toMortalCheckpoint, type TrainingState } from '@millrace/models';
+import { type Checkpoint, latestCheckpoint, type TrainerSettings, type TrainJob } from '@millrace/train';
+import { weightDecayOf } from '@millrace/train/internal';
+import { z } from 'zod';
+import { say } from '../terminal.js';
+
+const WRITTEN_FILE = 'state-file.json';
+
+export function encodePth(state: TrainingState, settings?: TrainerSettings): Uint8Array {
+  if (settings?.optimizer.name !== 'adamw') return toMortalCheckpoint(state);
+  const { lr, betas, eps } = settings.optimizer;
+  return toMortalCheckpoint(state, { lr, betas, eps, weight_decay: weightDecayOf(settings.optimizer) });
+}
+
+export function stateFileHooks(stateFile: string, run: string): Pick<TrainJob, 'takeOver' | 'afterSave'> {
+  const writtenPath = join(run, WRITTEN_FILE);
+
+  async function present(): Promise<{ bytes: Buffer; checksum: string; isOurs: boolean } | undefined> {
+    const bytes = await unlessMissing(readFile(stateFile));
+    if (!bytes) return undefined;
+    const written = z
+      .array(z.string())
+      .catch([])
+      .parse(parseJson((await unlessMissing(readText(writtenPath))) ?? ''));
+    const checksum = sha256(bytes);
+    return { bytes, checksum, isOurs: written.includes(checksum) };
+  }
+
+  async function afterSave(checkpoint: Checkpoint): Promise<void> {
+    const old = await present();
+    if (old && !old.isOurs) {
+      const backup = `${stateFile}.${old.checksum.slice(0, 8)}.bak`;
+      await writeDurably(backup, old.bytes);
+      say(`${stateFile} was not written by this run, and is backed up as ${backup}.`);
+    }
+    const bytes = encodePth(checkpoint, checkpoint.record.settings);
+    // Noted first, so that the file is known as ours whichever side of its replacement a kill falls on.
+    await writeDurably(writtenPath, JSON.stringify([sha256(bytes), ...(old?.isOurs ? [old.checksum] : [])]));
+    await mkdir(dirname(stateFile), { recursive: true });
+    await writeDurably((await unlessMissing(realpath(stateFile))) ?? stateFile, bytes);
+    await writeDurably(writtenPath, JSON.stringify([sha256(bytes)]));
+  }
+
+  async function takeOver(): Promise<(TrainingState & { path: string }) | undefined> {
+    const file = await present();
+    const state = file && { ...(await readWeightsFile(stateFile)), path: stateFile };
+    if (file && !file.isOurs) return state;
+    const { checkpoint } = await latestCheckpoint(run);
+    // Ours, but ahead of the run if its checkpoints were lost, and behind it after a kill between the two saves.
+    if (state && state.step > (checkpoint?.step ?? -1)) return state;
+    if (checkpoint && checkpoint.step !== state?.step) await afterSave(checkpoint);
+    return undefined;
+  }
+
+  return { takeOver, afterSave };
+}

@@ -1,0 +1,92 @@
+// Opens whatever a user may name as weights: a run, one of its checkpoints, or a file.
+import { existsSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { UserError } from '@millrace/core';
+import { loadWeights, readWeightsFile, type TrainingState } from '@millrace/models';
+import { type Device, type DeviceOptions, useDevice } from '@millrace/tensor';
+import { type Checkpoint, latestCheckpoint, readCheckpoint } from '@millrace/train';
+import { isRun, listCheckpoints, RECORD_FILE } from '@millrace/train/internal';
+import { z } from 'zod';
+import type { ModelEntry, Network } from './model-entry.js';
+import { MODELS } from './models.js';
+import { type Layer, Layers } from './settings/layers.js';
+import type { CommonSettings } from './settings/schema.js';
+import { warn } from './terminal.js';
+
+/** What the train command stores in a checkpoint. A run made through the library has none of it. */
+const notesSchema = z
+  .object({ data: z.string().optional(), settings: z.looseObject({}).default({}) })
+  .catch({ settings: {} });
+export type Notes = z.output<typeof notesSchema>;
+
+export const notesOf = (checkpoint?: Checkpoint): Notes => notesSchema.parse(checkpoint?.record.notes);
+
+export interface OpenWeights {
+  readonly path: string;
+  readonly state: TrainingState;
+  readonly checkpoint?: Checkpoint;
+}
+
+export async function checkpointOfRun(run: string, best = false): Promise<Checkpoint> {
+  const { checkpoint, damaged } = await latestCheckpoint(run);
+  if (!checkpoint)
+    throw new UserError(
+      isRun(run) ? `${run} has no checkpoint yet.` : `${run} is not a run: it has no checkpoints.`,
+    );
+  for (const { message } of damaged) warn(`${message} Using the checkpoint of step ${checkpoint.step}.`);
+  if (!best) return checkpoint;
+  const listed = await listCheckpoints(run);
+  const [found] = checkpoint.record.progress.best.flatMap(({ step }) =>
+    listed.filter((other) => other.step === step),
+  );
+  if (!found)
+    throw new UserError(`${run} has no best checkpoint: it has not been validated, or train.keep_best is 0.`);
+  return readCheckpoint(found.path);
+}
+
+export async function openWeights(path: string, best = false): Promise<OpenWeights> {
+  const isFolder = statSync(path).isDirectory();
+  const isCheckpoint = existsSync(join(path, RECORD_FILE));
+  if (best && (!isFolder || isCheckpoint))
+    throw new UserError(`--best needs a run's folder, and ${path} is not one.`);
+  if (!isFolder) return { path, state: await readWeightsFile(path) };
+  const checkpoint = isCheckpoint ? await readCheckpoint(path) : await checkpointOfRun(path, best);
+  return { path, state: checkpoint, checkpoint };
+}
+
+export function modelOf({ path, state }: OpenWeights): ModelEntry {
+  const entry = MODELS.find((model) => model.recognise(state.weights));
+  if (entry) return entry;
+  throw new UserError(
+    `${path} does not hold the weights of a model that Millrace knows (${MODELS.map(({ name }) => name).join(', ')}).`,
+  );
+}
+
+export async function startDevice({ device, threads }: DeviceOptions): Promise<Device> {
+  const started = await useDevice({ device, threads });
+  if (started.warning) warn(started.warning);
+  return started;
+}
+
+/** Starts the device, and runs `work` on a network that has the weights. */
+export async function withNetwork<T>(
+  opened: OpenWeights,
+  chosen: readonly Layer[],
+  work: (network: Network, settings: CommonSettings) => Promise<T>,
+): Promise<T> {
+  const { path, state, checkpoint } = opened;
+  const entry = modelOf(opened);
+  const base = [entry.defaults, notesOf(checkpoint).settings].map((settings) => ({ origin: path, settings }));
+  const settings = new Layers(base, [
+    ...chosen,
+    { origin: path, settings: { model: entry.recognise(state.weights) } },
+  ]).parse(entry.schema);
+  await startDevice(settings);
+  const network = entry.create(settings);
+  try {
+    loadWeights(network.parameters, state.weights, path);
+    return await work(network, settings);
+  } finally {
+    network.dispose();
+  }
+}

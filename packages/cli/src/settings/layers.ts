@@ -1,0 +1,86 @@
+// Settings come in layers, and later ones win. Two words are special: `auto` leaves a value to the model's
+// recipe, and `none` takes away a limit or an option that an earlier layer set.
+import { UserError } from '@millrace/core';
+import { flatten, isTree, parseSettings, type Tree } from '@millrace/core/internal';
+import type { z } from 'zod';
+import { typedValue } from './config-file.js';
+
+export interface Layer {
+  /** For errors: a file's path, or a flag. */
+  readonly origin: string;
+  readonly settings: object;
+}
+
+export const AUTO = 'auto';
+const LIMITS = ['train.steps', 'train.epochs'];
+
+export function layerOfPairs(pairs: readonly string[] = []): Layer {
+  const entries = pairs.map((pair) => {
+    const at = pair.indexOf('=');
+    if (at < 1 || at === pair.length - 1)
+      throw new UserError(`--set ${pair}: write it as key=value, such as train.batch_size=256.`);
+    return [pair.slice(0, at).trim(), typedValue(pair.slice(at + 1))] as const;
+  });
+  return { origin: '--set', settings: Object.fromEntries(entries) };
+}
+
+function treeOf(flat: Iterable<readonly [string, unknown]>): Tree {
+  const bare = (): Tree => Object.create(null) as Tree;
+  const root = bare();
+  for (const [key, value] of flat) {
+    const path = key.split('.');
+    const table = path
+      .slice(0, -1)
+      .reduce((tree, name) => (isTree(tree[name]) ? tree[name] : (tree[name] = bare())), root);
+    table[path[path.length - 1]] = value;
+  }
+  return root;
+}
+
+export class Layers {
+  private readonly values = new Map<string, { value: unknown; origin: string }>();
+
+  /** The `base` layers are defaults and remembered settings. The `chosen` ones come from this command. */
+  constructor(base: readonly (Layer | undefined)[], chosen: readonly (Layer | undefined)[]) {
+    base.forEach((layer) => this.add(layer));
+    // A limit given now replaces both earlier ones, so that more epochs are not cut short by old steps.
+    const setsLimit = chosen.some((layer) => LIMITS.some((key) => flatten(layer?.settings ?? {}).has(key)));
+    if (setsLimit) for (const key of LIMITS) this.values.delete(key);
+    chosen.forEach((layer) => this.add(layer));
+  }
+
+  isAuto(key: string): boolean {
+    return this.values.get(key)?.value === AUTO;
+  }
+
+  /** The merged settings as they were given, for a later command to start from. */
+  asGiven(except: readonly string[]): Tree {
+    return treeOf(
+      [...this.values].flatMap(([key, { value }]) => (except.includes(key) ? [] : [[key, value] as const])),
+    );
+  }
+
+  parse<Schema extends z.ZodType>(schema: Schema): z.output<Schema> {
+    const isSet = (value: unknown): boolean => value !== AUTO && value !== null && value !== 'none';
+    const tree = treeOf(
+      [...this.values].map(([key, { value }]) => [key, isSet(value) ? value : undefined] as const),
+    );
+    const originOf = (key: string): string | undefined =>
+      [...this.values].findLast(
+        ([given]) => `${given}.`.startsWith(`${key}.`) || key.startsWith(`${given}.`),
+      )?.[1].origin;
+    return parseSettings(schema, tree, originOf);
+  }
+
+  private add(layer?: Layer): void {
+    if (!layer) return;
+    for (const [key, value] of flatten(layer.settings)) {
+      // An empty table in YAML reads as null, and must not wipe out the table's defaults.
+      const isEmptyTable =
+        value === null && [...this.values.keys()].some((known) => known.startsWith(`${key}.`));
+      if (isEmptyTable) continue;
+      this.values.delete(key);
+      this.values.set(key, { value, origin: layer.origin });
+    }
+  }
+}

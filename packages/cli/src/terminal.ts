@@ -1,0 +1,33 @@
+// Results go to stdout, and everything else to stderr.
+
+export function say(message: string): void {
+  process.stderr.write(`${message}\n`);
+}
+
+export function warn(message: string): void {
+  say(`Warning: ${message}`);
+}
+
+/** With --json, stdout has the object alone and the text goes to stderr. */
+export function printResult({ json }: { json?: boolean }, result: object, text: string): void {
+  if (json) say(text);
+  process.stdout.write(`${json ? JSON.stringify(result) : text}\n`);
+}
+
+/** The same for a result that has nothing to add on stderr. */
+export function printEither({ json }: { json?: boolean }, result: object, text: () => string): void {
+  process.stdout.write(`${json ? JSON.stringify(result) : text()}\n`);
+}
+
+export const count = (value: number): string => Math.round(value).toLocaleString('en-US');
+
+export const figure = (value: number): string =>
+  Number.isInteger(value) && value > 1 ? count(value) : value.toFixed(4);
+
+/** Columns of equal width: the first `leftAligned` to the left, the others to the right. */
+export function table(rows: readonly (readonly string[])[], leftAligned = 1): string {
+  const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
+  const padded = (cell: string, column: number): string =>
+    column < leftAligned ? cell.padEnd(widths[column]) : cell.padStart(widths[column]);
+  return rows.map((row) => row.map(padded).join('  ').trimEnd()).join('\n');
+}
