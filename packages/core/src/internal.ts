@@ -12,7 +12,14 @@ export {
   writeDurably,
 } from './files.js';
 export { type FolderLock, lockFolder } from './folder-lock.js';
-export { GAME_VIEW_COLUMNS, gamesToArrow, type GameView, gameViews } from './games/game-columns.js';
+export {
+  type FlatGame,
+  GAME_VIEW_COLUMNS,
+  gamesToArrow,
+  type GameView,
+  gameViews,
+  roundsIn,
+} from './games/game-columns.js';
 export { ROUND_WIDTH, SCORES_AT, SEATS } from './games/game.js';
 export {
   JOURNAL_FOLDER,

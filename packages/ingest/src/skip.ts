@@ -26,6 +26,11 @@ export class Skip extends Error {
     super(detail);
   }
 
+  /** For where skipping is not an option. */
+  describe(source: string): string {
+    return `${source} cannot be used (${this.reason}): ${this.message}.`;
+  }
+
   of(source: string): Skipped {
     return { source, reason: this.reason, detail: this.message };
   }

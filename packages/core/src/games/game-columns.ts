@@ -9,9 +9,8 @@ import {
   makeData,
   RecordBatch,
   Utf8,
-  vectorFromArray,
 } from 'apache-arrow';
-import { type Game, ROUND_WIDTH, SEATS } from './game.js';
+import { ROUND_WIDTH, SEATS } from './game.js';
 
 const itemOf = (child: Data): Field => new Field('item', child.type);
 
@@ -23,22 +22,44 @@ function fixedLists(values: Int32Array | Int8Array, width: number): Data {
   return makeData({ type: new FixedSizeList(width, itemOf(child)), length: values.length / width, child });
 }
 
-export function gamesToArrow(games: readonly Game[]): RecordBatch {
+function texts(values: readonly string[]): Data {
+  const valueOffsets = new Int32Array(values.length + 1);
+  values.forEach((value, i) => (valueOffsets[i + 1] = valueOffsets[i] + Buffer.byteLength(value)));
+  return makeData({
+    type: new Utf8(),
+    length: values.length,
+    valueOffsets,
+    data: Buffer.from(values.join('')),
+  });
+}
+
+/** A game whose numbers lie in one array: its rounds' rows, then the final scores, then the ranks. */
+export interface FlatGame {
+  readonly source: string;
+  readonly numbers: Int32Array;
+}
+
+export function roundsIn({ numbers }: FlatGame): number {
+  return (numbers.length - 2 * SEATS) / ROUND_WIDTH;
+}
+
+export function gamesToArrow(games: readonly FlatGame[]): RecordBatch {
   const offsets = new Int32Array(games.length + 1);
-  games.forEach((game, i) => (offsets[i + 1] = offsets[i] + game.rounds.length));
+  games.forEach((game, i) => (offsets[i + 1] = offsets[i] + roundsIn(game)));
   const rounds = new Int32Array(offsets[games.length] * ROUND_WIDTH);
   const finalScores = new Int32Array(games.length * SEATS);
   const ranks = new Int8Array(games.length * SEATS);
-  games.forEach((game, i) => {
-    let at = offsets[i] * ROUND_WIDTH;
-    for (const row of game.rounds) for (const value of row) rounds[at++] = value;
-    finalScores.set(game.finalScores, i * SEATS);
-    ranks.set(game.rankByPlayer, i * SEATS);
+  games.forEach(({ numbers }, i) => {
+    const resultAt = numbers.length - 2 * SEATS;
+    rounds.set(numbers.subarray(0, resultAt), offsets[i] * ROUND_WIDTH);
+    for (let seat = 0; seat < SEATS; seat++) {
+      finalScores[i * SEATS + seat] = numbers[resultAt + seat];
+      ranks[i * SEATS + seat] = numbers[resultAt + SEATS + seat];
+    }
   });
   const child = fixedLists(rounds, ROUND_WIDTH);
-  const sources = games.map((game) => game.source);
   return new RecordBatch({
-    source: vectorFromArray(sources, new Utf8()).data[0],
+    source: texts(games.map((game) => game.source)),
     rounds: makeData({ type: new List(itemOf(child)), length: games.length, valueOffsets: offsets, child }),
     final_scores: fixedLists(finalScores, SEATS),
     rank_by_player: fixedLists(ranks, SEATS),

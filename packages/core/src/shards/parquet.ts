@@ -1,19 +1,26 @@
 // Arrow to Parquet and back. parquet-wasm is loaded on first use, as it takes a while to compile.
 import { openAsBlob } from 'node:fs';
+import { createRequire } from 'node:module';
 import { type RecordBatch, Table, tableFromIPC, tableToIPC } from 'apache-arrow';
+
+type Parquet = typeof import('parquet-wasm/node');
+const loadParquet = (): Parquet => createRequire(import.meta.url)('parquet-wasm/node') as Parquet;
 
 /** Node 20's `openAsBlob` misreports large files. */
 const MAX_FILE_BYTES = 2 ** 30;
 
 /** A zstd Parquet file with `groupRows` rows in each row group but the last, and those row counts. */
-export async function encodeParquet(
+export function encodeParquet(
   batches: readonly RecordBatch[],
   groupRows: number,
-): Promise<{ bytes: Uint8Array; rowGroups: number[] }> {
-  const parquet = await import('parquet-wasm/node');
+): { bytes: Uint8Array; rowGroups: number[] } {
+  const parquet = loadParquet();
   const table = new Table([...batches]);
   const properties = new parquet.WriterPropertiesBuilder()
     .setCompression(parquet.Compression.ZSTD)
+    // Together these take two fifths of the time to write, for a quarter of the size and nothing that we read.
+    .setDictionaryEnabled(false)
+    .setStatisticsEnabled(parquet.EnabledStatistics.None)
     .setMaxRowGroupSize(groupRows)
     .build();
   const bytes = parquet.writeParquet(parquet.Table.fromIPCStream(tableToIPC(table, 'stream')), properties);
@@ -29,7 +36,7 @@ export async function readRowGroup(
   group: { index: number; rows: number },
   columns?: readonly string[],
 ): Promise<RecordBatch> {
-  const parquet = await import('parquet-wasm/node');
+  const parquet = loadParquet();
   const file = await parquet.ParquetFile.fromFile(await openAsBlob(path));
   try {
     const table = await file.read({

@@ -1,15 +1,15 @@
 // One conversion into one folder, for any kind of row: takes rows and skips in order, commits them in parts,
 // and publishes the manifest. A later conversion keeps the parts whose inputs have not changed.
-import { resolve } from 'node:path';
 import { type Manifest, type ShardFile, type Split, UserError } from '@millrace/core';
 import { encodeParquet, sha256, SHARD_FORMAT, SPLITS, sum } from '@millrace/core/internal';
 import type { RecordBatch } from 'apache-arrow';
 import type { Origin } from '../inputs/items.js';
 import type { InputFile } from '../inputs/list-files.js';
-import { isFault, type Skipped } from '../skip.js';
+import { isFault, Skip, type Skipped } from '../skip.js';
 import { type EarlierWork, findEarlierWork } from './earlier-work.js';
+import { fingerprintOf } from '../fingerprint.js';
 import { type PartName, type PartRecord, shardPath, shortHash, writeRecord } from './journal.js';
-import { keyOf, KeySet } from './key-set.js';
+import { KeySet } from '../key-set.js';
 import { OutputFolder } from './output-folder.js';
 
 /** Each part is as large as all before it, within these bounds: a kill loses little, and files stay few. */
@@ -24,16 +24,9 @@ export interface SourceFile extends InputFile {
   readonly key: bigint;
 }
 
-export function asSource(file: InputFile, split: Split): SourceFile {
-  const { path, bytes, modified, within } = file;
-  return {
-    path,
-    bytes,
-    modified,
-    within,
-    split,
-    key: keyOf([split, resolve(path), within, bytes, modified].join('\0')),
-  };
+export function asSource({ path, absolute, bytes, modified, within }: InputFile, split: Split): SourceFile {
+  const key = fingerprintOf(`${split} ${bytes} ${modified} ${absolute}\0${within ?? ''}`);
+  return { path, absolute, bytes, modified, within, split, key };
 }
 
 export interface RowKind<Row> {
@@ -145,7 +138,7 @@ export class Conversion<Row> {
     const files = [];
     for (const [split, { waiting, batches, samples }] of part.splits) {
       if (waiting.length > 0) batches.push(this.plan.kind.toArrow(waiting));
-      const { bytes, rowGroups } = await encodeParquet(batches, GROUP_ROWS);
+      const { bytes, rowGroups } = encodeParquet(batches, GROUP_ROWS);
       files.push({
         bytes,
         shard: { split, bytes: bytes.length, sha256: sha256(bytes), row_groups: rowGroups, samples },
@@ -213,7 +206,7 @@ export class Conversion<Row> {
   private count(skipped: Skipped): void {
     const { source, reason, detail } = skipped;
     if (this.plan.strict && isFault(skipped)) {
-      throw new UserError(`${source} cannot be used (${reason}): ${detail}. Without --strict it is skipped.`);
+      throw new UserError(`${new Skip(reason, detail).describe(source)} Without --strict it is skipped.`);
     }
     this.firstSkipped ??= skipped;
     this.skipped[reason] = (this.skipped[reason] ?? 0) + 1;

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { sha256OfFile, unlessMissing } from '@millrace/core/internal';
 import { listParts, type PartName, type PartRecord, readRecord, shardPath } from './journal.js';
-import { KeySet } from './key-set.js';
+import { KeySet } from '../key-set.js';
 
 export interface EarlierWork<File> {
   readonly pending: File[];

@@ -1,16 +1,24 @@
 // Game logs to shards: list the files, parse them on workers, drop repeats, split by game, write.
 import { randomUUID } from 'node:crypto';
-import { fromPull, type Game, type Manifest, pullStage, randomFor, type Split, toPull } from '@millrace/core';
-import { gamesToArrow, sum } from '@millrace/core/internal';
+import {
+  fromPull,
+  type Game,
+  labelOf,
+  type Manifest,
+  pullStage,
+  randomFor,
+  type Split,
+  toPull,
+} from '@millrace/core';
+import { type FlatGame, gamesToArrow, ROUND_WIDTH, roundsIn, SEATS, sum } from '@millrace/core/internal';
 import { type Observable, type OperatorFunction } from 'rxjs';
 import { asSource, Conversion, type RowKind, type SourceFile } from '../conversion/conversion.js';
-import { keyOf } from '../conversion/key-set.js';
+import { fingerprintOf } from '../fingerprint.js';
 import { chunksOf, type Located, type Origin } from '../inputs/items.js';
 import { type InputFile, listFiles } from '../inputs/list-files.js';
 import type { Skipped } from '../skip.js';
 import { onWorkers } from '../worker-pool.js';
-import type { ReadGame } from './read-log.js';
-import type { ReadTask } from './worker.js';
+import type { ReadResult, ReadTask } from './worker.js';
 
 export const DEFAULT_VAL_SHARE = 0.1;
 
@@ -46,15 +54,29 @@ export type ConvertEvent =
       readonly reused: number;
     };
 
-const GAMES: RowKind<Game> = {
-  name: 'games',
-  toArrow: gamesToArrow,
-  samplesIn: (game) => game.rounds.length,
-};
+const GAMES: RowKind<FlatGame> = { name: 'games', toArrow: gamesToArrow, samplesIn: roundsIn };
+
+function flattened({ source, rounds, finalScores, rankByPlayer }: Game): FlatGame {
+  labelOf(rankByPlayer);
+  const numbers = [...rounds.flat(), ...finalScores, ...rankByPlayer];
+  const isWhole =
+    rounds.length > 0 && rounds.every((row) => row.length === ROUND_WIDTH) && finalScores.length === SEATS;
+  if (!isWhole || !numbers.every(Number.isInteger)) {
+    throw new RangeError(`${source}: a game needs rounds of seven whole numbers, and four final scores.`);
+  }
+  return { source, numbers: Int32Array.from(numbers) };
+}
+
+function unflattened(game: FlatGame): Game {
+  const rest = [...game.numbers];
+  const rounds = Array.from({ length: roundsIn(game) }, () => rest.splice(0, ROUND_WIDTH));
+  return { source: game.source, rounds, finalScores: rest.splice(0, SEATS), rankByPlayer: rest };
+}
 
 interface Outcome<File extends InputFile> {
   readonly origin: Origin<File>;
-  readonly game: ReadGame | Skipped;
+  readonly game: FlatGame | Skipped;
+  readonly fingerprint: bigint;
 }
 
 function parseLogs<File extends InputFile>({
@@ -65,8 +87,15 @@ function parseLogs<File extends InputFile>({
     'games/worker.js',
     async (chunk, run) => {
       const task: ReadTask = { items: chunk.map(({ item }) => item), eastOnly };
-      const games = await run<(ReadGame | Skipped)[]>('read', task);
-      return chunk.map((origin, i) => ({ origin, game: games[i] }));
+      const { numbers, offsets, fingerprints, skipped } = await run<ReadResult>('read', task);
+      return chunk.map((origin, i) => ({
+        origin,
+        game: skipped.get(i) ?? {
+          source: origin.item.source,
+          numbers: numbers.subarray(offsets[i], offsets[i + 1]),
+        },
+        fingerprint: fingerprints[i],
+      }));
     },
     threads,
   );
@@ -93,7 +122,7 @@ export function convertGames(options: ConvertGamesOptions): Observable<ConvertEv
   const settings = { val_share: valShare, seed: valShare > 0 ? seed : 0, east_only: eastOnly };
 
   async function* convert(
-    conversion: Conversion<Game>,
+    conversion: Conversion<FlatGame>,
     files: SourceFile[],
     signal: AbortSignal,
   ): AsyncGenerator<ConvertEvent> {
@@ -105,14 +134,14 @@ export function convertGames(options: ConvertGamesOptions): Observable<ConvertEv
       parseLogs(options),
     );
     for await (const chunk of toPull(outcomes, signal)) {
-      for (const { origin, game } of chunk) {
+      for (const { origin, game, fingerprint } of chunk) {
         if ('reason' in game) {
           conversion.skip(game, origin);
         } else {
           const given = origin.file.split;
           const split =
-            given === 'train' ? splitByShare(conversion.rows, game.fingerprint, seed, valShare) : given;
-          conversion.add(game, game.fingerprint, split, origin);
+            given === 'train' ? splitByShare(conversion.rows, fingerprint, seed, valShare) : given;
+          conversion.add(game, fingerprint, split, origin);
         }
         if (conversion.isPartFull) await conversion.commit();
         if (at && at.file !== origin.file) bytesBefore += at.file.bytes;
@@ -147,16 +176,7 @@ export function readGames(
     parseLogs(options),
     pullStage(async function* (chunks) {
       for await (const chunk of chunks) {
-        for (const { game } of chunk) {
-          if ('reason' in game) yield game;
-          else
-            yield {
-              source: game.source,
-              rounds: game.rounds,
-              finalScores: game.finalScores,
-              rankByPlayer: game.rankByPlayer,
-            };
-        }
+        for (const { game } of chunk) yield 'reason' in game ? game : unflattened(game);
       }
     }),
   );
@@ -176,8 +196,12 @@ export function writeGames(options: WriteGamesOptions): OperatorFunction<Game | 
           if ('reason' in game) {
             conversion.skip(game);
           } else {
-            const fingerprint = keyOf(`${game.source} ${game.rounds.join()}`);
-            conversion.add(game, fingerprint, splitByShare(conversion.rows, fingerprint, seed, valShare));
+            const fingerprint = fingerprintOf(`${game.source} ${game.rounds.join()}`);
+            conversion.add(
+              flattened(game),
+              fingerprint,
+              splitByShare(conversion.rows, fingerprint, seed, valShare),
+            );
           }
           if (conversion.isPartFull) await conversion.commit();
         }

@@ -1,7 +1,9 @@
-// mjai logs: one JSON event a line. Only about one line in thirty moves points. The others are checked by a
-// regular expression, which takes a tenth of the time of JSON.parse and still catches a damaged line.
-import { parseJson, SEATS } from '@millrace/core/internal';
+// mjai logs, one JSON event a line, in the dialects of Mortal, gimite's server and akochan.
+import { SEATS } from '@millrace/core/lean';
+import { Fingerprint } from '../fingerprint.js';
 import { Skip } from '../skip.js';
+import { type MjaiEvent, parseEvent } from './mjai-event.js';
+import { skipTurns } from './mjai-turns.js';
 import {
   corrupt,
   type GameLog,
@@ -13,23 +15,12 @@ import {
   wholeNumber,
 } from './scorekeeper.js';
 
-const TILE = String.raw`"[\w?][\w]?r?"`;
-const COMPACT = String.raw`\{"type":"(?:tsumo","actor":\d,"pai":${TILE}|dahai","actor":\d,"pai":${TILE},"tsumogiri":(?:false|true))\}`;
-const VALUE = String.raw`(?:"[\w?]{0,32}"|\d|true|false|null)`;
-const FIELD = String.raw`"(?!type")\w{1,32}": ?(?:${VALUE}|\[(?:${VALUE}(?:, ?${VALUE}){0,3})?\])`;
-const PLAY = 'tsumo|dahai|chi|pon|daiminkan|kakan|ankan|dora|reach|end_kyoku|none';
-const FLAT = String.raw`\{(?:${FIELD}, ?){0,8}"type": ?"(?:${PLAY})"(?:, ?${FIELD}){0,8}\}`;
-/** A run of lines that are valid JSON and move no points. Any other line goes to JSON.parse. */
-const ROUTINE_LINES = new RegExp(`(?:(?:${COMPACT}|${FLAT})\\n){1,256}`, 'y');
-
+const [RETURN, NEWLINE, SPACE] = Buffer.from('\r\n ');
+const TO_THE_FIRST_HAND = 200;
 const WINDS: readonly unknown[] = ['E', 'S', 'W', 'N'];
 
-type Event = Record<string, unknown>;
-
-const BLANK: Event = { type: 'none' };
-
-function optionalPoints(event: Event, name: string): number[] | undefined {
-  return event[name] == null ? undefined : pointsOf(event[name], name);
+function optionalPoints(value: unknown, name: string): number[] | undefined {
+  return value == null ? undefined : pointsOf(value, name);
 }
 
 class MjaiReader {
@@ -37,7 +28,7 @@ class MjaiReader {
   private hasOpening = false;
   private ending: GameLog['ending'] | undefined;
 
-  take(event: Event): void {
+  take(event: MjaiEvent): void {
     const { keeper } = this;
     switch (event.type) {
       case 'start_game':
@@ -47,14 +38,13 @@ class MjaiReader {
         return;
       case 'start_kyoku':
         if (this.ending) throw secondGame();
-        if (Array.isArray(event.tehais) && event.tehais.length === SEATS - 1) throw threePlayer();
         if (!WINDS.includes(event.bakaze)) throw corrupt('bakaze is not E, S, W or N');
         return keeper.startRound(
           {
             round: WINDS.indexOf(event.bakaze) * SEATS + wholeNumber(event.kyoku, 'kyoku', 1, SEATS) - 1,
             honba: event.honba,
             kyotaku: event.kyotaku,
-            scores: optionalPoints(event, 'scores'),
+            scores: optionalPoints(event.scores, 'scores'),
             dealer: event.oya ?? undefined,
           },
           this.hasOpening,
@@ -65,9 +55,9 @@ class MjaiReader {
       case 'hora':
       case 'ryukyoku':
         if (this.ending) throw secondGame();
-        return keeper.settle(optionalPoints(event, 'deltas'), optionalPoints(event, 'scores'));
+        return keeper.settle(optionalPoints(event.deltas, 'deltas'), optionalPoints(event.scores, 'scores'));
       case 'end_game':
-        this.ending ??= keeper.finish(optionalPoints(event, 'scores'));
+        this.ending ??= keeper.finish(optionalPoints(event.scores, 'scores'));
         return;
       case 'nukidora':
       case 'kita':
@@ -77,41 +67,45 @@ class MjaiReader {
     }
   }
 
-  get log(): GameLog {
-    return {
-      rounds: this.keeper.rounds,
-      ending: this.ending ?? new Skip('truncated', 'it has no end_game event'),
-    };
+  get isFinished(): boolean {
+    return this.ending !== undefined && !(this.ending instanceof Skip);
+  }
+
+  logWith(fingerprint: bigint): GameLog {
+    const ending = this.ending ?? new Skip('truncated', 'it has no end_game event');
+    return { fingerprint, rounds: this.keeper.rounds, ending };
   }
 }
 
-/** `text` has LF line ends. */
-export function readMjai(text: string): GameLog {
+const isBlank = (byte: number): boolean => byte <= SPACE && /\s/.test(String.fromCharCode(byte));
+
+export function readMjai(bytes: Buffer): GameLog {
   const reader = new MjaiReader();
-  for (let at = 0; at < text.length;) {
-    ROUTINE_LINES.lastIndex = at;
-    if (ROUTINE_LINES.test(text)) at = ROUTINE_LINES.lastIndex;
-    const newline = text.indexOf('\n', at);
-    const end = newline < 0 ? text.length : newline;
-    const line = text.slice(at, end);
-    const event = (line.trim() ? parseJson(line) : BLANK) as Event | null | undefined;
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const lineEnd = bytes.includes(NEWLINE) ? NEWLINE : RETURN;
+  // The players, the deals, the calls and the results tell one log from another.
+  const fingerprint = new Fingerprint();
+  for (let next = 0; next < bytes.length;) {
+    let start = skipTurns(view, next);
+    let end = bytes.indexOf(lineEnd, start);
+    const isUnended = end < 0;
+    if (isUnended) end = bytes.length;
+    next = end + 1;
+    while (start < end && isBlank(bytes[start])) start++;
+    while (start < end && isBlank(bytes[end - 1])) end--;
+    if (start === end) continue;
+    const event = parseEvent(bytes, start, end);
+    const telling = event?.type === 'start_kyoku' ? Math.min(end, start + TO_THE_FIRST_HAND) : end;
+    if (event?.type !== 'tsumo' && event?.type !== 'dahai') fingerprint.add(view, start, telling);
     try {
-      if (typeof event?.type === 'string') reader.take(event);
+      if (event) reader.take(event);
       // A last line that breaks off belongs to a log that is cut short or still being written.
-      else if (newline >= 0 || !(reader.log.ending instanceof Skip)) {
-        throw corrupt('it is not a JSON object with a "type"');
-      }
+      else if (!isUnended || reader.isFinished) throw corrupt('it is not a JSON object with a "type"');
     } catch (error) {
-      if (error instanceof Skip) error.message = `line ${lineAt(text, at)}: ${error.message}`;
+      const line = bytes.subarray(0, start).reduce((count, byte) => count + Number(byte === lineEnd), 1);
+      if (error instanceof Skip) error.message = `line ${line}: ${error.message}`;
       throw error;
     }
-    at = end + 1;
   }
-  return reader.log;
-}
-
-function lineAt(text: string, position: number): number {
-  let line = 1;
-  for (let at = text.indexOf('\n'); at >= 0 && at < position; at = text.indexOf('\n', at + 1)) line++;
-  return line;
+  return reader.logWith(fingerprint.value);
 }

@@ -1,6 +1,6 @@
 // Follows a game's points through any log format, and refuses a game whose numbers do not add up.
-import { type GameResult, ranksOf } from '@millrace/core';
-import { SEATS, sum } from '@millrace/core/internal';
+import type { GameResult } from '@millrace/core';
+import { ranksOf, SEATS, sum } from '@millrace/core/lean';
 import { Skip } from '../skip.js';
 
 export const STICK = 1000;
@@ -25,7 +25,8 @@ export function seatOf(value: unknown, name: string): number {
 export function pointsOf(value: unknown, name: string): number[] {
   if (Array.isArray(value) && value.length === SEATS - 1) throw threePlayer();
   if (!Array.isArray(value) || value.length !== SEATS) throw corrupt(`${name} is not a list of four numbers`);
-  return value.map((points) => wholeNumber(points, name, -MAX_POINTS, MAX_POINTS));
+  for (const points of value) wholeNumber(points, name, -MAX_POINTS, MAX_POINTS);
+  return value as number[];
 }
 
 const differ = (a: readonly number[], b: readonly number[]): boolean => a.some((value, i) => value !== b[i]);
@@ -42,6 +43,11 @@ export interface RoundStart {
 
 /** A log as far as it goes. */
 export interface GameLog {
+  /**
+   * Of the log's text, apart from line ends and blank lines. One of the scoreboard would merge short games that
+   * really happened twice.
+   */
+  readonly fingerprint: bigint;
   readonly rounds: number[][];
   /** The result, or why there is none. */
   readonly ending: GameResult | Skip;
@@ -52,7 +58,7 @@ export interface GameLog {
 export class Scorekeeper {
   readonly rounds: number[][] = [];
   /** `undefined` after a result that states no points. */
-  private scores: number[] | undefined = Array<number>(SEATS).fill(STARTING_SCORE);
+  private scores: number[] | undefined = [STARTING_SCORE, STARTING_SCORE, STARTING_SCORE, STARTING_SCORE];
   /** All points in play, sticks included. */
   private total = 0;
   private round = 0;
@@ -82,8 +88,8 @@ export class Scorekeeper {
       throw corrupt(`the scores of round ${this.rounds.length + 1} do not follow from the round before`);
     }
     // Mortal numbers North rounds like West ones, and its weights expect that.
-    this.rounds.push([round < NORTH_1 ? round : round - SEATS, honba, kyotaku, ...scores]);
-    this.scores = [...scores];
+    this.rounds.push([round < NORTH_1 ? round : round - SEATS, honba, kyotaku].concat(scores));
+    this.scores = scores;
     this.round = round;
     this.results = 0;
   }
@@ -97,7 +103,8 @@ export class Scorekeeper {
   settle(deltas?: readonly number[], scoresAfter?: number[]): void {
     this.requireRound();
     this.results++;
-    this.scores = deltas ? this.scores?.map((score, seat) => score + deltas[seat]) : scoresAfter;
+    if (!deltas) this.scores = scoresAfter;
+    else for (let seat = 0; this.scores && seat < SEATS; seat++) this.scores[seat] += deltas[seat];
   }
 
   /** The result, checked against the final scores that the log states, with or without leftover sticks. */

@@ -1,7 +1,7 @@
 // Whole games by Tenhou's flow and payments. Who wins, and how much, is drawn at random with about the
 // frequencies of strong human play; nobody plays tiles here.
-import { type Random, ranksOf } from '@millrace/core';
-import { SEATS, sum } from '@millrace/core/internal';
+import type { Random } from '@millrace/core';
+import { ranksOf, SEATS, sum } from '@millrace/core/lean';
 import { STARTING_SCORE, STICK } from './scorekeeper.js';
 
 const [LAST_REGULAR_ROUND, LAST_ROUND, TARGET_SCORE] = [7, 11, 30_000];

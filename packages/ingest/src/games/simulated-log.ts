@@ -1,7 +1,7 @@
 // Writes a simulated game as mjai. Tiles are dealt from a real wall and discarded at random, which gives a
 // log the size and entropy of a real one; the winning hands are not real hands.
-import { permutation, type Random, randomFor } from '@millrace/core';
-import { SEATS } from '@millrace/core/internal';
+import type { Random } from '@millrace/core';
+import { permutation, randomFor, SEATS } from '@millrace/core/lean';
 import { type SimulatedGame, simulateGame, type SimulatedRound } from './simulate.js';
 
 const KINDS = [
@@ -39,22 +39,20 @@ function* turns(round: SimulatedRound, hands: number[][], wall: number[], random
 function* roundEvents(round: SimulatedRound, tiles?: Random): Generator<object> {
   const [number, honba, kyotaku, ...scores] = round.row;
   const oya = number % SEATS;
-  const start = {
-    type: 'start_kyoku',
-    bakaze: 'ESW'[number >> 2],
-    kyoku: oya + 1,
-    honba,
-    kyotaku,
-    oya,
-    scores,
-  };
+  const start = { type: 'start_kyoku', bakaze: 'ESW'[number >> 2] };
+  const board = { kyoku: oya + 1, honba, kyotaku, oya, scores };
   if (tiles) {
     const wall = Array.from(permutation(KINDS.length * 4, tiles));
     const hands = scores.map(() => wall.splice(0, HAND_SIZE).sort((a, b) => a - b));
-    yield { ...start, dora_marker: tileName(wall[DRAWS]), tehais: hands.map((hand) => hand.map(tileName)) };
+    yield {
+      ...start,
+      dora_marker: tileName(wall[DRAWS]),
+      ...board,
+      tehais: hands.map((hand) => hand.map(tileName)),
+    };
     yield* turns(round, hands, wall, tiles);
   } else {
-    yield start;
+    yield { ...start, ...board };
     for (const actor of round.riichi) yield { type: 'reach_accepted', actor };
   }
   for (const { winner, payer, deltas } of round.results) {

@@ -1,6 +1,6 @@
 // tenhou.net/6 JSON: one object whose `log` has an array per round, or one such object per line.
-import { parseJson, SEATS } from '@millrace/core/internal';
-import { z } from 'zod';
+import { parseJson, SEATS } from '@millrace/core/lean';
+import { fingerprintOf } from '../fingerprint.js';
 import { Skip } from '../skip.js';
 import { corrupt, type GameLog, pointsOf, Scorekeeper, secondGame, threePlayer } from './scorekeeper.js';
 import { fromPairs } from './tenhou-xml.js';
@@ -9,23 +9,28 @@ const [WIN, TRIPLE_RON] = ['和了', '三家和了'];
 const RESULT_AT = 16;
 const discardsAt = (seat: number): number => 6 + 3 * seat;
 
-const pieceSchema = z.object({
-  log: z.array(z.array(z.array(z.unknown()))),
-  rule: z.object({ disp: z.string().optional() }).optional(),
-  sc: z.array(z.unknown()).optional(),
-});
+interface Piece {
+  readonly log: unknown[][][];
+  readonly rule?: { readonly disp?: unknown } | null;
+  readonly sc?: unknown;
+}
 
-function piecesOf(text: string): z.infer<typeof pieceSchema>[] {
+function asPiece(json: unknown): Piece {
+  const { log } = (json ?? {}) as { log?: unknown };
+  const isRound = (entry: unknown): boolean => Array.isArray(entry) && entry.every(Array.isArray);
+  if (Array.isArray(log) && log.every(isRound)) return json as Piece;
+  throw new Skip('unrelated', 'its "log" is not a list of tenhou.net/6 rounds');
+}
+
+function piecesOf(text: string): Piece[] {
   const whole = parseJson(text);
-  const values = whole !== undefined ? [whole] : text.trim().split(/\s*\n\s*/);
-  return values.map((value) => {
-    const json = whole ?? parseJson(value as string);
-    if (json === undefined && /\}\s*\{/.test(text) && text.trimEnd().endsWith('}')) throw secondGame();
-    if (json === undefined)
-      throw new Skip(text.trimEnd().endsWith('}') ? 'corrupt' : 'truncated', 'it is not valid JSON');
-    const piece = pieceSchema.safeParse(json).data;
-    if (!piece) throw new Skip('unrelated', 'its "log" is not a list of tenhou.net/6 rounds');
-    return piece;
+  if (whole !== undefined) return [asPiece(whole)];
+  const lines = text.split('\n').filter((line) => line.trim());
+  return lines.map((line) => {
+    const json = parseJson(line);
+    if (json !== undefined) return asPiece(json);
+    if (text.indexOf('"log"') !== text.lastIndexOf('"log"') && /\}\s*\{/.test(text)) throw secondGame();
+    throw new Skip(text.endsWith('}') ? 'corrupt' : 'truncated', 'it is not valid JSON');
   });
 }
 
@@ -55,16 +60,19 @@ function playRound(keeper: Scorekeeper, entry: readonly unknown[][]): void {
 
 export function readTenhouJson(text: string): GameLog {
   const pieces = piecesOf(text);
-  const rules = pieces[0].rule?.disp ?? '';
+  const shown = pieces[0].rule?.disp;
+  const rules = typeof shown === 'string' ? shown : '';
   if (/三|3-Player/.test(rules)) throw threePlayer();
   const keeper = new Scorekeeper();
   for (const entry of pieces.flatMap(({ log }) => log)) playRound(keeper, entry);
   const stated = pieces.at(-1)?.sc;
   return {
+    fingerprint: fingerprintOf(JSON.stringify(pieces)),
     rounds: keeper.rounds,
-    ending: stated?.length
-      ? keeper.finish(pointsOf(fromPairs(stated, 0), 'sc'))
-      : new Skip('truncated', 'it has no final scores (sc), so it is an excerpt'),
+    ending:
+      Array.isArray(stated) && stated.length > 0
+        ? keeper.finish(pointsOf(fromPairs(stated, 0), 'sc'))
+        : new Skip('truncated', 'it has no final scores (sc), so it is an excerpt'),
     eastOnly: /南|South/.test(rules) ? false : /東|East/.test(rules) ? true : undefined,
   };
 }

@@ -1,5 +1,6 @@
 // Tenhou's XML logs (mjlog): a flat list of tags, with scores in hundreds. They are scanned, not parsed, as
 // an XML parser would spend nearly all its time on the thousand tags that are draws and discards.
+import { fingerprintOf } from '../fingerprint.js';
 import { Skip } from '../skip.js';
 import {
   corrupt,
@@ -71,5 +72,5 @@ export function readTenhouXml(text: string): GameLog {
   }
   if (text.includes('>', at)) throw corrupt(`it is not well-formed XML after character ${at}`);
   if (!isClosed) ending = new Skip('truncated', 'it has no closing tag');
-  return { rounds: keeper.rounds, ending, eastOnly };
+  return { fingerprint: fingerprintOf(text.replace(/[\r\n]/g, '')), rounds: keeper.rounds, ending, eastOnly };
 }

@@ -2,19 +2,57 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { atPath } from '@millrace/core/internal';
+import { atPath } from '@millrace/core/lean';
 import type { Item } from '../inputs/item.js';
-import type { Skipped } from '../skip.js';
-import { readGame, type ReadGame } from './read-log.js';
+import { Skip, type Skipped } from '../skip.js';
+import { readLog } from './read-log.js';
 import { simulatedLog } from './simulated-log.js';
+
+const SOUTH_4 = 7;
 
 export interface ReadTask {
   readonly items: readonly Item[];
   readonly eastOnly: boolean;
 }
 
-export function read({ items, eastOnly }: ReadTask): (ReadGame | Skipped)[] {
-  return items.map((item) => readGame(item, eastOnly));
+/** In flat arrays, as copying a small object from thread to thread takes longer than parsing its log. */
+export interface ReadResult {
+  /** The numbers of each `FlatGame`: those of item i are from offsets[i] up to offsets[i + 1]. */
+  readonly numbers: Int32Array;
+  readonly offsets: Int32Array;
+  readonly fingerprints: BigUint64Array;
+  /** By the item's index. */
+  readonly skipped: Map<number, Skipped>;
+}
+
+export function read({ items, eastOnly: keepEastOnly }: ReadTask): ReadResult {
+  const numbers: number[] = [];
+  const offsets = new Int32Array(items.length + 1);
+  const fingerprints = new BigUint64Array(items.length);
+  const skipped = new Map<number, Skipped>();
+
+  function take(item: Item, index: number): Skip | undefined {
+    const log = readLog(item);
+    if (log instanceof Skip) return log;
+    const { fingerprint, rounds, ending, eastOnly } = log;
+    if (ending instanceof Skip) return ending;
+    const endsEarly =
+      rounds[rounds.length - 1][0] < SOUTH_4 && ending.finalScores.every((score) => score >= 0);
+    if (!keepEastOnly && (eastOnly ?? endsEarly)) {
+      return new Skip('east-only', 'it is an East-only game, which --east-only would keep');
+    }
+    for (const row of rounds) for (const value of row) numbers.push(value);
+    numbers.push(...ending.finalScores, ...ending.rankByPlayer);
+    fingerprints[index] = fingerprint;
+    return undefined;
+  }
+
+  items.forEach((item, index) => {
+    const skip = take(item, index);
+    if (skip) skipped.set(index, skip.of(item.source));
+    offsets[index + 1] = numbers.length;
+  });
+  return { numbers: Int32Array.from(numbers), offsets, fingerprints, skipped };
 }
 
 export interface SampleTask {

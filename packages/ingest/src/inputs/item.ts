@@ -1,7 +1,7 @@
 // An item is one input, a file or a member of an archive, in a form that can be sent to a worker.
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { crc32, gunzipSync, inflateRawSync } from 'node:zlib';
-import { asBuffer, codeOf, messageOf } from '@millrace/core/internal';
+import { asBuffer, codeOf, messageOf } from '@millrace/core/lean';
 import { Skip, type SkipReason } from '../skip.js';
 
 /** The most that one input may hold, packed or unpacked. A long log with a bot's notes has about 2 MB. */
@@ -44,6 +44,14 @@ function readRange(file: number, at: number, length: number): Buffer {
   return bytes.subarray(0, readSync(file, bytes, 0, length, at));
 }
 
+/** Holds a small file until the next is read, which saves asking for its size. */
+const reused = Buffer.allocUnsafeSlow(2 ** 16);
+
+function readWhole(file: number): Buffer {
+  const length = readSync(file, reused, 0, reused.length, 0);
+  return length < reused.length ? reused.subarray(0, length) : readRange(file, 0, fstatSync(file).size);
+}
+
 function readMember(file: number, { headerAt, packedBytes, deflated, crc }: ZipMember): Buffer {
   // The local header has 30 bytes, then a name and an extra field whose lengths it gives.
   const header = readRange(file, headerAt, 30);
@@ -63,7 +71,7 @@ function readStored(item: Item): Buffer {
   if ('content' in item) return asBuffer(item.content);
   const file = openSync(item.path, 'r');
   try {
-    return item.member ? readMember(file, item.member) : readRange(file, 0, fstatSync(file).size);
+    return item.member ? readMember(file, item.member) : readWhole(file);
   } finally {
     closeSync(file);
   }
@@ -76,7 +84,7 @@ function gunzip(bytes: Buffer): Buffer {
   return gunzipSync(bytes, { chunkSize, maxOutputLength: MAX_ITEM_BYTES });
 }
 
-/** The item's bytes, gunzipped if need be. Throws a `Skip`. */
+/** The item's bytes, gunzipped if need be, and valid until the next call. Throws a `Skip`. */
 export function loadItem(item: Item): Buffer {
   try {
     const bytes = readStored(item);

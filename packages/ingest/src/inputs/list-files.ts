@@ -5,9 +5,13 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { UserError } from '@millrace/core';
 import { codeOf } from '@millrace/core/internal';
 import { glob, isDynamicPattern } from 'tinyglobby';
+import { fingerprintOf } from '../fingerprint.js';
+import { KeySet } from '../key-set.js';
 
 export interface InputFile {
+  /** As the user gave it. */
   readonly path: string;
+  readonly absolute: string;
   readonly bytes: number;
   readonly modified: number;
   /** For an archive: read only this folder or file of it. */
@@ -38,7 +42,8 @@ function insideArchive(input: string): InputFile | undefined {
   let within = basename(input);
   for (let path = dirname(input); path !== dirname(path); path = dirname(path)) {
     const stats = archiveKind(path) && statOrNothing(path);
-    if (stats?.isFile()) return { path, bytes: stats.size, modified: stats.mtimeMs, within };
+    if (stats?.isFile())
+      return { path, absolute: resolve(path), bytes: stats.size, modified: stats.mtimeMs, within };
     within = `${basename(path)}/${within}`;
   }
   return undefined;
@@ -48,24 +53,28 @@ function insideArchive(input: string): InputFile | undefined {
 export async function listFiles(inputs: readonly string[], exclude?: string): Promise<InputFile[]> {
   const files: InputFile[] = [];
   const excluded = exclude && statOrNothing(exclude) ? realpathSync(exclude) : undefined;
-  const listed = new Set<string>();
+  const listed = new KeySet();
   const walking = new Set<string>();
   let found = 0;
 
-  async function visit(path: string): Promise<void> {
+  function visit(path: string, absolute = resolve(path)): Promise<void> | undefined {
     const stats = statOrNothing(path);
-    if (stats?.isDirectory()) {
-      const real = realpathSync(path);
-      if (real === excluded || walking.has(real)) return;
-      walking.add(real);
-      for (const name of readdirSync(path).sort()) if (!isClutter(name)) await visit(join(path, name));
-      walking.delete(real);
-    } else if (!stats || stats.isFile()) {
-      // A broken link is listed too, so that it is reported.
-      if (++found % 4096 === 0) await nextTurn();
-      if (listed.size === listed.add(resolve(path)).size) return;
-      files.push({ path, bytes: stats?.size ?? 0, modified: stats?.mtimeMs ?? 0 });
-    }
+    if (stats?.isDirectory()) return walk(path, absolute);
+    // A broken link is listed too, so that it is reported.
+    if (stats && !stats.isFile()) return undefined;
+    if (listed.add(fingerprintOf(absolute)))
+      files.push({ path, absolute, bytes: stats?.size ?? 0, modified: stats?.mtimeMs ?? 0 });
+    return ++found % 4096 === 0 ? nextTurn() : undefined;
+  }
+
+  async function walk(path: string, absolute: string): Promise<void> {
+    const real = realpathSync(path);
+    if (real === excluded || walking.has(real)) return;
+    walking.add(real);
+    const [prefix, absolutePrefix] = [path, absolute].map((folder) => join(folder, '_').slice(0, -1));
+    for (const name of readdirSync(path).sort())
+      if (!isClutter(name)) await visit(prefix + name, absolutePrefix + name);
+    walking.delete(real);
   }
 
   for (const input of inputs) {

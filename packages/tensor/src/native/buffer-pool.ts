@@ -15,7 +15,7 @@ export class BufferPool {
   /** Not zeroed. */
   take(length: number): Float32Array {
     if (length * 4 < SMALLEST_POOLED_BYTES) return new Float32Array(length);
-    const bytes = 4 * 2 ** Math.ceil(Math.log2(length));
+    const bytes = 8 * (1 << (31 - Math.clz32(length - 1)));
     const buffer = this.free.get(bytes)?.pop() ?? this.fresh(bytes);
     this.users.set(buffer, 0);
     return new Float32Array(buffer, 0, length);

@@ -27,12 +27,17 @@ export type FusedKernels<Backend> = {
   ) => tf.TensorInfo[];
 };
 
-const registeredName = (name: string): string => `Millrace${name}`;
+/** By backend, each kernel's name in tfjs's registry. */
+const registered = new Map<string, Map<string, string>>();
 
 export function registerFusedKernels<Backend>(backendName: string, kernels: FusedKernels<Backend>): void {
+  const names = new Map<string, string>();
+  registered.set(backendName, names);
   for (const [name, kernel] of Object.entries(kernels)) {
+    const kernelName = `Millrace${name}`;
+    names.set(name, kernelName);
     tf.registerKernel({
-      kernelName: registeredName(name),
+      kernelName,
       backendName,
       kernelFunc: ({ backend, inputs, attrs }) =>
         kernel(backend as Backend, inputs as unknown as tf.TensorInfo[], attrs as never),
@@ -41,7 +46,7 @@ export function registerFusedKernels<Backend>(backendName: string, kernels: Fuse
 }
 
 export function hasKernel(name: KernelName): boolean {
-  return tf.getKernel(registeredName(name), tf.getBackend()) !== undefined;
+  return registered.get(tf.getBackend())?.has(name) ?? false;
 }
 
 export function runKernel<Name extends KernelName>(
@@ -52,7 +57,7 @@ export function runKernel<Name extends KernelName>(
   return tf
     .engine()
     .runKernel(
-      registeredName(name),
+      registered.get(tf.getBackend())?.get(name) ?? name,
       inputs as unknown as tf.NamedTensorMap,
       attributes as unknown as tf.NamedAttrMap,
     );

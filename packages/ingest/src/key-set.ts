@@ -1,12 +1,7 @@
-// 64-bit keys, and a set of them at 11 to 22 bytes each. A Set takes four times that and stops at 2^24.
-import { hash } from 'node:crypto';
-
-export function keyOf(text: string): bigint {
-  return BigInt(`0x${hash('sha1', text).slice(0, 16)}`) || 1n;
-}
+// A set of fingerprints, at 11 to 22 bytes each. A Set takes four times that and stops at 2^24.
 
 export class KeySet {
-  /** Open addressing. 0 marks a free slot, and `keyOf` never gives it. */
+  /** Open addressing. 0 marks a free slot, and no fingerprint is 0. */
   private slots = new BigUint64Array(1024);
   private size = 0;
 
