@@ -20,7 +20,7 @@ export default defineConfig(
   { ignores: ['**/dist/', '.nx/', '.cache/', 'data/', 'runs/'] },
   js.configs.recommended,
   typescript.configs.strict,
-  { files: ['**/*.js'], languageOptions: { globals: { process: 'readonly', console: 'readonly' } } },
+  { files: ['**/*.{js,cjs}'], languageOptions: { globals: { process: 'readonly', module: 'readonly' } } },
   {
     files: ['**/src/**/*.ts'],
     ignores: tests,

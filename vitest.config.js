@@ -1,7 +1,9 @@
+import { fileURLToPath, URL } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
 const suite = (name, include, testTimeout) => ({
   test: { name, include, testTimeout, hookTimeout: testTimeout },
+  resolve: { alias: { '#support': fileURLToPath(new URL('test/support', import.meta.url)) } },
 });
 
 export default defineConfig({

@@ -1,22 +1,8 @@
-import {
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  utimesSync,
-  writeFileSync,
-} from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { scratch } from '#support/scratch.js';
+import { expect, test } from 'vitest';
 import { lockFolder } from './folder-lock.js';
-
-function scratch() {
-  const folder = mkdtempSync(join(tmpdir(), 'millrace-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  return folder;
-}
 
 function claimFromElsewhere(folder) {
   const path = join(folder, '.lock', 'other.claim');

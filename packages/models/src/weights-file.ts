@@ -10,8 +10,8 @@ import { findNonFinite, type TrainingState } from './weights.js';
 const MAX_FILE_BYTES = 2 ** 31 - 1;
 const PICKLE_START = 0x80;
 
-function decode(bytes: Buffer): TrainingState {
-  if (isZip(bytes)) return fromMortalCheckpoint(readTorchFile(bytes));
+async function decode(bytes: Buffer): Promise<TrainingState> {
+  if (isZip(bytes)) return fromMortalCheckpoint(await readTorchFile(bytes));
   if (isSafetensors(bytes))
     return { step: 0, weights: decodeSafetensors(bytes), optimizer: { updates: {}, tensors: new Map() } };
   if (bytes[0] === PICKLE_START)
@@ -29,7 +29,7 @@ export async function readWeightsFile(path: string): Promise<TrainingState> {
     throw new UserError(`${path} is larger than the limit of 2 GB for a weights file.`);
   const bytes = await readFile(path);
   try {
-    const state = decode(bytes);
+    const state = await decode(bytes);
     const broken = findNonFinite(state.weights) ?? findNonFinite(state.optimizer.tensors);
     if (broken) throw new Error(`its ${broken} holds a NaN or an infinity`);
     return state;

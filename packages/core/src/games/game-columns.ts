@@ -81,7 +81,7 @@ export function gameViews(batch: RecordBatch): (row: number) => GameView {
   const [roundsColumn, ranksColumn] = GAME_VIEW_COLUMNS.map((name): Data => {
     const column = batch.getChild(name);
     if (!column) throw new TypeError(`The batch has no "${name}" column.`);
-    return column.data[0];
+    return column.data[0] as Data;
   });
   const offsets = roundsColumn.valueOffsets as Int32Array;
   const rounds = roundsColumn.children[0].children[0].values as Int32Array;

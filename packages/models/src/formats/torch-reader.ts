@@ -1,7 +1,9 @@
 // Reads what torch.save writes: a zip of a pickle and its tensors' storages. The pickle can name only the few
 // constructors listed here, each of which makes plain data, so nothing from the file ever runs.
-import { unzipSync } from 'fflate';
+import { buffer } from 'node:stream/consumers';
+import { crc32 } from 'node:zlib';
 import pickleparser from 'pickleparser';
+import yauzl from 'yauzl';
 import { z } from 'zod';
 import { type NamedArray, sizeOf } from '../weights.js';
 import { ELEMENT_TYPES, type ElementType, viewOf } from './element-types.js';
@@ -46,16 +48,29 @@ function gather({ type, bytes }: Storage, offset: number, shape: number[], strid
   return values;
 }
 
+async function unzip(bytes: Buffer, spend: (size: number) => void): Promise<Map<string, Buffer>> {
+  const members = new Map<string, Buffer>();
+  const zip = await yauzl.fromBufferPromise(bytes).catch(() => {
+    throw new Error('it is damaged or cut short');
+  });
+  for await (const entry of zip.eachEntry()) {
+    spend(entry.uncompressedSize);
+    const content = await buffer(await zip.openReadStreamPromise(entry));
+    // PyTorch can be told to write 0 in place of checksums.
+    if (entry.crc32 !== 0 && entry.crc32 !== crc32(content))
+      throw new Error(`the checksum of ${entry.fileName} in it is wrong`);
+    members.set(entry.fileName, content);
+  }
+  return members;
+}
+
 /** Dictionaries become Maps, tuples arrays, and tensors `TorchTensor`s. */
-export function readTorchFile(bytes: Buffer): unknown {
+export async function readTorchFile(bytes: Buffer): Promise<unknown> {
   let allowance = MOST_GROWTH * bytes.length;
-  const spend = (size: number): true => {
+  const spend = (size: number): void => {
     if ((allowance -= size) < 0) throw new Error(`it unpacks to more than ${MOST_GROWTH} times its size`);
-    return true;
   };
-  const members = new Map(
-    Object.entries(unzipSync(bytes, { filter: ({ originalSize }) => spend(originalSize) })),
-  );
+  const members = await unzip(bytes, spend);
   const pickle = [...members].find(([name]) => /^[^/]*\/data\.pkl$/.test(name));
   if (!pickle) throw new Error('it is a zip file, but not one from torch.save');
   const folder = pickle[0].slice(0, -'data.pkl'.length);

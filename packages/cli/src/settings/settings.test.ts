@@ -1,0 +1,93 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { scratch } from '#support/scratch.js';
+import { expect, test } from 'vitest';
+import { grp } from '../grp/entry.js';
+import { withRecipe } from '../grp/settings.js';
+import { chosenLayers } from './gather.js';
+import { Layers } from './layers.js';
+
+function file(name, text) {
+  const path = join(scratch(), name);
+  writeFileSync(path, text);
+  return path;
+}
+
+const layersOf = async (flags) =>
+  new Layers([{ origin: 'defaults', settings: grp.defaults }], (await chosenLayers(grp, flags)).layers);
+const settingsOf = async (flags) => (await layersOf(flags)).parse(grp.schema);
+
+test.each([
+  ['a.toml', 'seed = 4\n[optimizer]\nlr = 1e-4 # slow\nbetas = [0.5, 0.6]\n[data]\nshuffle_seats = false\n'],
+  ['a.YML', 'seed: 4\nschedule:\noptimizer:\n  lr: 1e-4\n  betas: [0.5, 0.6]\ndata.shuffle_seats: false\n'],
+  [
+    'a.json',
+    '{"seed": 4,\n"optimizer": {"lr": 0.0001, "betas": [0.5, 0.6]}, "data": {"shuffle_seats": false}}',
+  ],
+  ['a.ini', 'seed=4\n[optimizer]\nlr = 1e-4 ; slow\nbetas = [0.5, 0.6]\n[data]\nshuffle_seats = False\n'],
+])('%s means what --set does, also as Windows saves it', async (name, text) => {
+  const expected = await settingsOf({
+    seed: 4,
+    set: ['optimizer.lr=1e-4', 'optimizer.betas=[0.5,0.6]', 'data.shuffle_seats=false'],
+  });
+  expect(expected).toMatchObject({
+    seed: 4,
+    optimizer: { lr: 1e-4, betas: [0.5, 0.6] },
+    data: { shuffle_seats: false },
+  });
+  for (const saved of [text, `\ufeff${text.replaceAll('\n', '\r\n\r\n')}`])
+    expect(await settingsOf({ config: file(name, saved) })).toEqual(expected);
+});
+
+test('later layers win: preset, file, --set, flags', async () => {
+  const config = file('a.toml', 'seed = 1\n[train]\nval_steps = 1\nbatch_size = 1');
+  const settings = await settingsOf({
+    preset: 'mortal',
+    config,
+    set: ['seed=2', 'train.batch_size=2_000', 'train.val_every=none'],
+    seed: 3,
+  });
+  expect(settings).toMatchObject({
+    seed: 3,
+    optimizer: { lr: 1e-5 },
+    train: { val_steps: 1, batch_size: 2000, val_every: undefined },
+  });
+});
+
+test.each([
+  [{ set: ['lr=1'] }, '--set: lr is not a setting. Did you mean optimizer.lr?'],
+  [{ set: ['trian.steps=1'] }, 'trian.steps is not a setting. Did you mean train.steps?'],
+  [{ set: ['train.stepz=none'] }, 'Did you mean train.steps?'],
+  [{ set: ['__proto__.steps=1'] }, 'is not a setting'],
+  [{ set: ['optimizer.lr=0,001'] }, 'optimizer.lr cannot be "0,001": expected number'],
+  [{ set: ['train.batch_size=0'] }, 'train.batch_size cannot be 0'],
+  [{ set: ['optimizer.name=lion'] }, '"sgd"|"adam"|"adamw"'],
+  [{ set: ['seed'] }, 'key=value'],
+  [{ preset: 'toString' }, 'has the presets mortal'],
+  [{ config: file('a.toml', '[train]\nsteps = ') }, 'a.toml, line 2'],
+  [{ config: file('a.yaml', 'a: &x\n  b: *x') }, 'a.yaml: '],
+  [{ config: file('a.toml', Buffer.from('seed = 1', 'utf16le')) }, 'Save it as UTF-8'],
+  [
+    { config: file('a.toml', '[grp]\nstate_file = "a"\n[grp.control]\nbatch_sise = 3') },
+    'Did you mean grp.control.batch_size?',
+  ],
+  [{ config: file('a.toml', '[grp.optim]\nlr = 1') }, 'grp.state_file is missing'],
+])('%j is refused', async (flags, message) => {
+  await expect(settingsOf(flags)).rejects.toThrow(message);
+});
+
+test('the recipe follows the amount of data, and gives way to what was set', async () => {
+  async function recipe(games, flags = {}) {
+    const layers = await layersOf(flags);
+    const { train, data } = withRecipe(layers.parse(grp.schema), games, games / 50, (key) =>
+      layers.isAuto(key),
+    );
+    return [train.steps, data.shuffle_seats];
+  }
+  expect(await recipe(100)).toEqual([100, true]);
+  expect(await recipe(10_000)).toEqual([5000, true]);
+  expect(await recipe(1_000_000)).toEqual([60_000, false]);
+  expect(await recipe(100, { steps: 7, set: ['data.shuffle_seats=false'] })).toEqual([7, false]);
+  expect(await recipe(100, { set: ['train.epochs=2'] })).toEqual([undefined, true]);
+  expect(await recipe(100, { preset: 'mortal' })).toEqual([undefined, false]);
+});

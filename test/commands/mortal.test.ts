@@ -1,0 +1,92 @@
+import { copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { readWeightsFile } from '@millrace/models';
+import { expect, test } from 'vitest';
+import { entriesOf, json, logOf, refusal, run } from '../support/command.js';
+import { mortalProject, PYTORCH_CHECKPOINT } from '../support/mortal-project.js';
+import { killedAt } from '../support/survives-kills.js';
+
+const train = (steps) => ['train', 'grp', '--config', 'config.toml', '--device', 'cpu', '--steps', steps];
+const backupsIn = (cwd) => entriesOf(join(cwd, 'models')).filter((name) => name.endsWith('.bak'));
+
+test("Mortal's config converts, trains, logs and keeps state_file current", async () => {
+  const { cwd, stateFile } = await mortalProject();
+  expect(await refusal(['train', 'grp', '--config', 'config.toml'], { cwd })).toMatch(
+    /"cuda:0" is not available.*--device cpu/,
+  );
+  const first = await json(['train', 'grp', '--device', 'cpu', '--steps', 10], {
+    cwd,
+    env: { MORTAL_CFG: 'config.toml' },
+  });
+  expect(first.stderr).toContain(
+    '[control], env.gamma, [optim], grp.control.enable_cudnn_benchmark, grp.dataset.file_index',
+  );
+  expect(entriesOf(join(cwd, 'models'))).toEqual(['grp-run', 'grp-shards', 'grp.pth']);
+  expect(entriesOf(join(cwd, 'tb')).filter((name) => !name.startsWith('events'))).toEqual([
+    'acc_train',
+    'acc_val',
+    'loss_train',
+    'loss_val',
+  ]);
+  const log = logOf(join(cwd, 'models', 'grp-run'));
+  expect([new Set(log.map(({ lr }) => lr)), log.filter(({ val }) => val).map(({ step }) => step)]).toEqual([
+    new Set([2e-4]),
+    [4, 8, 10],
+  ]);
+  expect((await json(['inspect', 'models/grp-run'], { cwd })).settings).toMatchObject({
+    data: { shuffle_seats: false },
+    train: { batch_size: 64, val_steps: 2 },
+  });
+  expect(await json(['eval', stateFile, '--data', 'models/grp-shards'], { cwd })).toEqual(first.val);
+
+  await json(['sample', 'games', '--count', 9, '--seed', 3, '--no-tiles', '--out', 'logs/2020/new'], { cwd });
+  const { stderr } = await json(train(12), { cwd });
+  expect(stderr).toMatch(
+    /49 train, 20 val[^]*60 files were converted before[^]*Resuming at step 10[^]*data was added/,
+  );
+  expect([(await readWeightsFile(stateFile)).step, backupsIn(cwd)]).toEqual([12, []]);
+
+  expect((await json(['predict', stateFile, 'logs/2021', '--config', 'config.toml'], { cwd })).pts).toEqual([
+    6, 4, 2, 0,
+  ]);
+});
+
+test('a state_file that we did not write wins, and is backed up', async () => {
+  const { cwd, stateFile } = await mortalProject();
+  await json(train(8), { cwd });
+  copyFileSync(PYTORCH_CHECKPOINT, stateFile);
+  const { stderr } = await json(train(5), { cwd });
+  expect(stderr).toMatch(/Taking over from models.grp.pth at step 3[^]*earlier checkpoints were moved/);
+  const { step, optimizer } = await readWeightsFile(stateFile);
+  expect([
+    step,
+    optimizer.updates['fc.0.bias'],
+    logOf(join(cwd, 'models', 'grp-run')).map((line) => line.step),
+  ]).toEqual([5, 5, [1, 2, 3, 4, 5]]);
+  expect(
+    backupsIn(cwd).map((name) =>
+      readFileSync(join(cwd, 'models', name)).equals(readFileSync(PYTORCH_CHECKPOINT)),
+    ),
+  ).toEqual([true]);
+
+  rmSync(join(cwd, 'models', 'grp-run', 'checkpoints'), { recursive: true });
+  expect((await json(train(6), { cwd })).stderr).toContain('at step 5');
+  writeFileSync(stateFile, 'damaged');
+  expect(await refusal(train(9), { cwd })).toContain('grp.pth cannot be read');
+  expect(readFileSync(stateFile, 'utf8')).toBe('damaged');
+});
+
+test('a kill at any point of a save leaves state_file readable and known as ours', async () => {
+  const [broken, whole] = [await mortalProject(), await mortalProject()];
+  await json(train(4), broken);
+  for (let operation = 5; operation <= 11; operation++) {
+    const { signal, stderr } = await run(train(60), killedAt(`save:${operation}`, { cwd: broken.cwd }));
+    expect([signal, stderr]).toEqual(['SIGKILL', expect.not.stringContaining('Taking over')]);
+    await readWeightsFile(broken.stateFile);
+  }
+  for (const { cwd } of [broken, whole]) await json(train(60), { cwd });
+  expect([await readWeightsFile(broken.stateFile), backupsIn(broken.cwd)]).toEqual([
+    await readWeightsFile(whole.stateFile),
+    [],
+  ]);
+});

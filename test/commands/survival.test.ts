@@ -1,0 +1,119 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import {
+  entriesOf,
+  json,
+  logOf,
+  MILLRACE,
+  NX,
+  refusal,
+  ROOT,
+  set,
+  simulatedShards,
+  start,
+  until,
+} from '../support/command.js';
+import { scratch } from '../support/scratch.js';
+import { expectToSurviveKills } from '../support/survives-kills.js';
+
+let logs, data;
+beforeAll(async () => void ({ logs, data } = await simulatedShards(scratch(), 5000)));
+
+const endless = (out) => [
+  '--data',
+  data,
+  '--out',
+  out,
+  '--threads',
+  1,
+  ...set({ 'train.steps': 'none', 'schedule.name': 'constant', 'train.log_every': 1 }),
+];
+const savedSteps = (out) =>
+  entriesOf(join(out, 'checkpoints')).map((name) => parseInt(name.slice('step-'.length)));
+
+test('GRP survives SIGKILL at any moment', () =>
+  // An epoch is 93 steps, so the kills fall on both sides of its end.
+  expectToSurviveKills(['grp', '--data', data, ...set({ 'model.hidden_size': 32, 'train.val_steps': 2 })]));
+
+test.each([
+  ['SIGINT', 130],
+  ['SIGTERM', 143],
+])('%s saves the last step and exits %i; meanwhile a second process is refused', async (signal, status) => {
+  const out = scratch();
+  const { child, ended } = start(['train', 'grp', ...endless(out), '--json']);
+  await until(() => logOf(out).length > 3);
+  expect(await refusal(['train', 'grp', ...endless(out)])).toContain(`in use by process ${child.pid}`);
+  child.kill(signal);
+  child.kill(signal);
+  const result = await ended;
+  expect([result.status, JSON.parse(result.stdout)]).toMatchObject([
+    status,
+    { ended: 'interrupted', steps: logOf(out).length },
+  ]);
+  expect(savedSteps(out).at(-1)).toBe(logOf(out).length);
+});
+
+test.each([
+  ['SIGINT', 'group'],
+  ['SIGTERM', 'nx'],
+  ['SIGKILL', 'nx'],
+])('under Nx, %s to the %s process saves', async (signal, target) => {
+  const out = scratch();
+  const { child, ended } = start(['train:grp', ...endless(out)], { command: NX, cwd: ROOT, detached: true });
+  await until(() => logOf(out).length > 3);
+  process.kill(target === 'group' ? -child.pid : child.pid, signal);
+  await ended;
+  await until(() => entriesOf(join(out, '.lock')).length === 0);
+  expect(savedSteps(out).at(-1)).toBe(logOf(out).length);
+});
+
+test('a write that does not fit loses nothing, and the run goes on afterwards', async () => {
+  const [out, whole] = [scratch(), scratch()];
+  const args = (folder, steps) => [
+    'train',
+    'grp',
+    '--data',
+    data,
+    '--out',
+    folder,
+    '--steps',
+    steps,
+    '--preset',
+    'mortal',
+  ];
+  await json(args(out, 4));
+  const limited = ['bash', '-c', 'ulimit -f 300; exec "$@"', '-', ...MILLRACE];
+  expect(await refusal(args(out, 8), { command: limited })).toMatch(/step-00000008: the limit on file size/);
+  expect(entriesOf(join(out, 'checkpoints'))).toEqual(['step-00000004']);
+  const [resumed, unbroken] = [await json(args(out, 8)), await json(args(whole, 8))];
+  expect(readFileSync(resumed.weights).equals(readFileSync(unbroken.weights))).toBe(true);
+});
+
+test('a killed conversion is not taken for a whole one, and is finished by running it again', async () => {
+  const out = scratch();
+  const args = ['convert', 'games', logs, '--out', out, '--threads', 1];
+  const { child, ended } = start(args);
+  await until(() => entriesOf(join(out, 'val')).some((name) => name.endsWith('.parquet')));
+  child.kill('SIGKILL');
+  await ended;
+  expect(await refusal(['train', 'grp', '--data', out, '--out', scratch()])).toContain('has not finished');
+  expect((await json(args)).reused).toBeGreaterThanOrEqual(2048);
+  const manifestOf = (folder) => readFileSync(join(folder, 'manifest.json'), 'utf8');
+  expect([manifestOf(out), entriesOf(join(out, 'train'))]).toEqual([
+    manifestOf(data),
+    entriesOf(join(data, 'train')),
+  ]);
+});
+
+test('a damaged shard is named, and the run resumes on the repaired set', async () => {
+  const own = await simulatedShards(scratch(), 60);
+  const args = ['train', 'grp', '--data', own.data, '--out', scratch(), '--steps'];
+  await json([...args, 2]);
+  const shard = join(own.data, 'train', entriesOf(join(own.data, 'train'))[0]);
+  writeFileSync(shard, readFileSync(shard).fill(7, 50, 60));
+  expect(await refusal([...args, 4])).toContain(`${shard} is damaged`);
+  expect(await refusal(['inspect', own.data])).toContain(shard);
+  await json(['convert', 'games', own.logs, '--out', own.data]);
+  expect((await json([...args, 4])).stderr).toContain('Resuming at step 2');
+});

@@ -1,0 +1,64 @@
+// Runs the real command in a process of its own.
+import { spawn } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect } from 'vitest';
+
+export const ROOT = fileURLToPath(new URL('../../', import.meta.url));
+export const MILLRACE = [process.execPath, join(ROOT, 'bin', 'millrace.js')];
+export const NX = [join(ROOT, 'node_modules', '.bin', 'nx'), 'run'];
+
+export function start(args, { command = MILLRACE, cwd, env, detached } = {}) {
+  const [program, ...words] = [...command, ...args].map(String);
+  const child = spawn(program, words, {
+    cwd,
+    detached,
+    env: { ...process.env, MORTAL_CFG: undefined, ...env },
+  });
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr'])
+    child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
+  const ended = new Promise((resolve) =>
+    child.on('close', (status, signal) => resolve({ status, signal, ...output })),
+  );
+  return { child, output, ended };
+}
+
+export const run = (args, options) => start(args, options).ended;
+
+/** The command's JSON result, with its stderr. Fails unless it succeeds. */
+export async function json(args, options) {
+  const { status, stdout, stderr } = await run([...args, '--json'], options);
+  expect(status, stderr).toBe(0);
+  return Object.defineProperty(JSON.parse(stdout), 'stderr', { value: stderr });
+}
+
+/** Fails unless the command exits 2 with a message and no stack trace. */
+export async function refusal(args, options) {
+  const { status, stderr } = await run(args, options);
+  expect(status, stderr).toBe(2);
+  expect(stderr).not.toMatch(/^\s+at /m);
+  return stderr;
+}
+
+export const set = (settings) =>
+  Object.entries(settings).flatMap(([key, value]) => ['--set', `${key}=${value}`]);
+
+export const until = (condition) => expect.poll(condition, { timeout: 60_000, interval: 10 }).toBeTruthy();
+
+export const entriesOf = (folder) => (existsSync(folder) ? readdirSync(folder).sort() : []);
+
+export function logOf(out) {
+  const path = join(out, 'metrics.jsonl');
+  const lines = existsSync(path) ? readFileSync(path, 'utf8').split('\n') : [];
+  return lines.slice(0, -1).map((line) => JSON.parse(line));
+}
+
+/** Simulated logs and their shards, in `folder`. */
+export async function simulatedShards(folder, count, ...flags) {
+  const [logs, data] = [join(folder, 'logs'), join(folder, 'shards')];
+  await json(['sample', 'games', '--count', count, '--no-tiles', '--out', logs]);
+  await json(['convert', 'games', logs, '--out', data, ...flags]);
+  return { logs, data };
+}

@@ -1,0 +1,31 @@
+// Loaded with --import. Kills the process with SIGKILL at one exact moment, which KILL_AT names:
+//   line:N   in the middle of writing the Nth line of metrics.jsonl
+//   save:N   at the Nth file operation on a checkpoint; a write is left half done
+import fs from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
+
+const [kind, count] = process.env.KILL_AT.split(':');
+let left = Number(count);
+const { writeFileSync } = fs;
+
+function moment(target, content) {
+  if (--left > 0) return;
+  if (content?.length) writeFileSync(target, content.slice(0, content.length >> 1));
+  process.kill(process.pid, 'SIGKILL');
+}
+
+if (kind === 'line') {
+  fs.writeFileSync = (file, content, ...rest) => {
+    if (typeof content === 'string' && content.startsWith('{"step"')) moment(file, content);
+    return writeFileSync(file, content, ...rest);
+  };
+} else {
+  for (const name of ['writeFile', 'rename', 'rm']) {
+    const original = fs.promises[name];
+    fs.promises[name] = (path, ...rest) => {
+      if (/checkpoints|\.pth|state-file/.test(path)) moment(path, name === 'writeFile' ? rest[0] : undefined);
+      return original(path, ...rest);
+    };
+  }
+}
+syncBuiltinESMExports();
