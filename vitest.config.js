@@ -8,6 +8,8 @@ const suite = (name, include, testTimeout) => ({
 
 export default defineConfig({
   test: {
+    // The default leaves one core free, which on two cores doubles the time.
+    maxWorkers: '100%',
     projects: [
       suite('unit', ['packages/*/src/**/*.test.ts', 'test/commands/*.test.ts'], 180_000),
       suite('real', ['test/real/*.test.ts'], 600_000),

@@ -87,8 +87,17 @@ test('TensorBoard reads each step once across a kill, and ranks the run by real 
 
 test("TensorBoard finds Mortal's series, and hparams while the run is going", async () => {
   const { cwd } = await mortalProject();
+  // Equal batches, so that the mean over rounds is the mean of the batches' means.
   await run(
-    ['train', 'grp', '--config', 'config.toml', '--device', 'cpu', ...set({ 'train.log_every': 1 })],
+    [
+      'train',
+      'grp',
+      '--config',
+      'config.toml',
+      '--device',
+      'cpu',
+      ...set({ 'train.log_every': 1, 'train.batch_size': 9999 }),
+    ],
     killedAt('line:10', { cwd }),
   );
   const { scalars, hparams } = await readBack('tensorboard', join(cwd, 'tb'));
@@ -100,7 +109,7 @@ test("TensorBoard finds Mortal's series, and hparams while the run is going", as
     'loss_val loss',
   ]);
   const losses = logOf(join(cwd, 'models', 'grp-run')).map(({ loss }) => loss);
-  const meanFrom = (step) => expect.closeTo(losses.slice(step, step + 4).reduce((a, b) => a + b) / 4, 2);
+  const meanFrom = (step) => expect.closeTo(losses.slice(step, step + 4).reduce((a, b) => a + b) / 4, 5);
   expect(scalars['loss_train loss']).toEqual([
     [4, meanFrom(0)],
     [8, meanFrom(4)],

@@ -45,7 +45,11 @@ export function parseSettings<Schema extends z.ZodType>(
   if (result.success) return result.data;
   const [issue] = result.error.issues;
   const isUnknown = issue.code === 'unrecognized_keys';
-  const key = [...issue.path, ...(isUnknown ? [issue.keys[0]] : [])].join('.');
+  // For an unknown table, its first key makes the better suggestion.
+  const strays = isUnknown
+    ? [...flatten({ [issue.keys[0]]: issue.input?.[issue.keys[0]] }).keys(), issue.keys[0]]
+    : [];
+  const key = [...issue.path, ...strays.slice(0, 1)].join('.');
   const where = originOf(key) ? `${originOf(key)}: ` : '';
   if (isUnknown)
     throw new UserError(`${where}${key} is not a setting. Did you mean ${nearestKey(key, keysOf(schema))}?`);

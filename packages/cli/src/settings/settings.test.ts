@@ -72,7 +72,7 @@ test.each([
     'Did you mean grp.control.batch_size?',
   ],
   [{ config: file('a.toml', '[grp.optim]\nlr = 1') }, 'grp.state_file is missing'],
-])('%j is refused', async (flags, message) => {
+])('mistake %# is refused', async (flags, message) => {
   await expect(settingsOf(flags)).rejects.toThrow(message);
 });
 
