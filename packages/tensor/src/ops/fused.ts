@@ -27,26 +27,39 @@ export type FusedKernels<Backend> = {
   ) => tf.TensorInfo[];
 };
 
-/** By backend, each kernel's name in tfjs's registry. */
-const registered = new Map<string, Map<string, string>>();
+type AnyKernel = (backend: unknown, inputs: readonly tf.TensorInfo[], attributes: unknown) => tf.TensorInfo[];
+
+/** By backend and then by name: each kernel, and its name in tfjs's registry. */
+const registered = new Map<string, Map<string, { kernel: AnyKernel; kernelName: string }>>();
+
+const findKernel = (name: KernelName): { kernel: AnyKernel; kernelName: string } | undefined =>
+  registered.get(tf.getBackend())?.get(name);
 
 export function registerFusedKernels<Backend>(backendName: string, kernels: FusedKernels<Backend>): void {
-  const names = new Map<string, string>();
-  registered.set(backendName, names);
-  for (const [name, kernel] of Object.entries(kernels)) {
+  const entries = Object.entries(kernels as Record<string, AnyKernel>).map(([name, kernel]) => {
     const kernelName = `Millrace${name}`;
-    names.set(name, kernelName);
     tf.registerKernel({
       kernelName,
       backendName,
       kernelFunc: ({ backend, inputs, attrs }) =>
-        kernel(backend as Backend, inputs as unknown as tf.TensorInfo[], attrs as never),
+        kernel(backend, inputs as unknown as tf.TensorInfo[], attrs),
     });
-  }
+    return [name, { kernel, kernelName }] as const;
+  });
+  registered.set(backendName, new Map(entries));
 }
 
 export function hasKernel(name: KernelName): boolean {
-  return registered.get(tf.getBackend())?.has(name) ?? false;
+  return findKernel(name) !== undefined;
+}
+
+/** Runs a kernel that has no outputs, if the backend has it. The engine would only add its overhead. */
+export function ranInPlace<Name extends KernelName>(
+  name: Name,
+  inputs: readonly tf.Tensor[],
+  attributes: Attributes[Name],
+): boolean {
+  return findKernel(name)?.kernel(tf.backend(), inputs, attributes) !== undefined;
 }
 
 export function runKernel<Name extends KernelName>(
@@ -57,7 +70,7 @@ export function runKernel<Name extends KernelName>(
   return tf
     .engine()
     .runKernel(
-      registered.get(tf.getBackend())?.get(name) ?? name,
+      findKernel(name)?.kernelName ?? name,
       inputs as unknown as tf.NamedTensorMap,
       attributes as unknown as tf.NamedAttrMap,
     );
@@ -73,9 +86,18 @@ export function differentiable<Result extends tf.Tensor>(
   backward: (resultGradient: tf.Tensor, outputsAndInputs: tf.Tensor[]) => tf.Tensor[],
 ): Result {
   return tf.customGrad((...args) => {
-    const outputs = forward();
-    (args.at(-1) as tf.GradSaveFunc)([...outputs, ...inputs]);
-    return { value: outputs[0] as Result, gradFunc: backward };
+    const needed = forward().concat(inputs);
+    // Saving clones a tensor to keep it alive, which a variable does not need.
+    const isVariable = (tensor: tf.Tensor): boolean => tensor instanceof tf.Variable;
+    (args.at(-1) as tf.GradSaveFunc)(needed.filter((tensor) => !isVariable(tensor)));
+    function gradFunc(gradient: tf.Tensor, saved: tf.Tensor[]): tf.Tensor[] {
+      let next = 0;
+      return backward(
+        gradient,
+        needed.map((tensor) => (isVariable(tensor) ? tensor : saved[next++])),
+      );
+    }
+    return { value: needed[0] as Result, gradFunc };
   })(...inputs);
 }
 

@@ -1,7 +1,7 @@
 // One optimiser update of one parameter. Kernels write in place, so the weights and each piece of state must
 // come from `ownVariable`. The gradient is never written, since two parameters may share it.
 import * as tf from '@tensorflow/tfjs';
-import { hasKernel, requireShape, runKernel } from './fused.js';
+import { hasKernel, ranInPlace, requireShape, runKernel } from './fused.js';
 
 /** The gradient used is clamp(gradient * gradientScale, ±gradientLimit) + coupledDecay * weights. */
 export interface UpdateRule {
@@ -61,7 +61,7 @@ export function adamUpdate(
   rule: AdamRule,
 ): void {
   const tensors = checked(weights, gradient, state);
-  if (hasKernel('AdamUpdate')) return void runKernel('AdamUpdate', tensors, rule);
+  if (ranInPlace('AdamUpdate', tensors, rule)) return;
   tf.tidy(() => {
     const [mean, square] = state;
     const largestSquare = state.at(2);
@@ -82,7 +82,7 @@ export function sgdUpdate(
   rule: SgdRule,
 ): void {
   const tensors = checked(weights, gradient, state);
-  if (hasKernel('SgdUpdate')) return void runKernel('SgdUpdate', tensors, rule);
+  if (ranInPlace('SgdUpdate', tensors, rule)) return;
   tf.tidy(() => {
     const velocity = state.at(0);
     let direction = usedGradient(weights, gradient, rule);
