@@ -1,7 +1,7 @@
 // Durable writes and checked reads, for everything that must survive a kill or a power cut.
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { open, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { atPath, codeOf } from './errors.js';
 
@@ -35,15 +35,17 @@ export async function writeDurably(
   path: string,
   content: Uint8Array | string | AsyncIterable<string>,
 ): Promise<void> {
-  const partial = partialPath(path);
+  // A link keeps pointing at the file, and the file keeps its permissions.
+  const target = (await unlessMissing(realpath(path))) ?? path;
+  const partial = partialPath(target);
   try {
-    await writeFile(partial, content, { flush: true });
-    await rename(partial, path);
+    await writeFile(partial, content, { flush: true, mode: (await unlessMissing(stat(target)))?.mode });
+    await rename(partial, target);
   } catch (error) {
     await rm(partial, { force: true }).catch(() => {});
     throw atPath(error, path);
   }
-  await syncFolder(dirname(path));
+  await syncFolder(dirname(target));
 }
 
 /** A Buffer over the same memory. */

@@ -4,4 +4,5 @@ export { type Game, type GameResult, labelOf, RANK_ORDERS, ranksOf, type Rounds 
 export { fromPull, pacedMap, pullStage, toPull } from './pull.js';
 export { permutation, type Random, randomFor } from './random.js';
 export type { Manifest, ShardFile, Split } from './shards/manifest.js';
+export type { RowSketch } from './shards/sketch.js';
 export { openShards, type RowGroup, type ShardSet, type ShardSplit } from './shards/shard-set.js';

@@ -30,5 +30,6 @@ export {
   SPLITS,
 } from './shards/manifest.js';
 export { encodeParquet } from './shards/parquet.js';
+export { holdsAll, mergeSketches, ROW_HASH_BITS, sketchOf, sketchSchema } from './shards/sketch.js';
 export { sum } from './sum.js';
 export { flatten, isTree, keysOf, nearestKey, parseSettings, type Tree } from './settings.js';

@@ -1,6 +1,6 @@
 // A 64-bit hash that tells logs and files apart: two lanes in the manner of MurmurHash3, with different
 // constants. It is no defence against collisions made on purpose, but a call into node:crypto costs more than
-// all the rest of the work on a file's name.
+// all the rest of the work on a file's name. Shard sets and checkpoints store its values, so it must not change.
 
 function rotate(word: number, bits: number): number {
   return (word << bits) | (word >>> (32 - bits));

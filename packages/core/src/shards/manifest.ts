@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { UserError } from '../errors.js';
 import { parseJson, readText, unlessMissing } from '../files.js';
+import { sketchSchema } from './sketch.js';
 
 export const SPLITS = ['train', 'val', 'test'] as const;
 export type Split = (typeof SPLITS)[number];
@@ -21,6 +22,8 @@ export const shardFileSchema = z.object({
   path: z.string().regex(/^(train|val|test)\/[\w-]+\.parquet$/),
   bytes: count,
   sha256: z.string(),
+  /** A hash of the rows without their sources, so the same data from another folder has the same one. */
+  content: z.string(),
   /** The rows in each row group. */
   row_groups: z.array(z.int().positive()),
   /** What the rows add up to in the model's unit: rounds for games. */
@@ -34,6 +37,7 @@ const manifestSchema = z.object({
   kind: z.string(),
   rows: z.record(z.enum(SPLITS), count),
   files: z.array(shardFileSchema),
+  sketches: z.record(z.enum(SPLITS), sketchSchema),
   /** The files, folders and patterns that the set was made from. */
   inputs: z.record(z.enum(SPLITS), z.array(z.string())),
   settings: z.record(z.string(), z.unknown()),

@@ -7,6 +7,7 @@ import { sha256OfFile, unlessMissing } from '../files.js';
 import { sum } from '../sum.js';
 import { type Manifest, readManifest, type ShardFile, type Split } from './manifest.js';
 import { readRowGroup } from './parquet.js';
+import { mergeSketches, type RowSketch } from './sketch.js';
 
 export interface RowGroup {
   readonly rows: number;
@@ -18,8 +19,9 @@ export interface ShardSplit {
   readonly rows: number;
   readonly samples: number;
   readonly rowGroups: readonly RowGroup[];
-  /** One per file. Together they identify the data. */
+  /** One per file, of its rows. Together they identify the data. */
   readonly checksums: readonly string[];
+  readonly sketch: RowSketch;
 }
 
 export interface ShardSet {
@@ -78,7 +80,8 @@ export async function openShards(folder: string, kind?: string): Promise<ShardSe
         rows: sum(files.flatMap((file) => file.row_groups)),
         samples: sum(files.map((file) => file.samples)),
         rowGroups: files.flatMap(rowGroupsOf),
-        checksums: files.map((file) => file.sha256),
+        checksums: files.map((file) => file.content),
+        sketch: name === 'all' ? mergeSketches(Object.values(manifest.sketches)) : manifest.sketches[name],
       };
     },
     async verify() {

@@ -1,8 +1,7 @@
 // One conversion into one folder, for any kind of row: takes rows and skips in order, commits them in parts,
 // and publishes the manifest. A later conversion keeps the parts whose inputs have not changed.
 import { type Manifest, type ShardFile, type Split, UserError } from '@millrace/core';
-import { encodeParquet, sha256, SHARD_FORMAT, SPLITS, sum } from '@millrace/core/internal';
-import type { RecordBatch } from 'apache-arrow';
+import { mergeSketches, SHARD_FORMAT, sketchOf, SPLITS, sum } from '@millrace/core/internal';
 import type { Origin } from '../inputs/items.js';
 import type { InputFile } from '../inputs/list-files.js';
 import { isFault, Skip, type Skipped } from '../skip.js';
@@ -11,12 +10,10 @@ import { fingerprintOf } from '../fingerprint.js';
 import { type PartName, type PartRecord, shardPath, shortHash, writeRecord } from './journal.js';
 import { KeySet } from '../key-set.js';
 import { OutputFolder } from './output-folder.js';
+import { Part, type RowKind } from './part.js';
 
 /** Each part is as large as all before it, within these bounds: a kill loses little, and files stay few. */
 const [SMALLEST_PART, LARGEST_PART] = [2048, 65_536];
-const GROUP_ROWS = 4096;
-/** Rows wait as objects until there are this many, and then as Arrow columns. */
-const BATCH_ROWS = 256;
 
 export interface SourceFile extends InputFile {
   readonly split: Split;
@@ -29,12 +26,6 @@ export function asSource({ path, absolute, bytes, modified, within }: InputFile,
   return { path, absolute, bytes, modified, within, split, key };
 }
 
-export interface RowKind<Row> {
-  readonly name: string;
-  toArrow(rows: readonly Row[]): RecordBatch;
-  samplesIn(row: Row): number;
-}
-
 export interface ConversionPlan<Row> {
   readonly out: string;
   readonly kind: RowKind<Row>;
@@ -42,14 +33,6 @@ export interface ConversionPlan<Row> {
   /** Everything but the inputs that decides the rows. */
   readonly settings: Manifest['settings'];
   readonly strict: boolean;
-}
-
-class Part<Row> {
-  items = 0;
-  readonly files: bigint[] = [];
-  readonly fingerprints: bigint[] = [];
-  readonly skipped: Skipped[] = [];
-  readonly splits = new Map<Split, { waiting: Row[]; batches: RecordBatch[]; samples: number }>();
 }
 
 export class Conversion<Row> {
@@ -62,15 +45,17 @@ export class Conversion<Row> {
   private readonly root: string;
   private readonly parts: PartName[] = [];
   private readonly shards: ShardFile[] = [];
+  private readonly sketches = { train: sketchOf([]), val: sketchOf([]), test: sketchOf([]) };
   private readonly seen = new KeySet();
   private partSizes: number[] = [];
-  private part = new Part<Row>();
+  private part: Part<Row>;
   private last: Origin<SourceFile> | undefined;
 
   private constructor(
     private readonly plan: ConversionPlan<Row>,
     private readonly folder: OutputFolder,
   ) {
+    this.part = new Part(plan.kind);
     this.root = shortHash(JSON.stringify([SHARD_FORMAT, plan.kind.name, plan.settings]));
   }
 
@@ -106,16 +91,18 @@ export class Conversion<Row> {
   /** Adds a row, unless one with its fingerprint came before. */
   add(row: Row & { source: string }, fingerprint: bigint, split: Split, origin?: Origin<SourceFile>): void {
     if (!this.seen.add(fingerprint)) {
-      return this.skip({ source: row.source, reason: 'duplicate', detail: 'it was given before' }, origin);
+      const advice =
+        origin && origin.file.split !== 'train' && this.reused > 0
+          ? ' and keeps its split; a new --out would hold it out'
+          : '';
+      return this.skip(
+        { source: row.source, reason: 'duplicate', detail: `it was given before${advice}` },
+        origin,
+      );
     }
     this.advance(origin);
-    const rows = this.part.splits.get(split) ?? { waiting: [], batches: [], samples: 0 };
-    this.part.splits.set(split, rows);
-    this.part.fingerprints.push(fingerprint);
+    this.part.add(row, fingerprint, split);
     this.rows[split]++;
-    rows.samples += this.plan.kind.samplesIn(row);
-    if (rows.waiting.push(row) === BATCH_ROWS)
-      rows.batches.push(this.plan.kind.toArrow(rows.waiting.splice(0)));
   }
 
   skip(skipped: Skipped, origin?: Origin<SourceFile>): void {
@@ -135,15 +122,7 @@ export class Conversion<Row> {
     const { part, last } = this;
     if (last && (isFinal || last.index === undefined)) this.finishFile();
     if (part.items === 0 && part.files.length === 0) return;
-    const files = [];
-    for (const [split, { waiting, batches, samples }] of part.splits) {
-      if (waiting.length > 0) batches.push(this.plan.kind.toArrow(waiting));
-      const { bytes, rowGroups } = encodeParquet(batches, GROUP_ROWS);
-      files.push({
-        bytes,
-        shard: { split, bytes: bytes.length, sha256: sha256(bytes), row_groups: rowGroups, samples },
-      });
-    }
+    const files = part.encode();
     const record: PartRecord = {
       items: part.items,
       files: BigUint64Array.from(part.files),
@@ -161,7 +140,7 @@ export class Conversion<Row> {
     for (const { shard, bytes } of files) await this.folder.writeShard(shardPath(name, shard.split), bytes);
     this.adopt(name, record);
     this.partSizes.shift();
-    this.part = new Part();
+    this.part = new Part(this.plan.kind);
   }
 
   /** Refuses if there are no rows, or none in a split that was given inputs. */
@@ -184,6 +163,7 @@ export class Conversion<Row> {
       settings,
       last_part: this.parts[this.parts.length - 1].id,
       files: this.shards,
+      sketches: this.sketches,
     };
     await this.folder.publish(manifest, this.parts);
     return manifest;
@@ -200,7 +180,10 @@ export class Conversion<Row> {
   private adopt(name: PartName, record: PartRecord): void {
     this.parts.push(name);
     this.items += record.items;
-    this.shards.push(...record.shards.map((shard) => ({ path: shardPath(name, shard.split), ...shard })));
+    for (const { sketch, ...shard } of record.shards) {
+      this.shards.push({ path: shardPath(name, shard.split), ...shard });
+      this.sketches[shard.split] = mergeSketches([this.sketches[shard.split], sketch]);
+    }
   }
 
   private count(skipped: Skipped): void {
@@ -215,7 +198,6 @@ export class Conversion<Row> {
   private advance(origin?: Origin<SourceFile>): void {
     if (this.last && this.last.file !== origin?.file) this.finishFile();
     this.last = origin;
-    this.part.items++;
   }
 
   private finishFile(): void {

@@ -1,4 +1,5 @@
 // Works out how much of an earlier conversion still stands, and what is left to do in which order.
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { sha256OfFile, unlessMissing } from '@millrace/core/internal';
 import { listParts, type PartName, type PartRecord, readRecord, shardPath } from './journal.js';
@@ -17,8 +18,12 @@ async function isIntact(out: string, name: PartName, record: PartRecord): Promis
     if ((await unlessMissing(sha256OfFile(join(out, shardPath(name, shard.split))))) !== shard.sha256)
       return false;
   }
-  // A file that could not be read deserves another try, though its size and date are the same.
-  return record.skipped.every(({ reason }) => reason !== 'unreadable');
+  // A file that could not be read deserves another try once it opens, though its size and date are the same.
+  for (const { source, reason } of record.skipped) {
+    const opened = reason === 'unreadable' && (await open(source).catch(() => undefined));
+    if (opened) return opened.close().then(() => false);
+  }
+  return true;
 }
 
 /** The parts from `root` on, as long as all their input files are still given, unchanged. */

@@ -11,6 +11,7 @@ import {
   readText,
   sha256,
   shardFileSchema,
+  sketchSchema,
   unlessMissing,
   writeDurably,
 } from '@millrace/core/internal';
@@ -30,7 +31,7 @@ const recordSchema = z.object({
   partial: z.object({ file: keys, done: z.int() }).optional(),
   /** The rows' fingerprints, which later parts must not repeat. */
   fingerprints: keys,
-  shards: z.array(shardFileSchema.omit({ path: true })),
+  shards: z.array(shardFileSchema.omit({ path: true }).extend({ sketch: sketchSchema })),
   skipped: z.array(z.object({ source: z.string(), reason: z.custom<SkipReason>(), detail: z.string() })),
 });
 export type PartRecord = z.output<typeof recordSchema>;

@@ -2,7 +2,7 @@
 // looks complete. The earlier shard set stays on disk until the new one is published.
 import { existsSync } from 'node:fs';
 import { mkdir, rename, rm } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { type Manifest, UserError } from '@millrace/core';
 import {
   type FolderLock,
@@ -21,7 +21,15 @@ import {
 } from '@millrace/core/internal';
 import { listParts, type PartName, readRecord, recordPath, shardPath } from './journal.js';
 
-export const SKIPPED_FILE = 'skipped.jsonl';
+const SKIPPED_FILE = 'skipped.jsonl';
+
+/** Tells the files of the shard set in `out` by their absolute paths, since it may lie among the inputs. */
+export function ownFilesOf(out: string): (path: string) => boolean {
+  const prefix = join(resolve(out), '_').slice(0, -1);
+  const isOwn = (name: string): boolean =>
+    name === MANIFEST_FILE || name === SKIPPED_FILE || /^\w+.part-\d+-\w+\.parquet$/.test(name);
+  return (path) => path.startsWith(prefix) && isOwn(path.slice(prefix.length));
+}
 
 export class OutputFolder {
   private readonly manifestPath: string;
@@ -38,13 +46,15 @@ export class OutputFolder {
   }
 
   static async open(path: string): Promise<OutputFolder> {
-    const manifest = await unlessMissing(readText(join(path, MANIFEST_FILE)));
-    const hasJournal = existsSync(join(path, JOURNAL_FOLDER));
-    const format = (parseJson(manifest ?? '') as Partial<Manifest> | null | undefined)?.format;
+    const text = await unlessMissing(readText(join(path, MANIFEST_FILE)));
+    const manifest = parseJson(text ?? '') as Partial<Manifest> | null | undefined;
+    const isOurs = manifest?.format === SHARD_FORMAT.format;
     // This throws for a newer format, which must not be replaced.
-    if (format === SHARD_FORMAT.format && !hasJournal) await readManifest(path);
+    if (isOurs && manifest.version !== SHARD_FORMAT.version) await readManifest(path);
+    // Our journal vouches for a manifest that is missing or damaged, but not for other people's JSON.
+    const isVouchedFor = manifest === undefined && (await listParts(path)).length > 0;
     const taken = [MANIFEST_FILE, SKIPPED_FILE].find((name) => existsSync(join(path, name)));
-    if (taken && format !== SHARD_FORMAT.format && !hasJournal) {
+    if (taken && !isOurs && !isVouchedFor) {
       throw new UserError(
         `${join(path, taken)} was not written by Millrace. Choose another folder for --out.`,
       );

@@ -102,6 +102,47 @@ test('folders, patterns and archives give the same games', async () => {
   }
 });
 
+test('patterns work under a name with brackets, inside the output, and past clutter', async () => {
+  const out = folderOf({ 'Thumbs.db': 'x', ...logs(0, 3) }, join(scratch(), 'a (1) [b]'));
+  const options = { inputs: [join(out, '*')], out, strict: true };
+  expect((await convert(options)).converted).toBe(3);
+  expect(await convert(options)).toMatchObject({ converted: 0, reused: 3 });
+});
+
+test('a file that cannot be opened is counted, and tried again only once it can be', async () => {
+  const [input, target] = [folderOf(logs(0, 2)), join(scratch(), 'late.json')];
+  symlinkSync(target, join(input, 'link.json'));
+  for (const byte of [0x82, 0x83])
+    writeFileSync(Buffer.concat([Buffer.from(`${input}/`), Buffer.of(byte)]), simulated(byte).log);
+  const options = { inputs: [input], out: scratch() };
+  expect((await convert(options)).manifest.skipped).toEqual({ unreadable: 3 });
+  expect(skippedIn(options.out)[2].detail).toContain('name is not UTF-8');
+  expect((await convert(options)).converted).toBe(0);
+  writeFileSync(target, simulated(2).log);
+  expect((await convert(options)).manifest.skipped).toEqual({ unreadable: 2 });
+});
+
+test.each([
+  ['{"mine":1}', 'not written by Millrace'],
+  ['{"format":"millrace-shards","version":2}', 'needs a newer Millrace'],
+])('the manifest %s is not replaced, even beside our journal', async (manifest, message) => {
+  const options = { inputs: [folderOf(logs(0, 2))], out: scratch() };
+  await convert(options);
+  folderOf({ 'manifest.json': manifest }, options.out);
+  await expect(convert(options)).rejects.toThrow(message);
+});
+
+test('the same games from another folder are the same data to a run', async () => {
+  const identityOf = async (files) => {
+    const out = scratch();
+    await convert({ inputs: [folderOf(files)], out });
+    return (await openShards(out)).split('all').checksums;
+  };
+  const first = await identityOf(logs(0, 5));
+  expect(await identityOf(logs(0, 5))).toEqual(first);
+  expect(await identityOf(logs(0, 6))).not.toEqual(first);
+});
+
 test('a damaged archive gives what it can, and is reported', async () => {
   const files = logs(0, 40);
   const [packed, zip] = [gzipSync(await tarOf(files)), Buffer.from(zipSync(logs(50, 53), { level: 0 }))];
@@ -111,6 +152,8 @@ test('a damaged archive gives what it can, and is reported', async () => {
     'c.zip': Buffer.from(zip.toString('latin1').replace('simulated 1', 'simulated 9'), 'latin1'),
     'd.zip': zipSync({ bomb: new Uint8Array(2 ** 25 + 1), 'inner.zip': zip }),
     'e.tar': 'not a tar'.repeat(99),
+    'f.tar': (await tarOf(logs(60, 62))).subarray(0, -1024),
+    'g.tar': Buffer.concat([await tarOf(logs(62, 64)), Buffer.alloc(2 ** 21)]),
   });
   const out = scratch();
   const { manifest } = await convert({ inputs: [root], out });
@@ -121,6 +164,8 @@ test('a damaged archive gives what it can, and is reported', async () => {
     'd.zip/bomb too-large',
     'd.zip/inner.zip unrelated',
     'e.tar corrupt',
+    'f.tar truncated',
+    'g.tar truncated',
   ]);
   expect(manifest.rows.train + manifest.rows.val).toBeGreaterThan(12);
 });

@@ -12,7 +12,9 @@ import {
 } from '@millrace/core';
 import { type FlatGame, gamesToArrow, ROUND_WIDTH, roundsIn, SEATS, sum } from '@millrace/core/internal';
 import { type Observable, type OperatorFunction } from 'rxjs';
-import { asSource, Conversion, type RowKind, type SourceFile } from '../conversion/conversion.js';
+import { asSource, Conversion, type SourceFile } from '../conversion/conversion.js';
+import { ownFilesOf } from '../conversion/output-folder.js';
+import type { RowKind } from '../conversion/part.js';
 import { fingerprintOf } from '../fingerprint.js';
 import { chunksOf, type Located, type Origin } from '../inputs/items.js';
 import { type InputFile, listFiles } from '../inputs/list-files.js';
@@ -54,7 +56,12 @@ export type ConvertEvent =
       readonly reused: number;
     };
 
-const GAMES: RowKind<FlatGame> = { name: 'games', toArrow: gamesToArrow, samplesIn: roundsIn };
+const GAMES: RowKind<FlatGame> = {
+  name: 'games',
+  toArrow: gamesToArrow,
+  samplesIn: roundsIn,
+  contentOf: (game) => game.numbers,
+};
 
 function flattened({ source, rounds, finalScores, rankByPlayer }: Game): FlatGame {
   labelOf(rankByPlayer);
@@ -158,7 +165,9 @@ export function convertGames(options: ConvertGamesOptions): Observable<ConvertEv
     let files: SourceFile[] = [];
     // Held-out games come first, so that one which is also among the training inputs stays held out.
     for (const split of ['test', 'val', 'train'] as const) {
-      files = files.concat((await listFiles(inputs[split], out)).map((file) => asSource(file, split)));
+      files = files.concat(
+        (await listFiles(inputs[split], ownFilesOf(out))).map((file) => asSource(file, split)),
+      );
     }
     const plan = { out, kind: GAMES, inputs, settings, strict };
     yield* Conversion.run(plan, (conversion) => convert(conversion, files, signal));

@@ -6,6 +6,7 @@ import { type MjaiEvent, parseEvent } from './mjai-event.js';
 import { skipTurns } from './mjai-turns.js';
 import {
   corrupt,
+  DRAW,
   type GameLog,
   pointsOf,
   Scorekeeper,
@@ -37,7 +38,7 @@ class MjaiReader {
         this.hasOpening = true;
         return;
       case 'start_kyoku':
-        if (this.ending) throw secondGame();
+        if (this.ending) throw this.ending instanceof Skip ? this.ending : secondGame();
         if (!WINDS.includes(event.bakaze)) throw corrupt('bakaze is not E, S, W or N');
         return keeper.startRound(
           {
@@ -54,8 +55,12 @@ class MjaiReader {
         return keeper.payRiichi(seatOf(event.actor, 'actor'));
       case 'hora':
       case 'ryukyoku':
-        if (this.ending) throw secondGame();
-        return keeper.settle(optionalPoints(event.deltas, 'deltas'), optionalPoints(event.scores, 'scores'));
+        if (this.ending) throw this.ending instanceof Skip ? this.ending : secondGame();
+        return keeper.settle(
+          event.type === 'hora' ? event.actor : DRAW,
+          optionalPoints(event.deltas, 'deltas'),
+          optionalPoints(event.scores, 'scores'),
+        );
       case 'end_game':
         this.ending ??= keeper.finish(optionalPoints(event.scores, 'scores'));
         return;

@@ -202,6 +202,17 @@ describe('a bad log is never labelled', () => {
     ['corrupt', oneRound([7, ...early.slice(1)], { type: 'hora' })],
     ['corrupt', asTenhouXml({ ...game, finalScores: game.finalScores.toReversed() })],
     ['corrupt', xml.replace('<T12/>', 'T12/>')],
+    [
+      'corrupt',
+      oneRound([7, ...early.slice(1)], draw(3000, -1000, -1000, -1000), draw(3000, -1000, -1000, -1000)),
+    ],
+    ['corrupt', oneRound([7, ...early.slice(1)], ...Array(2).fill({ ...hora(1000, -1000, 0, 0), actor: 0 }))],
+    ['corrupt', oneRound([7, ...early.slice(1)], draw(0, 0, 0, 0), hora(1000, -1000, 0, 0))],
+    [
+      'corrupt',
+      oneRound([7, ...early.slice(1)], { ...hora(1000, -1000, 0, 0), scores: [1000, 2000, 3000, 94000] }),
+    ],
+    ['truncated', changed(40, '{"type":"error"}')],
     ['multiple-games', log + log],
     ['multiple-games', lines.slice(0, 99).join('\n') + '\n' + log],
     ['multiple-games', Buffer.concat([packed, packed])],

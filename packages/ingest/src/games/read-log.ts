@@ -34,6 +34,9 @@ export function readLog(item: Item): GameLog | Skip {
     return parseLog(loadItem(item));
   } catch (error) {
     if (error instanceof Skip) return error;
-    throw error;
+    throw new Error(
+      `Reading ${item.source} failed: ${error instanceof Error ? error.stack : String(error)}`,
+      { cause: error },
+    );
   }
 }

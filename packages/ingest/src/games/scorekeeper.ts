@@ -5,6 +5,7 @@ import { Skip } from '../skip.js';
 
 export const STICK = 1000;
 export const STARTING_SCORE = 25_000;
+export const DRAW = 'draw';
 const NORTH_1 = 12;
 const MAX_POINTS = 10_000_000;
 
@@ -62,13 +63,18 @@ export class Scorekeeper {
   /** All points in play, sticks included. */
   private total = 0;
   private round = 0;
+  /** A bit for each seat that has won this round, and all of them after a draw. */
+  private settled = 0;
   private results = 0;
+  /** What the round's only result says the scores are now. Servers differ on this in a multiple ron. */
+  private claimed: number[] | undefined;
 
   /** `hasOpening`: the log's header was seen, so a first round other than East 1 is no sign of a lost start. */
   startRound(start: RoundStart, hasOpening: boolean): void {
     const round = wholeNumber(start.round, 'the round', 0, 15);
     const honba = wholeNumber(start.honba, 'honba', 0, 255);
     const isFirst = this.rounds.length === 0;
+    this.checkClaim();
     const scores = start.scores ?? this.scores;
     if (!scores) throw corrupt('a round starts without scores');
     const atTheStart = round === 0 && honba === 0;
@@ -91,7 +97,8 @@ export class Scorekeeper {
     this.rounds.push([round < NORTH_1 ? round : round - SEATS, honba, kyotaku].concat(scores));
     this.scores = scores;
     this.round = round;
-    this.results = 0;
+    this.results = this.settled = 0;
+    this.claimed = undefined;
   }
 
   payRiichi(seat: number): void {
@@ -99,10 +106,18 @@ export class Scorekeeper {
     if (this.scores) this.scores[seat] -= STICK;
   }
 
-  /** A win or a draw, by its payments, or else by the scores after it, or else with its points unknown. */
-  settle(deltas?: readonly number[], scoresAfter?: number[]): void {
+  /**
+   * A win or a draw, by its payments, or else by the scores after it, or else with its points unknown.
+   * `winner` is a seat, `DRAW`, or anything else where the log does not say.
+   */
+  settle(winner: unknown, deltas?: readonly number[], scoresAfter?: number[]): void {
     this.requireRound();
-    this.results++;
+    const seats = winner === DRAW ? -1 : typeof winner === 'number' ? 1 << winner : 0;
+    if (this.settled & seats || (this.results > 0 && (winner === DRAW || this.settled === -1))) {
+      throw corrupt('a round has the same result twice, or both a win and a draw');
+    }
+    this.settled |= seats;
+    this.claimed = ++this.results === 1 && deltas ? scoresAfter : undefined;
     if (!deltas) this.scores = scoresAfter;
     else for (let seat = 0; this.scores && seat < SEATS; seat++) this.scores[seat] += deltas[seat];
   }
@@ -111,6 +126,7 @@ export class Scorekeeper {
   finish(stated?: number[]): GameResult {
     if (this.rounds.length === 0) throw new Skip('empty', 'the game has no rounds');
     if (this.results === 0) throw new Skip('truncated', 'its last round has no result');
+    this.checkClaim();
     const scores = this.scores ?? stated;
     if (!scores) throw corrupt('its last round states no payments or scores');
     const leftover = this.total - sum(scores);
@@ -124,6 +140,12 @@ export class Scorekeeper {
       );
     }
     return { finalScores, rankByPlayer };
+  }
+
+  private checkClaim(): void {
+    if (this.claimed && this.scores && differ(this.claimed, this.scores)) {
+      throw corrupt("a result's scores do not follow from its payments");
+    }
   }
 
   private requireRound(): void {

@@ -2,7 +2,15 @@
 import { parseJson, SEATS } from '@millrace/core/lean';
 import { fingerprintOf } from '../fingerprint.js';
 import { Skip } from '../skip.js';
-import { corrupt, type GameLog, pointsOf, Scorekeeper, secondGame, threePlayer } from './scorekeeper.js';
+import {
+  corrupt,
+  DRAW,
+  type GameLog,
+  pointsOf,
+  Scorekeeper,
+  secondGame,
+  threePlayer,
+} from './scorekeeper.js';
 import { fromPairs } from './tenhou-xml.js';
 
 const [WIN, TRIPLE_RON] = ['和了', '三家和了'];
@@ -52,10 +60,12 @@ function playRound(keeper: Scorekeeper, entry: readonly unknown[][]): void {
     if (declaredAt >= 0 && !(declaredAt === discards.length - 1 && paysRon(seat))) keeper.payRiichi(seat);
   }
   // A triple ron names no payer, so only the next round's scores tell whether a last riichi was paid.
-  if (label === TRIPLE_RON) return keeper.settle();
+  if (label === TRIPLE_RON) return keeper.settle(DRAW);
   if (label === WIN && wins.length === 0) throw corrupt('a win has no payments');
-  const payments = label === WIN ? details.filter((_, i) => i % 2 === 0) : [details[0] ?? [0, 0, 0, 0]];
-  for (const deltas of payments) keeper.settle(pointsOf(deltas, 'the payments'));
+  if (label !== WIN) return keeper.settle(DRAW, pointsOf(details[0] ?? [0, 0, 0, 0], 'the payments'));
+  wins.forEach((win, i) =>
+    keeper.settle(Array.isArray(win) && win[0], pointsOf(details[2 * i], 'the payments')),
+  );
 }
 
 export function readTenhouJson(text: string): GameLog {
@@ -67,7 +77,7 @@ export function readTenhouJson(text: string): GameLog {
   for (const entry of pieces.flatMap(({ log }) => log)) playRound(keeper, entry);
   const stated = pieces.at(-1)?.sc;
   return {
-    fingerprint: fingerprintOf(JSON.stringify(pieces)),
+    fingerprint: fingerprintOf(text.replace(/\s/g, '')),
     rounds: keeper.rounds,
     ending:
       Array.isArray(stated) && stated.length > 0

@@ -4,6 +4,7 @@ import { fingerprintOf } from '../fingerprint.js';
 import { Skip } from '../skip.js';
 import {
   corrupt,
+  DRAW,
   type GameLog,
   pointsOf,
   Scorekeeper,
@@ -62,7 +63,10 @@ export function readTenhouXml(text: string): GameLog {
     } else if (name === 'REACH' && attribute(attributes, 'step') === '2') {
       keeper.payRiichi(seatOf(numbers(attributes, 'who')[0], 'who'));
     } else if (name === 'AGARI' || name === 'RYUUKYOKU') {
-      keeper.settle(inPoints(fromPairs(numbers(attributes, 'sc'), 1), 'sc'));
+      keeper.settle(
+        name === 'AGARI' ? attribute(attributes, 'who') && numbers(attributes, 'who')[0] : DRAW,
+        inPoints(fromPairs(numbers(attributes, 'sc'), 1), 'sc'),
+      );
       if (attribute(attributes, 'owari') !== undefined) {
         ending = keeper.finish(inPoints(fromPairs(numbers(attributes, 'owari'), 0), 'owari'));
       }

@@ -29,6 +29,9 @@ export function asSkip(error: unknown): Skip {
   if (error instanceof Skip) return error;
   const message = messageOf(error);
   if (codeOf(error) === 'ERR_BUFFER_TOO_LARGE') return tooLarge();
+  if (codeOf(error) === 'ENOENT' && message.includes('\ufffd')) {
+    return new Skip('unreadable', 'its name is not UTF-8: rename it, for instance with convmv');
+  }
   if (error instanceof Error && 'syscall' in error) return new Skip('unreadable', message);
   const endsEarly = /unexpected (end|EOF)|truncated/i.test(message);
   return new Skip(endsEarly ? 'truncated' : 'corrupt', `it cannot be unpacked: ${message}`);

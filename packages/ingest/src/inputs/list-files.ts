@@ -1,9 +1,8 @@
 // Turns files, folders and patterns into a list of files whose order does not depend on the file system.
-import { readdirSync, realpathSync, type Stats, statSync } from 'node:fs';
-import { basename, dirname, isAbsolute, join, normalize, resolve } from 'node:path';
+import { existsSync, readdirSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { basename, dirname, join, normalize, resolve } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { UserError } from '@millrace/core';
-import { codeOf } from '@millrace/core/internal';
 import { glob, isDynamicPattern } from 'tinyglobby';
 import { fingerprintOf } from '../fingerprint.js';
 import { KeySet } from '../key-set.js';
@@ -28,14 +27,15 @@ export function isClutter(name: string): boolean {
   return /^(\.(?!\.?$)|__MACOSX$|Thumbs\.db$|desktop\.ini$)/.test(name);
 }
 
-function statOrNothing(path: string): Stats | undefined {
+function orNothing<T>(read: (path: string) => T, path: string): T | undefined {
   try {
-    return statSync(path);
-  } catch (error) {
-    if (codeOf(error) === 'EACCES') throw error;
+    return read(path);
+  } catch {
     return undefined;
   }
 }
+
+const statOrNothing = (path: string): Stats | undefined => orNothing<Stats>(statSync, path);
 
 /** Reads `games.tar.gz/val` as the folder `val` of that archive. */
 function insideArchive(input: string): InputFile | undefined {
@@ -49,50 +49,69 @@ function insideArchive(input: string): InputFile | undefined {
   return undefined;
 }
 
-/** Each file is listed once, however many inputs name it. Nothing under `exclude` is listed. */
-export async function listFiles(inputs: readonly string[], exclude?: string): Promise<InputFile[]> {
+/** The pattern's longest start that is a folder is taken as it is, whatever brackets its name has. */
+async function matchesOf(pattern: string): Promise<string[]> {
+  let folder = dirname(pattern);
+  while (!existsSync(folder) && folder !== dirname(folder)) folder = dirname(folder);
+  const rest =
+    pattern.startsWith(`${folder}/`) || folder === '/'
+      ? pattern.slice(folder.length).replace(/^\/+/, '')
+      : pattern;
+  const matches = await glob(rest, { cwd: folder, onlyFiles: false, expandDirectories: false });
+  const namesHidden = rest.split('/').some(isClutter);
+  return matches
+    .filter((match) => namesHidden || !match.split('/').some(isClutter))
+    .sort()
+    .map((match) => join(folder, match));
+}
+
+/**
+ * Each file is listed once, however many inputs name it. What cannot be opened is listed too, so that it is
+ * reported. `isExcluded` is given absolute paths.
+ */
+export async function listFiles(
+  inputs: readonly string[],
+  isExcluded: (path: string) => boolean = () => false,
+): Promise<InputFile[]> {
   const files: InputFile[] = [];
-  const excluded = exclude && statOrNothing(exclude) ? realpathSync(exclude) : undefined;
   const listed = new KeySet();
   const walking = new Set<string>();
   let found = 0;
 
   function visit(path: string, absolute = resolve(path)): Promise<void> | undefined {
     const stats = statOrNothing(path);
-    if (stats?.isDirectory()) return walk(path, absolute);
-    // A broken link is listed too, so that it is reported.
-    if (stats && !stats.isFile()) return undefined;
-    if (listed.add(fingerprintOf(absolute)))
+    const names = stats?.isDirectory() ? orNothing((folder) => readdirSync(folder), path) : undefined;
+    if (names) return walk(path, absolute, names);
+    if (stats && !stats.isFile() && !stats.isDirectory()) return undefined;
+    // Different names that are not UTF-8 can decode to one string.
+    const isNew = listed.add(fingerprintOf(absolute)) || !stats;
+    if (isNew && !isExcluded(absolute))
       files.push({ path, absolute, bytes: stats?.size ?? 0, modified: stats?.mtimeMs ?? 0 });
     return ++found % 4096 === 0 ? nextTurn() : undefined;
   }
 
-  async function walk(path: string, absolute: string): Promise<void> {
+  async function walk(path: string, absolute: string, names: string[]): Promise<void> {
     const real = realpathSync(path);
-    if (real === excluded || walking.has(real)) return;
+    if (walking.has(real)) return;
     walking.add(real);
     const [prefix, absolutePrefix] = [path, absolute].map((folder) => join(folder, '_').slice(0, -1));
-    for (const name of readdirSync(path).sort())
-      if (!isClutter(name)) await visit(prefix + name, absolutePrefix + name);
+    for (const name of names.sort()) if (!isClutter(name)) await visit(prefix + name, absolutePrefix + name);
     walking.delete(real);
   }
 
   for (const input of inputs) {
     const before = found;
-    const exists = statOrNothing(input) !== undefined;
-    const part = exists ? undefined : insideArchive(input);
+    const part = existsSync(input) ? undefined : insideArchive(input);
     if (part) {
       files.push(part);
-    } else if (exists) {
+    } else if (existsSync(input) || !isDynamicPattern(input)) {
+      if (!statSync(input, { throwIfNoEntry: false }))
+        throw new UserError(`${input}: there is no such file or folder.`);
       await visit(normalize(input));
       if (found === before) throw new UserError(`${input} holds no files to read.`);
-    } else if (isDynamicPattern(input)) {
-      const options = { absolute: isAbsolute(input), onlyFiles: false, expandDirectories: false };
-      const ignore = exclude === undefined ? [] : [`${resolve(exclude)}/**`];
-      for (const path of (await glob(input, { ...options, ignore })).sort()) await visit(normalize(path));
-      if (found === before) throw new UserError(`The pattern ${input} matches no files.`);
     } else {
-      throw new UserError(`${input}: there is no such file or folder.`);
+      for (const path of await matchesOf(input)) await visit(path);
+      if (found === before) throw new UserError(`The pattern ${input} matches no files.`);
     }
   }
   return files;

@@ -1,10 +1,14 @@
 // Streams a tar archive, gzipped or not, holding one member at a time.
 import { open } from 'node:fs/promises';
-import { pipeline, type Readable } from 'node:stream';
+import { pipeline, type Readable, Transform } from 'node:stream';
 import { constants, createGunzip } from 'node:zlib';
 import tar from 'tar-stream';
+import { Skip } from '../skip.js';
 import { isGzip, MAX_ITEM_BYTES, tooLarge } from './item.js';
 import type { Member } from './items.js';
+
+/** An archive ends in blocks of zeros. Far more of them is the unfilled part of a download. */
+const CLOSING_ZEROS = { least: 512, most: 2 ** 20 };
 
 async function contentOf(entry: AsyncIterable<unknown>): Promise<Buffer> {
   const chunks: Buffer[] = [];
@@ -22,8 +26,16 @@ export async function* tarMembers(path: string): AsyncGenerator<Member> {
     const gunzip = isGzip(magic)
       ? [createGunzip({ chunkSize: 1 << 16, finishFlush: constants.Z_SYNC_FLUSH })]
       : [];
+    let zeros = 0;
+    const countZeros = new Transform({
+      transform(chunk: Buffer, _, pass): void {
+        const last = chunk.findLastIndex((byte) => byte !== 0);
+        zeros = last < 0 ? zeros + chunk.length : chunk.length - 1 - last;
+        pass(null, chunk);
+      },
+    });
     // A failure destroys `extract`, and so reaches the loop below.
-    pipeline([stored, ...gunzip, extract as unknown as Readable], () => {});
+    pipeline([stored, ...gunzip, countZeros, extract as unknown as Readable], () => {});
     for await (const entry of extract) {
       const { name, type, size = 0 } = entry.header;
       let isRead = false;
@@ -38,6 +50,9 @@ export async function* tarMembers(path: string): AsyncGenerator<Member> {
         };
       }
       if (!isRead) entry.resume();
+    }
+    if (stored.bytesRead > 0 && (zeros < CLOSING_ZEROS.least || zeros > CLOSING_ZEROS.most)) {
+      throw new Skip('truncated', 'the archive breaks off between two members');
     }
   } finally {
     extract.destroy();

@@ -1,0 +1,79 @@
+// The rows and skips of one part while it fills, and its shards once it is full.
+import type { RowSketch, ShardFile, Split } from '@millrace/core';
+import { asBuffer, encodeParquet, ROW_HASH_BITS, sha256, sketchOf } from '@millrace/core/internal';
+import type { RecordBatch } from 'apache-arrow';
+import { Fingerprint } from '../fingerprint.js';
+import type { Skipped } from '../skip.js';
+
+const GROUP_ROWS = 4096;
+/** Rows wait as objects until there are this many, and then as Arrow columns. */
+const BATCH_ROWS = 256;
+
+export interface RowKind<Row> {
+  readonly name: string;
+  toArrow(rows: readonly Row[]): RecordBatch;
+  samplesIn(row: Row): number;
+  /** All that a model can see of a row. */
+  contentOf(row: Row): NodeJS.ArrayBufferView;
+}
+
+export interface EncodedShard {
+  readonly bytes: Uint8Array;
+  readonly shard: Omit<ShardFile, 'path'> & { readonly sketch: RowSketch };
+}
+
+class ShardBuilder<Row> {
+  private readonly waiting: Row[] = [];
+  private readonly batches: RecordBatch[] = [];
+  private readonly hashes: number[] = [];
+  private samples = 0;
+
+  constructor(private readonly kind: RowKind<Row>) {}
+
+  add(row: Row): void {
+    this.samples += this.kind.samplesIn(row);
+    const { buffer, byteOffset, byteLength } = this.kind.contentOf(row);
+    const hash = new Fingerprint().add(new DataView(buffer, byteOffset), 0, byteLength).value;
+    this.hashes.push(Number(BigInt.asUintN(ROW_HASH_BITS, hash)));
+    if (this.waiting.push(row) === BATCH_ROWS) this.batches.push(this.kind.toArrow(this.waiting.splice(0)));
+  }
+
+  encode(split: Split): EncodedShard {
+    if (this.waiting.length > 0) this.batches.push(this.kind.toArrow(this.waiting));
+    const { bytes, rowGroups } = encodeParquet(this.batches, GROUP_ROWS);
+    const hashes = {
+      sha256: sha256(bytes),
+      content: sha256(asBuffer(Float64Array.from(this.hashes))),
+      sketch: sketchOf(this.hashes),
+    };
+    return {
+      bytes,
+      shard: { split, bytes: bytes.length, ...hashes, row_groups: rowGroups, samples: this.samples },
+    };
+  }
+}
+
+export class Part<Row> {
+  /** The keys of the input files that this part finishes. */
+  readonly files: bigint[] = [];
+  readonly fingerprints: bigint[] = [];
+  readonly skipped: Skipped[] = [];
+  private readonly builders = new Map<Split, ShardBuilder<Row>>();
+
+  constructor(private readonly kind: RowKind<Row>) {}
+
+  get items(): number {
+    return this.fingerprints.length + this.skipped.length;
+  }
+
+  add(row: Row, fingerprint: bigint, split: Split): void {
+    const builder = this.builders.get(split) ?? new ShardBuilder(this.kind);
+    this.builders.set(split, builder);
+    builder.add(row);
+    this.fingerprints.push(fingerprint);
+  }
+
+  encode(): EncodedShard[] {
+    return [...this.builders].map(([split, builder]) => builder.encode(split));
+  }
+}
