@@ -1,4 +1,4 @@
-import { copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readWeightsFile } from '@millrace/models';
 import { expect, test } from 'vitest';
@@ -46,6 +46,12 @@ test("Mortal's config converts, trains, logs and keeps state_file current", asyn
   );
   expect([(await readWeightsFile(stateFile)).step, backupsIn(cwd)]).toEqual([12, []]);
 
+  // A conversion from scratch puts the added games among the others.
+  rmSync(join(cwd, 'models', 'grp-shards'), { recursive: true });
+  expect((await json(train(13), { cwd })).stderr).toMatch(/Resuming at step 12[^]*data was reordered/);
+  rmSync(join(cwd, 'logs', '2020', 'new'), { recursive: true });
+  expect(await refusal(train(14), { cwd })).toContain('training data was replaced');
+
   expect((await json(['predict', stateFile, 'logs/2021', '--config', 'config.toml'], { cwd })).pts).toEqual([
     6, 4, 2, 0,
   ]);
@@ -89,4 +95,29 @@ test('a kill at any point of a save leaves state_file readable and known as ours
     await readWeightsFile(whole.stateFile),
     [],
   ]);
+});
+
+test('a run keeps what was set on top of the config, and falls back from a damaged checkpoint', async () => {
+  const { cwd } = await mortalProject();
+  await json([...train(8), '--set', 'optimizer.name=adam'], { cwd });
+  appendFileSync(join(cwd, 'models', 'grp-run', 'checkpoints', 'step-00000008', 'weights.safetensors'), 'x');
+  const { stderr } = await json(train(9), { cwd });
+  expect(stderr).toContain('Falling back to the checkpoint of step 4');
+  expect(stderr).not.toMatch(/Taking over|optimizer\.name/);
+  const withoutConfig = await json(['train', 'grp', '--out', 'models/grp-run', '--steps', 10], { cwd });
+  expect(withoutConfig.stderr).toContain('does not keep models/grp.pth current');
+  expect(await refusal([...train(1), '--out', 'new', '--init', PYTORCH_CHECKPOINT], { cwd })).toContain(
+    '--init cannot apply',
+  );
+});
+
+test('MORTAL_CFG leaves other runs alone', async () => {
+  const { cwd } = await mortalProject();
+  const options = { cwd, env: { MORTAL_CFG: 'config.toml' } };
+  await json(['convert', 'games', 'logs', '--out', 'own'], options);
+  await json(['train', 'grp', '--data', 'own', '--out', 'plain', '--steps', 1], options);
+  expect((await json(['train', 'grp', '--out', 'plain', '--steps', 2], options)).stderr).toContain(
+    'Resuming at step 1',
+  );
+  expect(entriesOf(join(cwd, 'models'))).toEqual([]);
 });

@@ -131,6 +131,7 @@ test('mistakes exit 2 with the way out', async () => {
     [['train', 'grp', '--data', logs, '--out', scratch()], 'millrace convert'],
     [['train', 'grp', '--data', lone, '--out', scratch()], 'no validation data'],
     [['convert', 'games', join(logs, '*.xml'), '--out', scratch()], 'matches no files'],
+    [['convert', 'games', '--out', data], 'would replace the data'],
     [['eval', out, '--split', 'test'], 'no test data'],
     [['predict', out, join(data, 'manifest.json')], 'cannot be used (unrelated)'],
     [['export', out, '--format', 'onnx', '--out', 'x'], 'pth or safetensors'],

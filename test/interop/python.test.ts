@@ -114,7 +114,8 @@ test("TensorBoard finds Mortal's series, and hparams while the run is going", as
     [4, meanFrom(0)],
     [8, meanFrom(4)],
   ]);
-  expect(hparams[0].metricValues.map(({ name }) => name)).toContainEqual({ group: 'loss_val', tag: 'loss' });
+  const lastValidation = expect.closeTo(scalars['loss_val loss'].at(-1)[1], 6);
+  expect(hparams[0].metricValues).toMatchObject([{ name: { tag: 'loss' }, value: lastValidation }]);
 });
 
 test('PyTorch resumes from our .pth, and its next step is ours', async () => {

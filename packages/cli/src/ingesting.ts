@@ -1,8 +1,8 @@
 // Converting and simulating with progress on the terminal, for the commands that do either.
 import { existsSync } from 'node:fs';
-import { join, normalize } from 'node:path';
-import { type Manifest, toPull } from '@millrace/core';
-import { MANIFEST_FILE, SPLITS } from '@millrace/core/internal';
+import { basename, join } from 'node:path';
+import { type Manifest, toPull, UserError } from '@millrace/core';
+import { JOURNAL_FOLDER, readManifest, SPLITS } from '@millrace/core/internal';
 import type { ConvertRequest, KindEntry, SampleRequest } from './kinds.js';
 import { Progress } from './progress.js';
 import { count, say } from './terminal.js';
@@ -66,6 +66,9 @@ export function describeConversion({ manifest, reused }: Converted, out: string)
   ].join('\n');
 }
 
+/** Inside the sample's shard set, for its raw files. */
+const SAMPLE_FOLDER = '.simulated';
+
 export const sampleShardsPath = (kind: KindEntry): string => join('data', `simulated-${kind.name}`);
 
 /** Simulates the built-in sample and converts it. A whole one from before is used again. */
@@ -74,12 +77,21 @@ export async function convertSample(
   request: Omit<ConvertRequest, 'inputs'>,
   signal: AbortSignal,
 ): Promise<Converted> {
-  const raw = `${normalize(`${request.out}/.`)}-raw`;
+  const { out, threads } = request;
+  const raw = join(out, SAMPLE_FOLDER);
+  const earlier = await readManifest(out).catch(() => undefined);
+  const holdsOtherData = earlier
+    ? !earlier.inputs.train.some((input) => basename(input) === SAMPLE_FOLDER)
+    : existsSync(join(out, JOURNAL_FOLDER)) && !existsSync(raw);
+  if (holdsOtherData) {
+    throw new UserError(
+      `No input was given, and the built-in sample would replace the data in ${out}. Name the input.`,
+    );
+  }
   say(
     `No input was given, so this uses a built-in sample of ${count(kind.sampleCount)} simulated ${kind.name}.`,
   );
-  if (!existsSync(raw) || !existsSync(join(request.out, MANIFEST_FILE))) {
-    await sampleWithProgress(kind, { out: raw, count: kind.sampleCount, threads: request.threads }, signal);
-  }
+  if (!earlier || !existsSync(raw))
+    await sampleWithProgress(kind, { out: raw, count: kind.sampleCount, threads }, signal);
   return convertWithProgress(kind, { ...request, inputs: [raw] }, signal);
 }

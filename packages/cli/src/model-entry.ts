@@ -12,8 +12,11 @@ export type Network = Model & { dispose(): void };
 
 /** The config file of the tool that a model comes from, in our terms. */
 export interface OriginalConfig {
-  /** Layers, later winning. */
-  readonly settings: readonly object[];
+  /** What the tool always does, which a run takes on once. */
+  readonly recipe: object;
+  readonly settings: object;
+  /** The weights file that the tool resumes from. */
+  readonly weights: string;
   /** Its keys that do not apply. */
   readonly ignored: readonly string[];
   /** The default folders. */

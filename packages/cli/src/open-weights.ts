@@ -6,20 +6,12 @@ import { loadWeights, readWeightsFile, type TrainingState } from '@millrace/mode
 import { type Device, type DeviceOptions, useDevice } from '@millrace/tensor';
 import { type Checkpoint, latestCheckpoint, readCheckpoint } from '@millrace/train';
 import { isRun, listCheckpoints, RECORD_FILE } from '@millrace/train/internal';
-import { z } from 'zod';
+import { notesOf } from './earlier-run.js';
 import type { ModelEntry, Network } from './model-entry.js';
 import { MODELS } from './models.js';
 import { type Layer, Layers } from './settings/layers.js';
 import type { CommonSettings } from './settings/schema.js';
 import { warn } from './terminal.js';
-
-/** What the train command stores in a checkpoint. A run made through the library has none of it. */
-const notesSchema = z
-  .object({ data: z.string().optional(), settings: z.looseObject({}).default({}) })
-  .catch({ settings: {} });
-export type Notes = z.output<typeof notesSchema>;
-
-export const notesOf = (checkpoint?: Checkpoint): Notes => notesSchema.parse(checkpoint?.record.notes);
 
 export interface OpenWeights {
   readonly path: string;
@@ -76,11 +68,9 @@ export async function withNetwork<T>(
 ): Promise<T> {
   const { path, state, checkpoint } = opened;
   const entry = modelOf(opened);
-  const base = [entry.defaults, notesOf(checkpoint).settings].map((settings) => ({ origin: path, settings }));
-  const settings = new Layers(base, [
-    ...chosen,
-    { origin: path, settings: { model: entry.recognise(state.weights) } },
-  ]).parse(entry.schema);
+  const remembered = { origin: path, settings: notesOf(checkpoint).settings };
+  const implied = { origin: path, settings: { model: entry.recognise(state.weights) } };
+  const settings = new Layers(entry.defaults, [remembered], [...chosen, implied]).parse(entry.schema);
   await startDevice(settings);
   const network = entry.create(settings);
   try {

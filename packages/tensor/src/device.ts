@@ -50,10 +50,11 @@ async function usePortableBackend(warning?: string): Promise<Device> {
 
 /** Makes the device tfjs's current backend. Call it before creating a model. */
 export async function useDevice(options: DeviceOptions = {}): Promise<Device> {
-  const { device = 'auto', threads = availableParallelism() } = options;
+  const { threads = availableParallelism() } = options;
+  const device = (options.device ?? 'auto').toLowerCase();
   if (device !== 'auto' && device !== 'cpu') {
     throw new DeviceError(
-      `The device "${device}" is not available: Millrace has no GPU backend. Use --device cpu.`,
+      `The device "${device}" is not available: Millrace runs on the CPU only. Use --device cpu.`,
     );
   }
   if (options.kernels === 'portable') return usePortableBackend();

@@ -4,6 +4,7 @@ export type {
   LogEvent,
   NoticeEvent,
   SavingEvent,
+  SplitIdentity,
   StartEvent,
   StepEvent,
   TrainEvent,

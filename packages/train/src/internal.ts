@@ -1,5 +1,5 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
 export { weightDecayOf } from './optimizer.js';
-export { RECORD_FILE, WEIGHTS_FILE } from './run/checkpoint.js';
+export { DamagedCheckpoint, RECORD_FILE, WEIGHTS_FILE } from './run/checkpoint.js';
 export { isRun, listCheckpoints } from './run/run-folder.js';
 export { loopSchema, trainerSchema } from './settings.js';

@@ -1,17 +1,25 @@
 // What the trainer is given, and what it tells.
-import type { Batch, Cursor } from '@millrace/core';
+import type { Batch, Cursor, RowSketch } from '@millrace/core';
 import type { Metrics } from '@millrace/eval';
 import type { Model, TrainingState } from '@millrace/models';
 import type { Observable } from 'rxjs';
 import type { Checkpoint } from './run/checkpoint.js';
 import type { TrainerSettings, TrainerSettingsInput } from './settings.js';
 
+/** A `ShardSplit` is one. */
+export interface SplitIdentity {
+  /** One per file. */
+  readonly checksums: readonly string[];
+  /** Recognises the same rows in other files. */
+  readonly sketch?: RowSketch;
+}
+
 export interface TrainingData<B extends Batch> {
   readonly batchesPerEpoch: number;
   /** Batches from the cursor on, for as many epochs as are asked for. */
   batches(from: Cursor): Observable<B>;
-  /** One per file. With them, a resume can tell data that was added to from data that was replaced. */
-  readonly checksums?: { readonly train: readonly string[]; readonly val: readonly string[] };
+  /** With this, a resume can tell data that was added to from data that was replaced. */
+  readonly identity?: { readonly train: SplitIdentity; readonly val: SplitIdentity };
 }
 
 export interface TrainJob<B extends Batch = Batch> {

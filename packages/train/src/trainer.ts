@@ -11,7 +11,7 @@ import { gradientStep } from './gradient-step.js';
 import type { StepEvent, TrainEvent, TrainJob } from './job.js';
 import { Optimizer } from './optimizer.js';
 import { freshProgress, rank, watch } from './progress.js';
-import { type Checkpoint, WEIGHTS_FILE } from './run/checkpoint.js';
+import { type Checkpoint, identitySchema, WEIGHTS_FILE } from './run/checkpoint.js';
 import { resumeFrom } from './run/resume.js';
 import { latestCheckpoint, RunFolder } from './run/run-folder.js';
 import { needsLength, rateAt } from './schedule.js';
@@ -231,7 +231,7 @@ class Trainer<B extends Batch> {
       saved_at: new Date().toISOString(),
       settings: this.settings,
       progress,
-      data: job.data.checksums ?? { train: [], val: [] },
+      data: identitySchema.parse(job.data.identity),
       notes: job.notes,
     };
     const checkpoint = await this.folder.save({ record, step: progress.step, weights, optimizer });

@@ -1,10 +1,12 @@
 import { existsSync } from 'node:fs';
 import { openShards, type Split, UserError } from '@millrace/core';
+import { notesOf } from '../earlier-run.js';
 import { metricsTable } from '../evaluation.js';
 import { modelNamed } from '../models.js';
-import { modelOf, notesOf, openWeights, withNetwork } from '../open-weights.js';
+import { modelOf, openWeights, withNetwork } from '../open-weights.js';
+import { defaultRun } from '../run-plan.js';
 import { printEither, say } from '../terminal.js';
-import { defaultRun, trainModel } from './train.js';
+import { trainModel } from './train.js';
 
 interface Flags {
   readonly data?: string;
@@ -22,7 +24,7 @@ async function findDefaultRun({ model, data, device, threads }: Flags): Promise<
     throw new UserError('Name the weights to evaluate: a run, a checkpoint or a file.');
   const [own, onSample] = [false, true].map((usesSample) => defaultRun(modelNamed(model).name, usesSample));
   const folder = existsSync(own) || data !== undefined ? own : onSample;
-  if (folder === onSample && !existsSync(folder)) await trainModel(model, { device, threads, config: '' });
+  if (folder === onSample && !existsSync(folder)) await trainModel(model, { device, threads, config: false });
   say(`No weights were given, so this evaluates ${folder}.`);
   return folder;
 }

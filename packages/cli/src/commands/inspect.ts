@@ -25,7 +25,8 @@ async function describeShards(folder: string): Promise<object> {
 
 async function describeWeights(path: string): Promise<object> {
   // Loaded only here: a shard set needs no TensorFlow.js.
-  const [{ notesOf, openWeights }, { MODELS }, { listCheckpoints }] = await Promise.all([
+  const [{ notesOf }, { openWeights }, { MODELS }, { listCheckpoints }] = await Promise.all([
+    import('../earlier-run.js'),
     import('../open-weights.js'),
     import('../models.js'),
     import('@millrace/train/internal'),

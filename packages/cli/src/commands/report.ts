@@ -4,8 +4,9 @@ import { openShards, UserError } from '@millrace/core';
 import { writeDurably } from '@millrace/core/internal';
 import { type Evaluation, renderReport, type ReportedRun } from '@millrace/eval';
 import { type Checkpoint, readMetricsLog } from '@millrace/train';
+import { notesOf } from '../earlier-run.js';
 import { storedEvaluation } from '../evaluation.js';
-import { checkpointOfRun, modelOf, notesOf, withNetwork } from '../open-weights.js';
+import { checkpointOfRun, modelOf, withNetwork } from '../open-weights.js';
 import { printResult, warn } from '../terminal.js';
 
 /** For a run that has not finished. Its curves are worth a page even if this fails. */

@@ -3,9 +3,10 @@
 import { dirname, join, resolve } from 'node:path';
 import { openShards, type ShardSet, UserError } from '@millrace/core';
 import { loadWeights } from '@millrace/models';
-import { latestCheckpoint, metricsLog, tensorBoard, train } from '@millrace/train';
+import { metricsLog, tensorBoard, train } from '@millrace/train';
 import { filter, lastValueFrom } from 'rxjs';
 import { consoleReporter } from '../console-reporter.js';
+import type { Notes } from '../earlier-run.js';
 import { metricsTable, storeEvaluation } from '../evaluation.js';
 import {
   convertSample,
@@ -18,21 +19,10 @@ import { interruptible } from '../interrupt.js';
 import { kindNamed } from '../kinds.js';
 import type { ModelEntry, OriginalConfig } from '../model-entry.js';
 import { modelNamed } from '../models.js';
-import { type Notes, notesOf, openWeights, startDevice } from '../open-weights.js';
-import { chosenLayers, type SettingsFlags } from '../settings/gather.js';
-import { Layers } from '../settings/layers.js';
+import { startDevice } from '../open-weights.js';
+import { planRun, type TrainFlags } from '../run-plan.js';
 import { type CommonSettings, MACHINE_KEYS } from '../settings/schema.js';
 import { count, printEither, printResult, say, warn } from '../terminal.js';
-
-export interface TrainFlags extends SettingsFlags {
-  readonly data?: string;
-  readonly out?: string;
-  readonly init?: string;
-  readonly json?: boolean;
-}
-
-export const defaultRun = (model: string, onSample: boolean): string =>
-  join('runs', onSample ? `simulated-${model}` : model);
 
 /** The shard set that was named, or else the original config's files, the run's own data or the sample. */
 async function findData(
@@ -70,20 +60,7 @@ async function trainUntil(
   entry: ModelEntry,
   flags: TrainFlags,
 ): Promise<{ result: object; text: string }> {
-  const { layers: chosen, original } = await chosenLayers(entry, flags);
-  if (original?.ignored.length)
-    say(`Ignored in the config, as they do not apply: ${original.ignored.join(', ')}.`);
-  const out = flags.out ?? original?.run ?? defaultRun(entry.name, flags.data === undefined);
-  const { checkpoint } = await latestCheckpoint(out);
-  const remembered = notesOf(checkpoint?.record.model === entry.name ? checkpoint : undefined);
-  if (checkpoint && flags.init) say(`${out} already has checkpoints, so it resumes and --init is not used.`);
-  const init = flags.init === undefined || checkpoint ? undefined : await openWeights(flags.init);
-  const base = [
-    { origin: 'the defaults', settings: entry.defaults },
-    { origin: out, settings: remembered.settings },
-    init && { origin: init.path, settings: { model: entry.recognise(init.state.weights) } },
-  ];
-  const layers = new Layers(base, chosen);
+  const { out, layers, remembered, original, init } = await planRun(entry, flags);
   const given = layers.parse(entry.schema);
   if (!entry.metrics.includes(given.train.monitor.split('.')[1])) {
     throw new UserError(
@@ -108,7 +85,11 @@ async function trainUntil(
     const { settings: full, ...data } = entry.prepare(model, shards, given, (key) => layers.isAuto(key));
     const { seed, optimizer, schedule } = full;
     const settings = { seed, model: full.model, data: full.data, train: full.train, optimizer, schedule };
-    const notes: Notes = { data: resolve(shards.folder), settings: layers.asGiven(MACHINE_KEYS) };
+    const notes: Notes = {
+      data: resolve(shards.folder),
+      settings: layers.asGiven(MACHINE_KEYS),
+      original_weights: original?.weights ?? remembered.original_weights,
+    };
     const attached = original?.attach(out);
 
     const end = await lastValueFrom(

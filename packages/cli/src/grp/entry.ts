@@ -44,7 +44,7 @@ export const grp: ModelEntry<Grp, GrpSettings> = {
       data: {
         batchesPerEpoch,
         batches: (from) => gameBatches(games, { ...order, from }),
-        checksums: { train: games.checksums, val: heldOut.checksums },
+        identity: { train: games, val: heldOut },
       },
       // A fixed seed: the same games every time, drawn from all over the split.
       validate: (batches, signal) =>

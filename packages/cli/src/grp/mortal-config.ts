@@ -61,9 +61,11 @@ export function readMortalConfig(tree: Tree, path: string): OriginalConfig | und
   const { device, tensorboard_dir, batch_size, save_every, val_steps } = grp.control;
   const { train_globs, val_globs } = grp.dataset;
   const { dir, name } = parse(grp.state_file);
-  const train = { batch_size, val_every: save_every, checkpoint_every: save_every, val_steps };
+  const train = { steps: null, batch_size, val_every: save_every, checkpoint_every: save_every, val_steps };
   return {
-    settings: [MORTAL_PRESET, { device, model: grp.network, train, optimizer: grp.optim, reward: env }],
+    recipe: MORTAL_PRESET,
+    settings: { device, model: grp.network, train, optimizer: grp.optim, reward: env },
+    weights: grp.state_file,
     ignored,
     run: join(dir, `${name}-run`),
     shards: join(dir, `${name}-shards`),

@@ -1,12 +1,14 @@
 // Keeps Mortal's `state_file` in step with a run. The run remembers the checksums of what it wrote there, so a
 // file that it did not write is recognised: it wins over the run's checkpoint, and is copied before it is replaced.
-import { mkdir, readFile, realpath } from 'node:fs/promises';
+import { mkdir, readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { UserError } from '@millrace/core';
 import { parseJson, readText, sha256, unlessMissing, writeDurably } from '@millrace/core/internal';
 import { readWeightsFile, toMortalCheckpoint, type TrainingState } from '@millrace/models';
-import { type Checkpoint, latestCheckpoint, type TrainerSettings, type TrainJob } from '@millrace/train';
+import { type Checkpoint, type TrainerSettings, type TrainJob } from '@millrace/train';
 import { weightDecayOf } from '@millrace/train/internal';
 import { z } from 'zod';
+import { usableCheckpoint } from '../earlier-run.js';
 import { say } from '../terminal.js';
 
 const WRITTEN_FILE = 'state-file.json';
@@ -42,18 +44,26 @@ export function stateFileHooks(stateFile: string, run: string): Pick<TrainJob, '
     // Noted first, so that the file is known as ours whichever side of its replacement a kill falls on.
     await writeDurably(writtenPath, JSON.stringify([sha256(bytes), ...(old?.isOurs ? [old.checksum] : [])]));
     await mkdir(dirname(stateFile), { recursive: true });
-    await writeDurably((await unlessMissing(realpath(stateFile))) ?? stateFile, bytes);
+    await writeDurably(stateFile, bytes);
     await writeDurably(writtenPath, JSON.stringify([sha256(bytes)]));
   }
 
+  const readState = (): Promise<TrainingState> =>
+    readWeightsFile(stateFile).catch((error: unknown) => {
+      if (error instanceof UserError)
+        error.message += ` Move it away to go on from the checkpoints in ${run}, if any.`;
+      throw error;
+    });
+
   async function takeOver(): Promise<(TrainingState & { path: string }) | undefined> {
     const file = await present();
-    const state = file && { ...(await readWeightsFile(stateFile)), path: stateFile };
+    const state = file && { ...(await readState()), path: stateFile };
     if (file && !file.isOurs) return state;
-    const { checkpoint } = await latestCheckpoint(run);
-    // Ours, but ahead of the run if its checkpoints were lost, and behind it after a kill between the two saves.
-    if (state && state.step > (checkpoint?.step ?? -1)) return state;
-    if (checkpoint && checkpoint.step !== state?.step) await afterSave(checkpoint);
+    const checkpoint = await usableCheckpoint(run);
+    // Our own file is all that is left if the run's checkpoints are lost.
+    if (!checkpoint) return state;
+    // It is missing, or behind after a kill between the two saves.
+    if (checkpoint.step > (state?.step ?? -1)) await afterSave(checkpoint);
     return undefined;
   }
 

@@ -50,5 +50,6 @@ export async function readConfigFile(path: string): Promise<Tree> {
   }
   if (!isTree(tree))
     throw new UserError(`${path} must hold a table of settings, not a single value or a list.`);
+  if (Object.keys(tree).length === 0) throw new UserError(`${path} holds no settings.`);
   return tree;
 }

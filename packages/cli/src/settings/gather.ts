@@ -1,12 +1,14 @@
 // The layers that a command's flags stand for.
 import { UserError } from '@millrace/core';
 import type { ModelEntry, OriginalConfig } from '../model-entry.js';
+import { say } from '../terminal.js';
 import { readConfigFile } from './config-file.js';
 import { type Layer, layerOfPairs } from './layers.js';
 
 export interface SettingsFlags {
   readonly preset?: string;
-  readonly config?: string;
+  /** With `false`, the model's environment variable is not consulted either. */
+  readonly config?: string | false;
   readonly set?: string[];
   readonly seed?: number;
   readonly steps?: number;
@@ -31,9 +33,10 @@ export async function chosenLayers(
   const path = flags.config ?? (entry.configVariable && process.env[entry.configVariable]);
   let original: OriginalConfig | undefined;
   if (path) {
+    if (flags.config === undefined) say(`Using ${path}, which ${entry.configVariable} names.`);
     const tree = await readConfigFile(path);
     original = entry.readOriginalConfig?.(tree, path);
-    layers.push(...(original?.settings ?? [tree]).map((settings) => ({ origin: path, settings })));
+    layers.push({ origin: path, settings: original?.settings ?? tree });
   }
   layers.push(layerOfPairs(flags.set), {
     origin: 'the flags',

@@ -1,4 +1,4 @@
-// Settings come in layers, and later ones win. Two words are special: `auto` leaves a value to the model's
+// Settings come in layers, and later ones win. Two words are special: `auto` goes back to the model's default or
 // recipe, and `none` takes away a limit or an option that an earlier layer set.
 import { UserError } from '@millrace/core';
 import { flatten, isTree, parseSettings, type Tree } from '@millrace/core/internal';
@@ -39,14 +39,21 @@ function treeOf(flat: Iterable<readonly [string, unknown]>): Tree {
 
 export class Layers {
   private readonly values = new Map<string, { value: unknown; origin: string }>();
+  private readonly defaults: Map<string, unknown>;
 
-  /** The `base` layers are defaults and remembered settings. The `chosen` ones come from this command. */
-  constructor(base: readonly (Layer | undefined)[], chosen: readonly (Layer | undefined)[]) {
-    base.forEach((layer) => this.add(layer));
+  /** The `base` layers are remembered or implied settings. The `chosen` ones come from this command. */
+  constructor(
+    defaults: object,
+    base: readonly (Layer | undefined)[],
+    chosen: readonly (Layer | undefined)[],
+  ) {
+    this.defaults = flatten(defaults);
+    for (const layer of [{ origin: 'the defaults', settings: defaults }, ...base]) this.add(layer);
     // A limit given now replaces both earlier ones, so that more epochs are not cut short by old steps.
     const setsLimit = chosen.some((layer) => LIMITS.some((key) => flatten(layer?.settings ?? {}).has(key)));
-    if (setsLimit) for (const key of LIMITS) this.values.delete(key);
-    chosen.forEach((layer) => this.add(layer));
+    if (setsLimit)
+      this.add({ origin: 'the defaults', settings: Object.fromEntries(LIMITS.map((key) => [key, AUTO])) });
+    for (const layer of chosen) this.add(layer);
   }
 
   isAuto(key: string): boolean {
@@ -61,15 +68,23 @@ export class Layers {
   }
 
   parse<Schema extends z.ZodType>(schema: Schema): z.output<Schema> {
-    const isSet = (value: unknown): boolean => value !== AUTO && value !== null && value !== 'none';
+    const isNone = (value: unknown): boolean => value === null || value === 'none';
     const tree = treeOf(
-      [...this.values].map(([key, { value }]) => [key, isSet(value) ? value : undefined] as const),
+      [...this.values].map(
+        ([key, { value }]) => [key, value === AUTO || isNone(value) ? undefined : value] as const,
+      ),
     );
     const originOf = (key: string): string | undefined =>
       [...this.values].findLast(
         ([given]) => `${given}.`.startsWith(`${key}.`) || key.startsWith(`${given}.`),
       )?.[1].origin;
-    return parseSettings(schema, tree, originOf);
+    const settings = parseSettings(schema, tree, originOf);
+    for (const key of flatten(settings as object).keys()) {
+      const given = this.values.get(key);
+      if (isNone(given?.value))
+        throw new UserError(`${given?.origin}: ${key} cannot be empty or none. Give it a value, or auto.`);
+    }
+    return settings;
   }
 
   private add(layer?: Layer): void {
@@ -80,7 +95,10 @@ export class Layers {
         value === null && [...this.values.keys()].some((known) => known.startsWith(`${key}.`));
       if (isEmptyTable) continue;
       this.values.delete(key);
-      this.values.set(key, { value, origin: layer.origin });
+      this.values.set(key, {
+        value: value === AUTO ? (this.defaults.get(key) ?? AUTO) : value,
+        origin: layer.origin,
+      });
     }
   }
 }

@@ -13,8 +13,7 @@ function file(name, text) {
   return path;
 }
 
-const layersOf = async (flags) =>
-  new Layers([{ origin: 'defaults', settings: grp.defaults }], (await chosenLayers(grp, flags)).layers);
+const layersOf = async (flags) => new Layers(grp.defaults, [], (await chosenLayers(grp, flags)).layers);
 const settingsOf = async (flags) => (await layersOf(flags)).parse(grp.schema);
 
 test.each([
@@ -54,6 +53,11 @@ test('later layers win: preset, file, --set, flags', async () => {
   });
 });
 
+test("auto goes back to the model's default", async () => {
+  const settings = await settingsOf({ preset: 'mortal', set: ['optimizer.lr=auto', 'schedule.name=auto'] });
+  expect(settings).toMatchObject({ optimizer: { lr: 3e-3 }, schedule: { name: 'cosine' } });
+});
+
 test.each([
   [{ set: ['lr=1'] }, '--set: lr is not a setting. Did you mean optimizer.lr?'],
   [{ set: ['trian.steps=1'] }, 'trian.steps is not a setting. Did you mean train.steps?'],
@@ -62,6 +66,9 @@ test.each([
   [{ set: ['optimizer.lr=0,001'] }, 'optimizer.lr cannot be "0,001": expected number'],
   [{ set: ['train.batch_size=0'] }, 'train.batch_size cannot be 0'],
   [{ set: ['optimizer.name=lion'] }, '"sgd"|"adam"|"adamw"'],
+  [{ set: ['optimizer.lr=none'] }, 'optimizer.lr cannot be empty or none'],
+  [{ config: file('a.ini', '[optimizer]\nlr=') }, 'a.ini: optimizer.lr cannot be empty'],
+  [{ config: file('a.toml', '# nothing') }, 'holds no settings'],
   [{ set: ['seed'] }, 'key=value'],
   [{ preset: 'toString' }, 'has the presets mortal'],
   [{ config: file('a.toml', '[train]\nsteps = ') }, 'a.toml, line 2'],
@@ -89,5 +96,6 @@ test('the recipe follows the amount of data, and gives way to what was set', asy
   expect(await recipe(1_000_000)).toEqual([60_000, false]);
   expect(await recipe(100, { steps: 7, set: ['data.shuffle_seats=false'] })).toEqual([7, false]);
   expect(await recipe(100, { set: ['train.epochs=2'] })).toEqual([undefined, true]);
+  expect(await recipe(100, { set: ['train.epochs=auto'] })).toEqual([100, true]);
   expect(await recipe(100, { preset: 'mortal' })).toEqual([undefined, false]);
 });

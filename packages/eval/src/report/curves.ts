@@ -1,7 +1,7 @@
 // Training curves from the runs' logs, with each run's baseline as a dashed line.
 import { sum } from '@millrace/core/internal';
 import type { Chart, Series } from './chart.js';
-import type { ReportedRun } from './report.js';
+import type { LogLine, ReportedRun } from './report.js';
 
 /** Longer curves are averaged down to this, which also takes the noise out of a per-step loss. */
 const MOST_POINTS = 150;
@@ -19,47 +19,43 @@ function thinned(points: readonly Point[]): Point[] {
   });
 }
 
+function baselines(runs: readonly ReportedRun[], metric: string): Series[] {
+  // Runs on the same data share one line.
+  const levels = new Map(
+    runs.toReversed().map((run) => [run.evaluation?.metrics.baseline?.[metric], run.name]),
+  );
+  levels.delete(undefined);
+  const lastStep = Math.max(...runs.map(({ step }) => step));
+  return [...levels].reverse().map(([level, run]) => ({
+    name: levels.size > 1 ? `baseline of ${run}` : 'baseline',
+    dashed: true,
+    points: [0, lastStep].map((step) => [step, Number(level)]),
+  }));
+}
+
 export function curveCharts(runs: readonly ReportedRun[]): Chart[] {
-  const chartOf = (
+  function chartOf(
     title: string,
     y: string,
-    read: (line: ReportedRun['log'][number]) => number | undefined,
-    withBaseline: boolean,
-  ): Chart => {
-    const series = runs.flatMap((run): Series[] => {
-      const points = thinned(
-        run.log.flatMap((line): Point[] =>
-          Number.isFinite(read(line)) ? [[line.step, read(line) as number]] : [],
-        ),
-      );
-      if (points.length === 0) return [];
-      const level = withBaseline ? run.evaluation?.metrics.baseline?.[y] : undefined;
-      const baseline = { name: runs.length > 1 ? `baseline of ${run.name}` : 'baseline', dashed: true };
-      return [
-        { name: run.name, points },
-        ...(typeof level === 'number'
-          ? [
-              {
-                ...baseline,
-                points: [
-                  [0, level],
-                  [run.step, level],
-                ] as const,
-              },
-            ]
-          : []),
-      ];
+    read: (line: LogLine) => number | undefined,
+    more: Series[] = [],
+  ): Chart {
+    const curves = runs.map(({ name, log }) => {
+      const points = log.map((line): Point => [line.step, read(line) ?? NaN]);
+      return { name, points: thinned(points.filter(([, value]) => Number.isFinite(value))) };
     });
-    return { title, x: 'step', y, series };
-  };
+    // The runs come first, so that each has one colour on every chart.
+    const series = curves.filter(({ points }) => points.length > 0);
+    return { title, x: 'step', y, series: series.length > 0 ? [...series, ...more] : [] };
+  }
   const names = new Set(
     runs.flatMap(({ log }) => log.flatMap(({ train, val }) => Object.keys({ ...train, ...val }))),
   );
   return [
     ...[...names].flatMap((name) => [
-      chartOf(`Validation ${name}`, name, ({ val }) => val?.[name], true),
-      chartOf(`Training ${name}`, name, ({ train }) => train[name], false),
+      chartOf(`Validation ${name}`, name, ({ val }) => val?.[name], baselines(runs, name)),
+      chartOf(`Training ${name}`, name, ({ train }) => train[name]),
     ]),
-    chartOf('Learning rate', 'rate', ({ lr }) => lr, false),
+    chartOf('Learning rate', 'rate', ({ lr }) => lr),
   ].filter(({ series }) => series.length > 0);
 }

@@ -31,7 +31,7 @@ test('the page has curves, the baseline, own plots and marked settings, and fetc
     'first',
   ]);
   expect(html).toContain('0.2500 (baseline 0.5000)');
-  expect(html).toContain('>baseline of first<');
+  expect(html).toContain('>baseline<');
   expect(html).toContain('<tr class="marked"><th>optimizer.lr</th><td>0.1</td><td>0.2</td>');
   expect(html).not.toMatch(/<script|\s(src|href)=/);
 });

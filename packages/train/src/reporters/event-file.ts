@@ -19,7 +19,7 @@ const { root } = protobuf.parse(`
   message Experiment { repeated HParamInfo hparamInfos = 4; repeated MetricInfo metricInfos = 5; }
   message HParamInfo { optional string name = 1; optional int32 type = 4; }
   message MetricInfo { optional MetricName name = 1; }
-  message MetricName { optional string group = 1; optional string tag = 2; }
+  message MetricName { optional string tag = 2; }
   message SessionStart { map<string, Value> hparams = 1; optional double startTimeSecs = 5; }
   message SessionEnd { optional int32 status = 1; optional double endTimeSecs = 2; }
   message Value { optional double numberValue = 2; optional string stringValue = 3; optional bool boolValue = 4; }
@@ -71,15 +71,12 @@ function typed(value: unknown): Record<string, unknown> {
 }
 
 /** The settings, and the scalars that TensorBoard is to rank runs by. */
-export function hparamsStart(
-  settings: ReadonlyMap<string, unknown>,
-  metrics: readonly { group?: string; tag: string }[],
-): Buffer {
+export function hparamsStart(settings: ReadonlyMap<string, unknown>, tags: readonly string[]): Buffer {
   const values = [...settings].map(([name, value]) => [name, typed(value)] as const);
   const hparamInfos = values.map(([name, value]) => ({ name, type: HPARAM_TYPES[Object.keys(value)[0]] }));
   return Buffer.concat([
     hparamsRecord('experiment', {
-      experiment: { hparamInfos, metricInfos: metrics.map((name) => ({ name })) },
+      experiment: { hparamInfos, metricInfos: tags.map((tag) => ({ name: { tag } })) },
     }),
     hparamsRecord('session_start_info', {
       sessionStartInfo: { hparams: Object.fromEntries(values), startTimeSecs: now() },

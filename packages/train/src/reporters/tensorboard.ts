@@ -27,6 +27,8 @@ export function tensorBoard(folder: string, options: TensorBoardOptions = {}): R
     at = 'log',
     placeOf = (side, metric): SeriesPlace => ({ tag: `${side}/${metric}` }),
   } = options;
+  // TensorBoard finds a session's metrics for certain only in the session's own folder.
+  const home = placeOf('val', metrics[0]).group;
   return appending((files) => {
     // TensorBoard reads a folder's files in the order of their names.
     const fileName = `events.out.tfevents.${(Date.now() / 1000).toFixed(3)}.${hostname()}.${process.pid}`;
@@ -43,9 +45,10 @@ export function tensorBoard(folder: string, options: TensorBoardOptions = {}): R
       if (event.type === 'start') {
         firstStep = event.loggedThrough + 1;
         const places = metrics.flatMap((metric) => [placeOf('val', metric), placeOf('train', metric)]);
-        write(hparamsStart(flatten(event.settings), places));
+        const tags = places.filter(({ group }) => group === home).map(({ tag }) => tag);
+        write(hparamsStart(flatten(event.settings), tags), home);
       } else if (event.type === 'end' && event.reason !== 'interrupted') {
-        write(hparamsEnd());
+        write(hparamsEnd(), home);
       } else if (event.type === at) {
         write(scalar(event.step, 'lr', event.lr));
         for (const side of ['train', 'val'] as const) {

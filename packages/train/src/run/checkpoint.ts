@@ -3,7 +3,15 @@
 import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { UserError } from '@millrace/core';
-import { atPath, parseJson, partialPath, sha256, syncFolder, unlessMissing } from '@millrace/core/internal';
+import {
+  atPath,
+  parseJson,
+  partialPath,
+  sha256,
+  sketchSchema,
+  syncFolder,
+  unlessMissing,
+} from '@millrace/core/internal';
 import { encodeSafetensors, type TrainingState } from '@millrace/models';
 import { decodeSafetensors } from '@millrace/models/internal';
 import { z } from 'zod';
@@ -22,12 +30,20 @@ const envelopeSchema = z.object({
   content: z.unknown(),
 });
 
+const splitSchema = z.object({ checksums: z.array(z.string()).readonly(), sketch: sketchSchema.optional() });
+const unknownSplit = { checksums: [] };
+
+/** Parsing a job's identity with this leaves just what is stored. */
+export const identitySchema = z
+  .object({ train: splitSchema, val: splitSchema })
+  .default({ train: unknownSplit, val: unknownSplit });
+
 const recordSchema = z.object({
   model: z.string(),
   saved_at: z.string(),
   settings: trainerSchema,
   progress: progressSchema,
-  data: z.object({ train: z.array(z.string()).readonly(), val: z.array(z.string()).readonly() }),
+  data: identitySchema,
   notes: z.unknown().optional(),
 });
 export type CheckpointRecord = z.output<typeof recordSchema>;

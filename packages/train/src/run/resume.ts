@@ -1,12 +1,12 @@
 // Decides whether a checkpoint can be resumed with the present job, and what that changes.
 import { UserError } from '@millrace/core';
-import { flatten } from '@millrace/core/internal';
+import { flatten, holdsAll } from '@millrace/core/internal';
 import { misfit } from '@millrace/models/internal';
-import type { TrainJob } from '../job.js';
+import type { SplitIdentity, TrainJob } from '../job.js';
 import { stateNames } from '../optimizer.js';
 import { type Progress, restartRanking } from '../progress.js';
 import type { TrainerSettings } from '../settings.js';
-import type { Checkpoint } from './checkpoint.js';
+import { type Checkpoint, identitySchema } from './checkpoint.js';
 
 /** With any of these changed, the monitored value means something else. */
 const MEASURE_KEYS = ['train.monitor', 'train.goal', 'train.val_steps'];
@@ -22,11 +22,19 @@ function changesBetween(before: TrainerSettings, after: TrainerSettings): Map<st
   return changes;
 }
 
+function compare(now: SplitIdentity, before: SplitIdentity): 'same' | 'added' | 'reordered' | 'replaced' {
+  if (now.checksums.join() === before.checksums.join()) return 'same';
+  const present = new Set(now.checksums);
+  if (before.checksums.every((checksum) => present.has(checksum))) return 'added';
+  if (!now.sketch || !before.sketch || !holdsAll(now.sketch, before.sketch)) return 'replaced';
+  return now.sketch.rows > before.sketch.rows ? 'added' : 'reordered';
+}
+
 export function resumeFrom(
   { record, weights }: Checkpoint,
   job: Pick<TrainJob, 'out'> & {
     model: Pick<TrainJob['model'], 'name' | 'parameters'>;
-    data: Pick<TrainJob['data'], 'checksums'>;
+    data: Pick<TrainJob['data'], 'identity'>;
   },
   settings: TrainerSettings,
 ): { progress: Progress; notices: string[] } {
@@ -47,30 +55,22 @@ export function resumeFrom(
   if (stateNames(record.settings.optimizer).join() !== stateNames(settings.optimizer).join()) {
     refuse(`${changesIn(/^optimizer\.(amsgrad|momentum)$/)}, which needs other optimiser state`);
   }
-  const now = job.data.checksums ?? { train: [], val: [] };
-  const { train: trained, val: validated } = record.data;
-  const present = new Set(now.train);
-  const missing = trained.filter((checksum) => !present.has(checksum)).length;
-  if (missing > 0)
-    refuse(`its training data was replaced (${missing} of ${trained.length} shards are gone or different)`);
-  const stillValidated = new Set(now.val);
-  if (!validated.every((checksum) => stillValidated.has(checksum)))
-    refuse('its validation data was replaced');
+  const identity = identitySchema.parse(job.data.identity);
+  const training = compare(identity.train, record.data.train);
+  const validation = compare(identity.val, record.data.val);
+  if (training === 'replaced') refuse('its training data was replaced, in whole or in part');
+  if (validation === 'replaced') refuse('its validation data was replaced, in whole or in part');
 
   const progress = structuredClone(record.progress);
   const notices = [...changes.values()].map((phrase) => `${phrase}.`);
-  if (now.train.join() !== trained.join()) {
+  if (training !== 'same') {
     const { epoch, position } = progress.cursor;
     progress.cursor = { epoch: position > 0 ? epoch + 1 : epoch, position: 0 };
     progress.steps_in_epoch = 0;
-    notices.push('Training data was added: a new epoch starts, with the same weights and optimiser.');
+    notices.push(`Training data was ${training}: a new epoch starts, with the same weights and optimiser.`);
   }
   const measuresOtherBatches = changes.has('train.batch_size') && settings.train.val_steps !== undefined;
-  if (
-    now.val.join() !== validated.join() ||
-    measuresOtherBatches ||
-    MEASURE_KEYS.some((key) => changes.has(key))
-  ) {
+  if (validation !== 'same' || measuresOtherBatches || MEASURE_KEYS.some((key) => changes.has(key))) {
     if (progress.best.length > 0)
       notices.push(
         'Validation has changed, so the ranking of checkpoints starts again. The best so far are kept.',

@@ -32,9 +32,10 @@ export function isRun(folder: string): boolean {
 
 /** Newest first. */
 export async function listCheckpoints(run: string): Promise<Listed[]> {
-  const names = (await unlessMissing(readdir(join(run, CHECKPOINTS)))) ?? [];
-  const listed = names.flatMap((name) => {
-    const match = /^step-(\d{8,})(?:-(\d+))?$/.exec(name);
+  const names = (await unlessMissing(readdir(join(run, CHECKPOINTS), { withFileTypes: true }))) ?? [];
+  const listed = names.flatMap((entry) => {
+    const { name } = entry;
+    const match = entry.isDirectory() && /^step-(\d{8,})(?:-(\d+))?$/.exec(name);
     return match
       ? [{ path: join(run, CHECKPOINTS, name), step: Number(match[1]), repeat: Number(match[2] ?? 0) }]
       : [];
@@ -52,11 +53,13 @@ export async function latestCheckpoint(
       return { checkpoint: await readCheckpoint(path), damaged };
     } catch (error) {
       if (!(error instanceof DamagedCheckpoint)) throw error;
+      // A live run has removed it meanwhile, so there are newer ones.
+      if (!existsSync(path)) return latestCheckpoint(run);
       damaged.push({ path, message: error.message });
     }
   }
   if (damaged.length === 0) return { damaged };
-  throw new UserError(
+  throw new DamagedCheckpoint(
     `${run} has no whole checkpoint. ${damaged[0].message} Restore one from a backup, or train into a new folder.`,
   );
 }

@@ -49,7 +49,11 @@ export function toyData(size = 5, checksums = { train: ['a'], val: ['v'] }) {
         at = batch.next;
       }
     });
-  return { batchesPerEpoch: Math.ceil(ROWS / size), batches, checksums };
+  return {
+    batchesPerEpoch: Math.ceil(ROWS / size),
+    batches,
+    identity: { train: { checksums: checksums.train }, val: { checksums: checksums.val } },
+  };
 }
 
 /** Trains a fresh model. `stopWhen` interrupts it at an event. */

@@ -1,0 +1,27 @@
+// What a run's last checkpoint tells a later command.
+import { type Checkpoint, latestCheckpoint } from '@millrace/train';
+import { DamagedCheckpoint } from '@millrace/train/internal';
+import { z } from 'zod';
+
+/** What the train command stores in a checkpoint. A run made through the library has none of it. */
+const notesSchema = z
+  .object({
+    data: z.string().optional(),
+    settings: z.looseObject({}).default({}),
+    /** The original tool's weights file, if the run was started with that tool's config. */
+    original_weights: z.string().optional(),
+  })
+  .catch({ settings: {} });
+export type Notes = z.output<typeof notesSchema>;
+
+export const notesOf = (checkpoint?: Checkpoint): Notes => notesSchema.parse(checkpoint?.record.notes);
+
+/** `undefined` also if all are damaged, which is for the trainer to report unless there is a way round it. */
+export async function usableCheckpoint(run: string): Promise<Checkpoint | undefined> {
+  try {
+    return (await latestCheckpoint(run)).checkpoint;
+  } catch (error) {
+    if (error instanceof DamagedCheckpoint) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,60 @@
+// Works out from the flags, a config and an earlier run what the train command is to do.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { UserError } from '@millrace/core';
+import { type Notes, notesOf, usableCheckpoint } from './earlier-run.js';
+import type { ModelEntry, OriginalConfig } from './model-entry.js';
+import { openWeights, type OpenWeights } from './open-weights.js';
+import { chosenLayers, type SettingsFlags } from './settings/gather.js';
+import { Layers } from './settings/layers.js';
+import { say, warn } from './terminal.js';
+
+export interface TrainFlags extends SettingsFlags {
+  readonly data?: string;
+  readonly out?: string;
+  readonly init?: string;
+  readonly json?: boolean;
+}
+
+export interface RunPlan {
+  readonly out: string;
+  readonly layers: Layers;
+  readonly remembered: Notes;
+  readonly original?: OriginalConfig;
+  readonly init?: OpenWeights;
+}
+
+export function defaultRun(model: string, onSample: boolean): string {
+  return join('runs', onSample ? `simulated-${model}` : model);
+}
+
+export async function planRun(entry: ModelEntry, flags: TrainFlags): Promise<RunPlan> {
+  const named = flags.out === undefined ? undefined : await usableCheckpoint(flags.out);
+  // A variable that is always exported must not take over a run that has nothing to do with it.
+  const isUnrelated = flags.data !== undefined || (named && !notesOf(named).original_weights);
+  const config = flags.config ?? (isUnrelated ? false : undefined);
+  const { layers: chosen, original } = await chosenLayers(entry, { ...flags, config });
+  if (original?.ignored.length)
+    say(`Ignored in the config, as they do not apply: ${original.ignored.join(', ')}.`);
+
+  const out = flags.out ?? original?.run ?? defaultRun(entry.name, flags.data === undefined);
+  const checkpoint = flags.out === undefined ? await usableCheckpoint(out) : named;
+  const remembered = notesOf(checkpoint?.record.model === entry.name ? checkpoint : undefined);
+  if (remembered.original_weights && !original) {
+    warn(`Without its --config, this run does not keep ${remembered.original_weights} current.`);
+  }
+  if (flags.init && checkpoint) {
+    say(`${out} already has checkpoints, so it resumes and --init is not used.`);
+  } else if (flags.init && original && existsSync(original.weights)) {
+    throw new UserError(
+      `The config resumes from ${original.weights}, so --init cannot apply. Move that file away, or leave out --init.`,
+    );
+  }
+  const init = flags.init && !checkpoint ? await openWeights(flags.init) : undefined;
+  const base = [
+    { origin: out, settings: remembered.settings },
+    remembered.original_weights ? undefined : original && { origin: 'the config', settings: original.recipe },
+    init && { origin: init.path, settings: { model: entry.recognise(init.state.weights) } },
+  ];
+  return { out, layers: new Layers(entry.defaults, base, chosen), remembered, original, init };
+}
