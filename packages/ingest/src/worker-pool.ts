@@ -4,7 +4,7 @@ import { Piscina } from 'piscina';
 import { defer, finalize, type OperatorFunction } from 'rxjs';
 
 /** More workers than this wait for the one thread that writes, and each costs memory. */
-const MOST_THREADS_BY_DEFAULT = 8;
+const MOST_THREADS_BY_DEFAULT = 6;
 
 export type RunTask = <Result>(name: string, task: unknown) => Promise<Result>;
 

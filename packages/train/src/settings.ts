@@ -61,6 +61,7 @@ export function intervalsOf(
   const length = Math.max(1, Number.isFinite(totalSteps) ? totalSteps : NOMINAL_STEPS);
   return {
     log: train.log_every ?? 10 ** Math.max(0, Math.ceil(Math.log10(length / 20_000))),
-    validation: train.val_every ?? Math.min(5000, Number(Math.ceil(length / 10).toPrecision(1))),
+    validation:
+      train.val_every ?? Math.min(5000, Number(Math.max(10, Math.ceil(length / 10)).toPrecision(1))),
   };
 }
