@@ -2,8 +2,8 @@
 //   {"type":"tsumo","actor":0,"pai":"5mr"}
 //   {"type":"dahai","actor":0,"pai":"E","tsumogiri":false}
 // They are checked in the bytes, eight at a time by reading them as one double, and without a branch on the
-// tile or the flag, which are random. That takes 12 ns a line, against 25 by regular expression and 500 by
-// JSON.parse. Only the seat and the tile go unchecked.
+// tile or the flag, which are random. That takes half the time of a regular expression.
+// Only the seat and the tile go unchecked.
 
 const eight = (text: string): number => Buffer.from(text).readDoubleLE();
 const four = (text: string): number => Buffer.from(text).readInt32LE();
