@@ -2,7 +2,7 @@ import { fileURLToPath, URL } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
 const suite = (name, include, testTimeout) => ({
-  test: { name, include, testTimeout, hookTimeout: testTimeout },
+  test: { name, include, testTimeout, hookTimeout: testTimeout, expect: { poll: { timeout: 60_000 } } },
   resolve: { alias: { '#support': fileURLToPath(new URL('test/support', import.meta.url)) } },
 });
 

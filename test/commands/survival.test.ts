@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import {
   entriesOf,
   json,
@@ -9,13 +9,14 @@ import {
   NX,
   refusal,
   ROOT,
+  run,
   set,
   simulatedShards,
   start,
   until,
 } from '../support/command.js';
 import { scratch } from '../support/scratch.js';
-import { expectToSurviveKills } from '../support/survives-kills.js';
+import { expectToSurviveKills, killedAt } from '../support/survives-kills.js';
 
 let logs, data;
 beforeAll(async () => void ({ logs, data } = await simulatedShards(scratch(), 5000)));
@@ -42,6 +43,7 @@ test.each([
 ])('%s saves the last step and exits %i; meanwhile a second process is refused', async (signal, status) => {
   const out = scratch();
   const { child, ended } = start(['train', 'grp', ...endless(out), '--json']);
+  onTestFinished(() => void child.kill('SIGKILL'));
   await until(() => logOf(out).length > 3);
   expect(await refusal(['train', 'grp', ...endless(out)])).toContain(`in use by process ${child.pid}`);
   child.kill(signal);
@@ -93,12 +95,10 @@ test('a write that does not fit loses nothing, and the run goes on afterwards', 
 test('a killed conversion is not taken for a whole one, and is finished by running it again', async () => {
   const out = scratch();
   const args = ['convert', 'games', logs, '--out', out, '--threads', 1];
-  const { child, ended } = start(args);
-  await until(() => entriesOf(join(out, 'val')).some((name) => name.endsWith('.parquet')));
-  child.kill('SIGKILL');
-  await ended;
+  // Halfway through the second part's first shard.
+  expect((await run(args, killedAt('save:5'))).signal).toBe('SIGKILL');
   expect(await refusal(['train', 'grp', '--data', out, '--out', scratch()])).toContain('has not finished');
-  expect((await json(args)).reused).toBeGreaterThanOrEqual(2048);
+  expect((await json(args)).reused).toBe(2048);
   const manifestOf = (folder) => readFileSync(join(folder, 'manifest.json'), 'utf8');
   expect([manifestOf(out), entriesOf(join(out, 'train'))]).toEqual([
     manifestOf(data),

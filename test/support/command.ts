@@ -45,7 +45,7 @@ export async function refusal(args, options) {
 export const set = (settings) =>
   Object.entries(settings).flatMap(([key, value]) => ['--set', `${key}=${value}`]);
 
-export const until = (condition) => expect.poll(condition, { timeout: 60_000, interval: 10 }).toBeTruthy();
+export const until = (condition) => expect.poll(condition, { interval: 10 }).toBeTruthy();
 
 export const entriesOf = (folder) => (existsSync(folder) ? readdirSync(folder).sort() : []);
 

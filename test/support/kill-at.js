@@ -1,6 +1,6 @@
 // Loaded with --import. Kills the process with SIGKILL at one exact moment, which KILL_AT names:
 //   line:N   in the middle of writing the Nth line of metrics.jsonl
-//   save:N   at the Nth file operation on a checkpoint; a write is left half done
+//   save:N   at the Nth file operation on a checkpoint or shard; a write is left half done
 import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 
@@ -23,7 +23,8 @@ if (kind === 'line') {
   for (const name of ['writeFile', 'rename', 'rm']) {
     const original = fs.promises[name];
     fs.promises[name] = (path, ...rest) => {
-      if (/checkpoints|\.pth|state-file/.test(path)) moment(path, name === 'writeFile' ? rest[0] : undefined);
+      if (/checkpoints|\.pth|state-file|\.parquet/.test(path))
+        moment(path, name === 'writeFile' ? rest[0] : undefined);
       return original(path, ...rest);
     };
   }

@@ -22,6 +22,7 @@ export function gradientStep<B extends Batch>(
   const samples = sum(batches.map((batch) => batch.samples));
   const variables = [...model.parameters.values()];
   const gradients = new Map<string, tf.Tensor>();
+  const accumulates = batches.length > 1;
   const tally = emptyTally();
   tf.tidy(() => {
     for (const [index, batch] of batches.entries()) {
@@ -33,13 +34,13 @@ export function gradientStep<B extends Batch>(
         return batch.samples === samples ? scores.loss : scores.loss.mul(batch.samples / samples);
       }, variables);
       for (const [name, variable] of model.parameters) {
-        const [gradient, earlier] = [grads[variable.name] as tf.Tensor | undefined, gradients.get(name)];
-        // Cloned, so that disposing of it cannot affect another parameter that was given the same tensor.
-        if (gradient)
-          gradients.set(name, earlier?.add(gradient) ?? (batches.length > 1 ? gradient.clone() : gradient));
-        if (gradient) earlier?.dispose();
+        if (!(variable.name in grads)) continue;
+        const [gradient, earlier] = [grads[variable.name], gradients.get(name)];
+        // A sum starts as a clone, since two parameters may have been given the same tensor.
+        gradients.set(name, accumulates ? (earlier?.add(gradient) ?? gradient.clone()) : gradient);
+        earlier?.dispose();
       }
-      if (batches.length > 1) tf.dispose(grads);
+      if (accumulates) tf.dispose(grads);
     }
     if (!Number.isFinite(tally.sums.loss)) return;
     const { clip_norm, clip_value } = settings.train;
