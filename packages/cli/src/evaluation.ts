@@ -1,6 +1,6 @@
 // An evaluation on the terminal, and the copy that a finished run keeps for its report.
 import { basename, join } from 'node:path';
-import { flatten, parseJson, readText, unlessMissing, writeDurably } from '@millrace/core/internal';
+import { flatten, readJson, writeDurably } from '@millrace/core/internal';
 import type { Evaluation } from '@millrace/eval';
 import { z } from 'zod';
 import { figure, table } from './terminal.js';
@@ -50,8 +50,6 @@ export function storeEvaluation(run: string, checkpoint: string, evaluation: Eva
 
 /** `undefined` unless it is of that checkpoint. */
 export async function storedEvaluation(run: string, checkpoint: string): Promise<Evaluation | undefined> {
-  const stored = storedSchema.safeParse(
-    parseJson((await unlessMissing(readText(join(run, EVALUATION_FILE)))) ?? ''),
-  ).data;
+  const stored = storedSchema.safeParse(await readJson(join(run, EVALUATION_FILE))).data;
   return stored?.checkpoint === basename(checkpoint) ? stored : undefined;
 }

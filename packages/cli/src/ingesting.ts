@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { type Manifest, toPull, UserError } from '@millrace/core';
-import { JOURNAL_FOLDER, readManifest, SPLITS } from '@millrace/core/internal';
+import { JOURNAL_FOLDER, readManifest, SKIPPED_FILE, SPLITS } from '@millrace/core/internal';
 import type { ConvertRequest, KindEntry, SampleRequest } from './kinds.js';
 import { Progress } from './progress.js';
 import { count, say } from './terminal.js';
@@ -61,7 +61,7 @@ export function describeConversion({ manifest, reused }: Converted, out: string)
     `${out} holds ${describeRows(manifest)}.`,
     ...(reused > 0 ? [`${count(reused)} files were converted before and not read again.`] : []),
     ...(skipped.length > 0
-      ? [`Skipped: ${skipped.join(', ')}. They are listed in ${join(out, 'skipped.jsonl')}.`]
+      ? [`Skipped: ${skipped.join(', ')}. They are listed in ${join(out, SKIPPED_FILE)}.`]
       : []),
   ].join('\n');
 }

@@ -5,7 +5,7 @@ import { say } from './terminal.js';
 const [BAR_EVERY_MS, LINE_EVERY_MS] = [100, 10_000];
 const BAR_WIDTH = 16;
 
-export function duration(seconds: number): string {
+function duration(seconds: number): string {
   const whole = Math.round(seconds);
   if (whole < 60) return `${whole}s`;
   const [large, small, units] =

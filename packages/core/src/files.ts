@@ -76,3 +76,8 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
+
+/** `undefined` if the file is missing or is not JSON. */
+export async function readJson(path: string): Promise<unknown> {
+  return parseJson((await unlessMissing(readText(path))) ?? '');
+}

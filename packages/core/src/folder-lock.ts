@@ -3,13 +3,13 @@
 // it lives as long as its file keeps being touched.
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, readlinkSync, rmSync, utimes } from 'node:fs';
-import { mkdir, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { codeOf, UserError } from './errors.js';
-import { parseJson, unlessMissing, writeDurably } from './files.js';
+import { readJson, unlessMissing, writeDurably } from './files.js';
 
 const TOUCH_EVERY_MS = 1000;
 const SILENT_FOR_MS = 10_000;
@@ -54,7 +54,7 @@ async function findRival(claims: string, ownName: string, own: Claim): Promise<C
   for (const name of await readdir(claims)) {
     if (name === ownName || !name.endsWith('.claim')) continue;
     const path = join(claims, name);
-    const claim = claimSchema.safeParse(parseJson((await unlessMissing(readFile(path, 'utf8'))) ?? '')).data;
+    const claim = claimSchema.safeParse(await readJson(path)).data;
     if (claim) {
       const isLocal = claim.host === own.host && claim.pids === own.pids;
       if (isLocal ? startOf(claim.pid) === claim.started : await isTouched(path)) return claim;

@@ -4,6 +4,7 @@ export {
   asBuffer,
   parseJson,
   partialPath,
+  readJson,
   readText,
   sha256,
   sha256OfFile,
@@ -27,9 +28,10 @@ export {
   readManifest,
   SHARD_FORMAT,
   shardFileSchema,
+  SKIPPED_FILE,
   SPLITS,
 } from './shards/manifest.js';
 export { encodeParquet } from './shards/parquet.js';
 export { holdsAll, mergeSketches, ROW_HASH_BITS, sketchOf, sketchSchema } from './shards/sketch.js';
 export { sum } from './sum.js';
-export { flatten, isTree, keysOf, nearestKey, parseSettings, type Tree } from './settings.js';
+export { flatten, isTree, keysOf, parseSettings, type Tree } from './settings.js';

@@ -29,7 +29,7 @@ export function keysOf(schema: z.core.$ZodType, path: readonly string[] = []): s
 }
 
 /** Prefers a key with the same last part, since the table is what people most often get wrong. */
-export function nearestKey(key: string, known: readonly string[]): string {
+function nearestKey(key: string, known: readonly string[]): string {
   const lastPart = (dotted: string): string => dotted.slice(dotted.lastIndexOf('.') + 1);
   const namesakes = known.filter((other) => lastPart(other) === lastPart(key));
   return closest(key, namesakes.length > 0 ? namesakes : known);

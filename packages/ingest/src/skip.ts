@@ -26,11 +26,6 @@ export class Skip extends Error {
     super(detail);
   }
 
-  /** For where skipping is not an option. */
-  describe(source: string): string {
-    return `${source} cannot be used (${this.reason}): ${this.message}.`;
-  }
-
   of(source: string): Skipped {
     return { source, reason: this.reason, detail: this.message };
   }
@@ -39,4 +34,9 @@ export class Skip extends Error {
 /** False for sound inputs that were only filtered out. */
 export function isFault({ reason }: Skipped): boolean {
   return reason !== 'duplicate' && reason !== 'east-only';
+}
+
+/** For where skipping is not an option. */
+export function cannotUse({ source, reason, detail }: Skipped): string {
+  return `${source} cannot be used (${reason}): ${detail}.`;
 }

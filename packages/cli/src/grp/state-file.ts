@@ -3,7 +3,7 @@
 import { mkdir, readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { UserError } from '@millrace/core';
-import { parseJson, readText, sha256, unlessMissing, writeDurably } from '@millrace/core/internal';
+import { readJson, sha256, unlessMissing, writeDurably } from '@millrace/core/internal';
 import { readWeightsFile, toMortalCheckpoint, type TrainingState } from '@millrace/models';
 import { type Checkpoint, type TrainerSettings, type TrainJob } from '@millrace/train';
 import { weightDecayOf } from '@millrace/train/internal';
@@ -28,7 +28,7 @@ export function stateFileHooks(stateFile: string, run: string): Pick<TrainJob, '
     const written = z
       .array(z.string())
       .catch([])
-      .parse(parseJson((await unlessMissing(readText(writtenPath))) ?? ''));
+      .parse(await readJson(writtenPath));
     const checksum = sha256(bytes);
     return { bytes, checksum, isOurs: written.includes(checksum) };
   }

@@ -10,6 +10,7 @@ export const SPLITS = ['train', 'val', 'test'] as const;
 export type Split = (typeof SPLITS)[number];
 
 export const MANIFEST_FILE = 'manifest.json';
+export const SKIPPED_FILE = 'skipped.jsonl';
 /** Where a conversion keeps its record of finished work. */
 export const JOURNAL_FOLDER = '.journal';
 export const SHARD_FORMAT = { format: 'millrace-shards', version: 1 } as const;

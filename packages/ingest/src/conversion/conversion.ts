@@ -4,7 +4,7 @@ import { type Manifest, type ShardFile, type Split, UserError } from '@millrace/
 import { mergeSketches, SHARD_FORMAT, sketchOf, SPLITS, sum } from '@millrace/core/internal';
 import type { Origin } from '../inputs/items.js';
 import type { InputFile } from '../inputs/list-files.js';
-import { isFault, Skip, type Skipped } from '../skip.js';
+import { cannotUse, isFault, type Skipped } from '../skip.js';
 import { type EarlierWork, findEarlierWork } from './earlier-work.js';
 import { fingerprintOf } from '../fingerprint.js';
 import { type PartName, type PartRecord, shardPath, shortHash, writeRecord } from './journal.js';
@@ -187,9 +187,9 @@ export class Conversion<Row> {
   }
 
   private count(skipped: Skipped): void {
-    const { source, reason, detail } = skipped;
+    const { reason } = skipped;
     if (this.plan.strict && isFault(skipped)) {
-      throw new UserError(`${new Skip(reason, detail).describe(source)} Without --strict it is skipped.`);
+      throw new UserError(`${cannotUse(skipped)} Without --strict it is skipped.`);
     }
     this.firstSkipped ??= skipped;
     this.skipped[reason] = (this.skipped[reason] ?? 0) + 1;

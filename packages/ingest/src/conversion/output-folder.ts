@@ -9,23 +9,21 @@ import {
   JOURNAL_FOLDER,
   lockFolder,
   MANIFEST_FILE,
-  parseJson,
   partialPath,
+  readJson,
   readManifest,
-  readText,
   SHARD_FORMAT,
+  SKIPPED_FILE,
   SPLITS,
   syncFolder,
-  unlessMissing,
   writeDurably,
 } from '@millrace/core/internal';
+import { prefixOf } from '../inputs/list-files.js';
 import { listParts, type PartName, readRecord, recordPath, shardPath } from './journal.js';
-
-const SKIPPED_FILE = 'skipped.jsonl';
 
 /** Tells the files of the shard set in `out` by their absolute paths, since it may lie among the inputs. */
 export function ownFilesOf(out: string): (path: string) => boolean {
-  const prefix = join(resolve(out), '_').slice(0, -1);
+  const prefix = prefixOf(resolve(out));
   const isOwn = (name: string): boolean =>
     name === MANIFEST_FILE || name === SKIPPED_FILE || /^\w+.part-\d+-\w+\.parquet$/.test(name);
   return (path) => path.startsWith(prefix) && isOwn(path.slice(prefix.length));
@@ -46,8 +44,7 @@ export class OutputFolder {
   }
 
   static async open(path: string): Promise<OutputFolder> {
-    const text = await unlessMissing(readText(join(path, MANIFEST_FILE)));
-    const manifest = parseJson(text ?? '') as Partial<Manifest> | null | undefined;
+    const manifest = (await readJson(join(path, MANIFEST_FILE))) as Partial<Manifest> | null | undefined;
     const isOurs = manifest?.format === SHARD_FORMAT.format;
     // This throws for a newer format, which must not be replaced.
     if (isOurs && manifest.version !== SHARD_FORMAT.version) await readManifest(path);

@@ -22,7 +22,7 @@ import type { Skipped } from '../skip.js';
 import { onWorkers } from '../worker-pool.js';
 import type { ReadResult, ReadTask } from './worker.js';
 
-export const DEFAULT_VAL_SHARE = 0.1;
+const DEFAULT_VAL_SHARE = 0.1;
 
 export interface ReadGamesOptions {
   /** Keep East-only games, whose last round looks like the middle of a full game. */

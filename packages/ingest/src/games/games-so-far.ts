@@ -1,7 +1,7 @@
 import { type GameResult, type Rounds, UserError } from '@millrace/core';
 import { chunksOf } from '../inputs/items.js';
 import { listFiles } from '../inputs/list-files.js';
-import { Skip } from '../skip.js';
+import { cannotUse, Skip } from '../skip.js';
 import { readLog } from './read-log.js';
 
 /** A game that may still be going on. */
@@ -15,7 +15,7 @@ export async function* readGamesSoFar(inputs: readonly string[]): AsyncGenerator
   for await (const chunk of chunksOf(await listFiles(inputs))) {
     for (const { item } of chunk) {
       const log = readLog(item);
-      if (log instanceof Skip) throw new UserError(log.describe(item.source));
+      if (log instanceof Skip) throw new UserError(cannotUse(log.of(item.source)));
       const { rounds, ending } = log;
       if (rounds.length === 0) throw new UserError(`${item.source} cannot be used: no round has started.`);
       yield { source: item.source, rounds, ...(ending instanceof Skip ? {} : ending) };

@@ -27,6 +27,11 @@ export function isClutter(name: string): boolean {
   return /^(\.(?!\.?$)|__MACOSX$|Thumbs\.db$|desktop\.ini$)/.test(name);
 }
 
+/** What `join` would put before the name of a file in the folder. */
+export function prefixOf(folder: string): string {
+  return join(folder, '_').slice(0, -1);
+}
+
 function orNothing<T>(read: (path: string) => T, path: string): T | undefined {
   try {
     return read(path);
@@ -94,7 +99,7 @@ export async function listFiles(
     const real = realpathSync(path);
     if (walking.has(real)) return;
     walking.add(real);
-    const [prefix, absolutePrefix] = [path, absolute].map((folder) => join(folder, '_').slice(0, -1));
+    const [prefix, absolutePrefix] = [path, absolute].map(prefixOf);
     for (const name of names.sort()) if (!isClutter(name)) await visit(prefix + name, absolutePrefix + name);
     walking.delete(real);
   }

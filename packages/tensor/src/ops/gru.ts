@@ -43,14 +43,18 @@ export function packedGru(input: tf.Tensor, offsets: Int32Array, layers: readonl
   );
 }
 
+function inverseOf(order: Int32Array): Int32Array {
+  const inverse = new Int32Array(order.length);
+  order.forEach((row, place) => (inverse[row] = place));
+  return inverse;
+}
+
 /** Reorders rows, with a gather for its gradient too: the stock one is quadratic in rows. */
 function permuteRows(table: tf.Tensor, rows: Int32Array): tf.Tensor {
-  const inverse = new Int32Array(table.shape[0]);
-  rows.forEach((row, place) => (inverse[row] = place));
   return differentiable(
     [table],
     () => [tf.gather(table, rows)],
-    (gradient) => [tf.gather(gradient, inverse)],
+    (gradient) => [tf.gather(gradient, inverseOf(rows))],
   );
 }
 
@@ -70,8 +74,6 @@ function portableGru(
     sequences.filter(({ length }) => length > step).map(({ start }) => start + step),
   );
   const byStep = Int32Array.from(rowsByStep.flat());
-  const bySequence = new Int32Array(byStep.length);
-  byStep.forEach((row, place) => (bySequence[row] = place));
   const running = rowsByStep.map((rows) => rows.length);
 
   let below = permuteRows(input, byStep);
@@ -92,5 +94,5 @@ function portableGru(
     below = tf.concat(steps);
     return below;
   });
-  return permuteRows(tf.concat(states, 1), bySequence) as tf.Tensor2D;
+  return permuteRows(tf.concat(states, 1), inverseOf(byStep)) as tf.Tensor2D;
 }

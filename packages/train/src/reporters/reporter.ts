@@ -6,7 +6,7 @@ import type { TrainEvent } from '../job.js';
 export type Reporter = MonoTypeOperatorFunction<TrainEvent>;
 
 /** Files that are appended to at once, with no buffer that a kill could lose. */
-export class Appender {
+class Appender {
   private readonly files = new Map<string, number>();
 
   has(path: string): boolean {

@@ -8,7 +8,7 @@ import { lastValueFrom, of, tap, toArray } from 'rxjs';
 import { metricsLog } from '../reporters/metrics-log.js';
 import { train } from '../trainer.js';
 
-export const ROWS = 23;
+const ROWS = 23;
 
 function batchOf(epoch, from, to) {
   const inputs = Array.from({ length: to - from }, (_, i) => {
