@@ -5,6 +5,7 @@ import { mayHaveCuda, openCuda } from './cuda/device.js';
 import { DeviceError, type Gpu } from './gpu.js';
 import { loadVariant, usableVariants, type Variant } from './native/addon.js';
 import { NativeBackend, silenceBanner } from './native/backend.js';
+import { compileKernels } from './native/compile.js';
 import { registerNativeKernels } from './native/kernels.js';
 import { mayHaveWebGpu, openWebGpu } from './webgpu/device.js';
 
@@ -62,20 +63,26 @@ async function usePortableBackend(warning?: string): Promise<Device> {
 
 async function useCpu({ threads = availableParallelism(), kernels }: DeviceOptions): Promise<Device> {
   if (kernels === 'portable') return usePortableBackend();
-  let problem = 'are not built';
   try {
-    const variant = usableVariants().at(0);
-    if (variant) {
-      await useNativeBackend(variant, threads);
-      return { name: 'cpu', kernels: 'native', threads };
+    // An installation whose scripts did not run, or that had no compiler then, gets its kernels here.
+    if (usableVariants().length === 0) {
+      await compileKernels(undefined, () =>
+        console.warn('Compiling the native kernels, which is done once and takes up to a minute ...'),
+      );
     }
+    await useNativeBackend(usableVariants()[0], threads);
+    return { name: 'cpu', kernels: 'native', threads };
   } catch (error) {
-    problem = `did not load (${String(error)})`;
+    const { code, syscall, message } = error as NodeJS.ErrnoException;
+    let fix = 'Install a C++17 compiler (g++ or clang++, or set CXX), and the next run will build them';
+    if (syscall) fix = 'Set MILLRACE_KERNELS to a folder where they can be written';
+    if (code === 'ERR_DLOPEN_FAILED')
+      fix =
+        'Delete the folder of that file, or set MILLRACE_KERNELS to a new one, and they will be built again';
+    return usePortableBackend(
+      `The native kernels are not available (${message}), so this will be hundreds of times slower. ${fix}.`,
+    );
   }
-  return usePortableBackend(
-    `The native kernels ${problem}, so this will be hundreds of times slower. ` +
-      `Install a C++17 compiler (g++ or clang++) and run "npm run build" in Millrace's folder.`,
-  );
 }
 
 async function useGpu(name: string, gpu: Gpu, allowsStandIn: boolean): Promise<Device> {

@@ -1,29 +1,64 @@
-// Loads the C++ kernels. They are built twice, so that no AVX2 instruction can reach a processor without it.
-import { existsSync } from 'node:fs';
+// Finds and loads the C++ kernels. Each variant is a file of its own, so that no AVX2 instruction can reach a
+// processor without it.
+import { createHash } from 'node:crypto';
+import { accessSync, constants, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 /** Each file in kernels/ adds the functions that it calls. */
 export interface Addon {
-  hasAvx2(): number;
   setThreads(count: number): void;
 }
 
 export type Variant = 'baseline' | 'avx2';
 
-export function addonPath(variant: Variant): string {
-  return fileURLToPath(
-    new URL(`../../build/${variant}-${process.platform}-${process.arch}.node`, import.meta.url),
-  );
+/** Those of this architecture, fastest first. */
+export const VARIANTS: readonly Variant[] = process.arch === 'x64' ? ['avx2', 'baseline'] : ['baseline'];
+
+export const SOURCES = fileURLToPath(new URL('../../native', import.meta.url));
+const OWN_FOLDER = join(dirname(SOURCES), 'build');
+
+export const sourceNames = (): string[] => readdirSync(SOURCES).filter((name) => /\.(cc|h)$/.test(name));
+
+export const addonName = (name: Variant | 'probe'): string =>
+  `${name}-${process.platform}-${process.arch}.node`;
+
+/** For an installation that the user cannot write to. Named by the sources, since it outlives an upgrade. */
+function cacheFolder(): string {
+  const hash = createHash('sha256');
+  for (const name of sourceNames()) hash.update(readFileSync(join(SOURCES, name)));
+  const cache = process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
+  return join(cache, 'millrace', 'kernels', hash.digest('hex').slice(0, 16));
 }
 
-export function loadVariant(variant: Variant): Addon {
-  return createRequire(import.meta.url)(addonPath(variant)) as Addon;
+/** Where newly compiled kernels go. */
+export function outputFolder(): string {
+  if (process.env.MILLRACE_KERNELS) return resolve(process.env.MILLRACE_KERNELS);
+  try {
+    accessSync(existsSync(OWN_FOLDER) ? OWN_FOLDER : dirname(OWN_FOLDER), constants.W_OK);
+    return OWN_FOLDER;
+  } catch {
+    return cacheFolder();
+  }
 }
 
-/** The variants that are built and that this processor runs, fastest first. */
-export function usableVariants(): Variant[] {
-  if (!existsSync(addonPath('baseline'))) return [];
-  const avx2 = existsSync(addonPath('avx2')) && loadVariant('baseline').hasAvx2();
-  return avx2 ? ['avx2', 'baseline'] : ['baseline'];
+function addonPath(name: Variant | 'probe'): string {
+  const own = join(OWN_FOLDER, addonName(name));
+  return !process.env.MILLRACE_KERNELS && existsSync(own) ? own : join(outputFolder(), addonName(name));
 }
+
+export const loadVariant = (variant: Variant): Addon =>
+  createRequire(import.meta.url)(addonPath(variant)) as Addon;
+
+/** The variants that this processor runs, fastest first. Until the probe is built, only the baseline is known to. */
+export function runnableVariants(): readonly Variant[] {
+  const path = [addonPath('probe'), addonPath('baseline')].find((file) => existsSync(file));
+  const probe = path && (createRequire(import.meta.url)(path) as { hasAvx2?(): boolean });
+  return probe && probe.hasAvx2?.() ? VARIANTS : ['baseline'];
+}
+
+/** Those of them that are built. */
+export const usableVariants = (): Variant[] =>
+  runnableVariants().filter((variant) => existsSync(addonPath(variant)));

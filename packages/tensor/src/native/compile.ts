@@ -1,0 +1,122 @@
+// Compiles the kernels: a file to a core, over precompiled standard headers, which would be half of the work.
+import { mkdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import {
+  addonName,
+  outputFolder,
+  runnableVariants,
+  sourceNames,
+  SOURCES,
+  type Variant,
+  VARIANTS,
+} from './addon.js';
+import { isCurrent, make, stampOf, type Target, words } from './compiler.js';
+
+const VARIANT_FLAGS: Record<Variant, string[]> = { baseline: [], avx2: ['-mavx2', '-mfma'] };
+// Node supplies the N-API symbols. The pool's threads outlive a worker that unloads the addon.
+const LINK_FLAGS = words(
+  process.platform === 'darwin' ? '-shared -undefined dynamic_lookup' : '-shared -Wl,-z,nodelete',
+);
+const PRECOMPILED = words('algorithm atomic cmath numeric stdexcept string vector')
+  .concat(process.arch === 'x64' ? 'immintrin.h' : [])
+  .map((name) => `#include <${name}>\n`)
+  .join('');
+/** Each takes some hundreds of megabytes. */
+const MOST_COMPILERS = 8;
+const [HEARTBEAT_MS, ABANDONED_MS] = [500, 10_000];
+
+/** A source's text, with that of the headers of ours that it includes. */
+function expanded(name: string): string {
+  const text = readFileSync(join(SOURCES, name), 'utf8');
+  return text + [...text.matchAll(/^#include "(.+)"/gm)].map(([, header]) => expanded(header)).join('');
+}
+
+/** Starts no more after a failure, and returns only when no compiler is running. */
+async function makeAll(targets: Target[]): Promise<void> {
+  const failures: unknown[] = [];
+  const work = async (): Promise<void> => {
+    for (let target; failures.length === 0 && (target = targets.shift());)
+      await make(target).catch((error: unknown) => failures.push(error));
+  };
+  await Promise.all(Array.from({ length: Math.min(availableParallelism(), MOST_COMPILERS) }, work));
+  if (failures.length > 0) throw failures[0];
+}
+
+async function compileVariant(variant: Variant, folder: string): Promise<void> {
+  const [flags, work] = [VARIANT_FLAGS[variant], join(folder, 'objects', variant)];
+  const header = join(work, 'standard.h');
+  const objects = sourceNames()
+    .filter((name) => name.endsWith('.cc'))
+    .map((name) => ({
+      output: join(work, `${name}.o`),
+      flags: [...flags, '-c'],
+      inputs: ['-include', header, join(SOURCES, name)],
+      content: expanded(name),
+    }));
+  const addon = {
+    output: join(folder, addonName(variant)),
+    flags: [...flags, ...LINK_FLAGS],
+    inputs: objects.map(({ output }) => output),
+    content: objects.map(stampOf).join(),
+  };
+  if (isCurrent(addon)) return;
+  // Longest first, so that the cores finish together.
+  const stale = objects.filter((one) => !isCurrent(one)).sort((a, b) => b.content.length - a.content.length);
+  // The compiler takes this in the header's place. It costs as much as it saves on four files.
+  const precompiled = `${header}.gch`;
+  const isWorthIt = stale.length > 4;
+  mkdirSync(work, { recursive: true });
+  writeFileSync(header, isWorthIt ? PRECOMPILED : '');
+  rmSync(precompiled, { force: true });
+  try {
+    if (isWorthIt) await make({ output: precompiled, flags, inputs: ['-xc++-header', header], content: '' });
+    await makeAll(stale);
+    await make(addon);
+  } finally {
+    rmSync(precompiled, { force: true });
+  }
+}
+
+/** Waits until no other process is compiling into `folder`, as the ranks of one job would all do at once. */
+async function takeTurn(folder: string): Promise<() => void> {
+  const lock = join(folder, 'compiling');
+  const remove = (): void => rmSync(lock, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true });
+  // mkdir tells whether it made the folder. Times are compared with each other, as another host's clock may be off.
+  for (
+    let touched, since = Date.now();
+    !mkdirSync(lock, { recursive: true });
+    await setTimeout(HEARTBEAT_MS)
+  ) {
+    const latest = statSync(lock, { throwIfNoEntry: false })?.mtimeMs;
+    if (latest !== touched) [touched, since] = [latest, Date.now()];
+    else if (Date.now() - since > ABANDONED_MS) remove();
+  }
+  const heartbeat = setInterval(() => {
+    mkdirSync(lock, { recursive: true });
+    utimesSync(lock, new Date(), new Date());
+  }, HEARTBEAT_MS);
+  return () => {
+    clearInterval(heartbeat);
+    remove();
+  };
+}
+
+/** Compiles `variants`, or else the fastest that this processor runs. `onStart` precedes the long part. */
+export async function compileKernels(variants?: readonly Variant[], onStart?: () => void): Promise<void> {
+  const folder = outputFolder();
+  const release = await takeTurn(folder);
+  try {
+    if (VARIANTS.length > 1) {
+      const probe = join('probe', 'probe.cc');
+      const output = join(folder, addonName('probe'));
+      await make({ output, flags: LINK_FLAGS, inputs: [join(SOURCES, probe)], content: expanded(probe) });
+    }
+    onStart?.();
+    for (const variant of variants ?? runnableVariants().slice(0, 1)) await compileVariant(variant, folder);
+  } finally {
+    release();
+  }
+}
