@@ -17,10 +17,15 @@ const withoutTensorFlow = ['core', 'ingest', 'features'];
 const tests = ['**/*.test.ts', '**/testing/**', 'test/**'];
 
 export default defineConfig(
-  { ignores: ['**/dist/', '.nx/', '.cache/', 'data/', 'runs/'] },
+  { ignores: ['**/dist/', 'bundle/', '.nx/', '.cache/', 'data/', 'runs/'] },
   js.configs.recommended,
   typescript.configs.strict,
-  { files: ['**/*.{js,cjs}'], languageOptions: { globals: { process: 'readonly', module: 'readonly' } } },
+  {
+    files: ['**/*.{js,cjs}'],
+    languageOptions: {
+      globals: { process: 'readonly', module: 'readonly', console: 'readonly', URL: 'readonly' },
+    },
+  },
   {
     files: ['**/src/**/*.ts'],
     ignores: tests,

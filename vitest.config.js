@@ -1,8 +1,8 @@
-import { fileURLToPath, URL } from 'node:url';
+import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
-const suite = (name, include, testTimeout) => ({
-  test: { name, include, testTimeout, hookTimeout: testTimeout, expect: { poll: { timeout: 60_000 } } },
+const suite = (name, include, testTimeout, env = { MILLRACE_DEVICE: 'cpu' }) => ({
+  test: { name, include, env, testTimeout, hookTimeout: testTimeout, expect: { poll: { timeout: 60_000 } } },
   resolve: { alias: { '#support': fileURLToPath(new URL('test/support', import.meta.url)) } },
 });
 
@@ -11,12 +11,13 @@ export default defineConfig({
     // The default leaves one core free, which on two cores doubles the time.
     maxWorkers: '100%',
     projects: [
-      suite('unit', ['packages/*/src/**/*.test.ts', 'test/commands/*.test.ts'], 180_000),
+      suite('unit', ['packages/*/src/**/*.test.ts', 'test/{commands,release}/*.test.ts'], 180_000),
       suite('endurance', ['test/endurance/*.test.ts'], 600_000),
-      suite('gpu', ['test/gpu/*.test.ts'], 600_000),
+      suite('gpu', ['test/gpu/*.test.ts'], 600_000, {}),
       suite('mpi', ['test/mpi/*.test.ts'], 600_000),
       suite('real', ['test/real/*.test.ts'], 600_000),
       suite('interop', ['test/interop/*.test.ts'], 600_000),
+      suite('install', ['test/install/*.test.ts'], 600_000),
     ],
   },
 });

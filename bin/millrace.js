@@ -1,4 +1,15 @@
 #!/usr/bin/env node
-import { main } from '@millrace/cli';
+import { existsSync } from 'node:fs';
+import { compiled, isCheckout } from './locate.js';
 
-process.exitCode = await main(process.argv.slice(2));
+const cli = compiled('cli', 'index.js');
+if (existsSync(cli)) {
+  const { main } = await import(cli);
+  process.exitCode = await main(process.argv.slice(2));
+} else {
+  const fix = isCheckout
+    ? 'Run "npm ci" in its folder'
+    : 'An install from git needs scripts: install it again without --ignore-scripts, or from a tarball';
+  process.stderr.write(`Error: Millrace's TypeScript has not been compiled. ${fix}.\n`);
+  process.exitCode = 2;
+}

@@ -10,7 +10,10 @@ import { registerNativeKernels } from './native/kernels.js';
 import { mayHaveWebGpu, openWebGpu } from './webgpu/device.js';
 
 export interface DeviceOptions {
-  /** `auto` (the default), `cpu`, `webgpu`, `cuda`, or `gpu` for whichever of those two works. `cuda:1` is the second. */
+  /**
+   * `auto`, `cpu`, `webgpu`, `cuda`, or `gpu` for whichever of those two works. `cuda:1` is the second.
+   * Unless given, the variable MILLRACE_DEVICE, or else `auto`.
+   */
   readonly device?: string;
   /** For the CPU. All cores unless given. */
   readonly threads?: number;
@@ -101,7 +104,7 @@ async function useGpu(name: string, gpu: Gpu, allowsStandIn: boolean): Promise<D
 
 /** Makes the device tfjs's current backend. Call it before creating a model. Only `auto` falls back to the CPU. */
 export async function useDevice(options: DeviceOptions = {}): Promise<Device> {
-  const { device = 'auto', localRank = 0 } = options;
+  const { device = process.env.MILLRACE_DEVICE || 'auto', localRank = 0 } = options;
   const [, name, index] = (/^(auto|cpu)$/.exec(device.toLowerCase()) ??
     /^(gpu|cuda|webgpu)(?::(\d+))?$/.exec(device.toLowerCase()) ??
     []) as (string | undefined)[];

@@ -40,8 +40,8 @@ function installed(name: string, from: string): string | undefined {
 /** Relative to the repository. Workspaces come with their links. */
 export function projectFiles(): string[] {
   const files = new Set(
-    ['package.json', 'LICENSE', 'bin/millrace.js', 'tools/peers/pytorch_peer.py'].map((path) =>
-      join(ROOT, path),
+    ['package.json', 'LICENSE', 'bin/millrace.js', 'bin/locate.js', 'tools/peers/pytorch_peer.py'].map(
+      (path) => join(ROOT, path),
     ),
   );
   function addPackage(name: string, from: string): void {
