@@ -1,10 +1,7 @@
 // CSV that a spreadsheet opens without running any of it.
-import { resolve } from 'node:path';
 import { UserError } from '@millrace/core';
 
-export function checkCsvPath(out: string, inputs: readonly string[]): void {
-  if (inputs.some((input) => resolve(input) === resolve(out)))
-    throw new UserError(`--out ${out} would replace an input. Give it another name.`);
+export function checkCsvPath(out: string): void {
   if (/\.(parquet|pq|npy|jsonl?|xlsx?|ods|gz)$/i.test(out))
     throw new UserError(`--out ${out}: these predictions are written as CSV. Give a name that ends in .csv.`);
 }

@@ -2,6 +2,7 @@
 // own because a broken driver ends the process that loads it.
 import { useDevice } from '@millrace/tensor';
 import { computesCorrectly, openCuda, openWebGpu } from '@millrace/tensor/internal';
+import { counted } from './terminal.js';
 
 export interface Finding {
   /** As `--device` takes it. */
@@ -25,7 +26,7 @@ async function probe(): Promise<Omit<Finding, 'device'>> {
     const { kernels, threads, warning } = await useDevice({ device });
     return {
       status: 'ready',
-      detail: `${threads} threads. ${warning ?? 'The native kernels are built.'}`,
+      detail: `${counted(threads, 'thread')}. ${warning ?? 'The native kernels are built.'}`,
       kernels,
     };
   }

@@ -1,4 +1,4 @@
-// What the commands need to know of a kind of raw data. `kinds.ts` lists the entries.
+// What the commands need to know of a kind of raw data. Its listing loads it.
 import type { ConvertEvent, ConvertOptions, SampleOptions } from '@millrace/ingest';
 import type { Observable } from 'rxjs';
 

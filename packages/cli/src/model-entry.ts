@@ -1,14 +1,17 @@
-// What the commands need to know of a model. `models.ts` lists the entries.
+// What the commands need to know of a model. Its listing loads it.
 import type { ShardSet, Split } from '@millrace/core';
 import type { Tree } from '@millrace/core/internal';
 import type { Evaluation } from '@millrace/eval';
 import type { ConvertOptions } from '@millrace/ingest';
 import type { Metadata, Model, TrainingState, Weights } from '@millrace/models';
-import type { EndEvent, Reporter, TrainerSettings, TrainJob } from '@millrace/train';
+import type { Checkpoint, EndEvent, Reporter, TrainerSettings, TrainJob } from '@millrace/train';
 import type { z } from 'zod';
 import type { CommonSettings } from './settings/schema.js';
+import type { IsAuto } from './training/recipe.js';
 
 export type Network = Model & { dispose(): void };
+
+export type CheckpointPlace = Pick<Checkpoint, 'path' | 'step'>;
 
 /** The config file of the tool that a model comes from, in our terms. */
 export interface OriginalConfig {
@@ -28,7 +31,11 @@ export interface OriginalConfig {
   readonly init?: string;
   /** The weights file that the tool resumes from, and that `attach` keeps current. */
   readonly weights?: string;
-  attach?(run: string): Pick<TrainJob, 'takeOver' | 'afterSave'> & { readonly tensorBoard?: Reporter };
+  /** `newest` is the run's newest whole checkpoint, as it was before the folder was locked. */
+  attach?(
+    run: string,
+    newest?: CheckpointPlace,
+  ): Pick<TrainJob, 'takeOver' | 'afterSave'> & { readonly tensorBoard?: Reporter };
 }
 
 /** What a network's shape and metadata can come from, besides the settings. */
@@ -40,7 +47,8 @@ export interface Sources {
   readonly purpose: 'train' | 'resume' | 'use';
 }
 
-export interface Prepared<Settings> extends Pick<TrainJob, 'data' | 'validate'> {
+/** Unless it says otherwise, the data is recognised by the shard set's training and validation splits. */
+interface Prepared<Settings> extends Pick<TrainJob, 'data' | 'validate'> {
   readonly settings: Settings;
   readonly reporter?: Reporter;
   /** More for the train command to print when the run has ended. */
@@ -51,6 +59,8 @@ export interface PredictRequest {
   /** May be empty. */
   readonly inputs: readonly string[];
   readonly json?: boolean;
+  /** It is none of the inputs. */
+  readonly out?: string;
   /** Those of the model's own flags that were given, by their camel-case names. */
   readonly [flag: string]: unknown;
 }
@@ -74,8 +84,6 @@ export type Files = Readonly<Record<string, Uint8Array | string>>;
 
 export interface ModelEntry<Net extends Network = Network, Settings extends CommonSettings = CommonSettings> {
   readonly name: string;
-  /** The kinds of shard set that it trains on. The built-in sample is of the first. */
-  readonly kinds: readonly string[];
   /** What batch sizes and rates count. */
   readonly unit: string;
   /** The names of the scores of a step and of a validation. */
@@ -97,21 +105,25 @@ export interface ModelEntry<Net extends Network = Network, Settings extends Comm
     network: Net,
     shards: ShardSet,
     settings: Settings,
-    isAuto: (key: string) => boolean,
+    isAuto: IsAuto,
   ): Prepared<Settings> | Promise<Prepared<Settings>>;
   evaluate(
     network: Net,
     shards: ShardSet,
     split: Split | 'all',
-    signal: AbortSignal | undefined,
-    settings: Settings,
+    options: { readonly settings: Settings; readonly signal?: AbortSignal },
   ): Promise<Evaluation>;
-  predict(network: Net, request: PredictRequest, settings: Settings): Promise<Prediction>;
+  /** Loaded on demand, since it brings the readers of raw files with it. */
+  predictions(): Promise<Predictor<Net, Settings>>;
   /** Formats besides safetensors. */
   readonly exports: Readonly<Record<string, Exporter<Net>['write']>>;
 }
 
-/** A method, so that the entry for one network counts as an entry for any. */
+// These are methods, so that the entry for one network counts as an entry for any.
+interface Predictor<Net, Settings> {
+  predict(network: Net, request: PredictRequest, settings: Settings): Promise<Prediction>;
+}
+
 interface Exporter<Net> {
   write(job: ExportJob<Net>): Files | Promise<Files>;
 }

@@ -1,8 +1,10 @@
 // The commands and their flags. Each command's code is loaded only when it runs, so that --help is instant.
 import { createRequire } from 'node:module';
 import { Argument, Command, Option } from 'commander';
-import { share, wholeNumber } from './flag-types.js';
-import { addOwnFlags, examplesOf } from './own-flags.js';
+import { KINDS, MODELS } from './catalog.js';
+import { share, wholeNumber } from './flag-values.js';
+import { namesOf } from './listing.js';
+import { addOwnFlags, ownExamples } from './own-flags.js';
 
 const shared = {
   json: () => new Option('--json', 'print one JSON object on stdout'),
@@ -21,68 +23,68 @@ const shared = {
     ),
 } satisfies Record<string, () => Option>;
 
-const KINDS = 'games, tokens, graph, pairs, table or images';
+const SETTINGS = ['preset', 'config', 'set'] as const;
 const WEIGHTS = 'a run, a checkpoint, or a weights file';
 const INPUTS = 'files, folders, quoted patterns, or zip and tar archives';
 
-type Load = () => Promise<{ run: (...args: never[]) => Promise<void> }>;
+const EXAMPLES = [
+  'train grp',
+  'convert table penguins.csv --label species --out data/penguins',
+  'train classifier --data data/penguins --out runs/penguins',
+  'eval runs/penguins',
+  'report runs/penguins --out report.html',
+];
+const LAST_WORDS = `With no input, convert and train use a simulated sample.
+Each command's --help has its flags and more examples.`;
+
+const examplesText = (start: string, examples: readonly string[]): string =>
+  `\nExamples:${examples.map((example) => `\n  ${start} ${example}`).join('')}`;
 
 export function createProgram(): Command {
   const { version } = createRequire(import.meta.url)('../package.json') as { version: string };
+  const [kinds, models] = [KINDS, MODELS].map((listings) => namesOf(listings).join(', '));
   const program = new Command('millrace')
     .description('Turns raw files into Parquet shards, and trains models on them.')
     .version(version)
+    .addHelpText('after', `${examplesText('millrace', EXAMPLES)}\n\n${LAST_WORDS}`)
+    .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'Error:')) })
     .exitOverride();
 
+  /** Its code is the `run` of the file of its name in commands/. Every command takes --json. */
   function command(
     name: string,
     description: string,
-    load: Load,
     options: (keyof typeof shared)[],
-    ...examples: string[]
+    examples: string[] = [],
   ): Command {
     const added = program.command(name).description(description);
-    for (const option of options) added.addOption(shared[option]());
-    const lines = [...examples, ...examplesOf(name)]
-      .map((example) => `\n  millrace ${name} ${example}`)
-      .join('');
+    for (const option of [...options, 'json' as const]) added.addOption(shared[option]());
     return added
-      .addHelpText('after', `\nExamples:${lines}`)
-      .action(async (...args) => (await load()).run(...(args as never[])));
+      .addHelpText('after', examplesText(`millrace ${name}`, [...examples, ...ownExamples(added)]))
+      .action(async (...args: unknown[]) => {
+        const { run } = (await import(`./commands/${name}.js`)) as {
+          run: (...args: unknown[]) => Promise<void>;
+        };
+        await run(...args);
+      });
   }
 
-  command('convert', 'turn raw files into a shard set', () => import('./commands/convert.js'), [
-    'seed',
-    'threads',
-    'json',
-  ])
-    .argument('[kind]', KINDS)
+  command('convert', 'turn raw files into a shard set', ['seed', 'threads'])
+    .argument('[kind]', `${kinds} (default: ${KINDS[0].name})`)
     .argument('[input...]', `${INPUTS} (default: a simulated sample)`)
     .option('--out <dir>', 'the shard set (default: data/KIND)')
     .option('--val <input...>', 'validation inputs, in place of a share')
     .option('--test <input...>', 'test inputs')
-    .option('--val-share <share>', 'share set aside for validation (default: by the kind)', share)
+    .option('--val-share <share>', 'share set aside for validation (default: 0.1)', share)
     .option('--strict', 'fail at bad input instead of skipping it');
 
-  command('sample', 'write simulated raw files', () => import('./commands/sample.js'), [
-    'seed',
-    'threads',
-    'json',
-  ])
-    .argument('<kind>', KINDS)
+  command('sample', 'write simulated raw files', ['seed', 'threads'])
+    .argument('<kind>', kinds)
     .requiredOption('--out <dir>', 'where to write them')
     .option('--count <n>', 'how many (default: as the built-in sample)', wholeNumber(1));
 
-  command('train', 'train a model, or resume a run', () => import('./commands/train.js'), [
-    'preset',
-    'config',
-    'set',
-    'seed',
-    'device',
-    'threads',
-    'json',
-  ])
-    .argument('<model>', 'grp, llama, decagon, embedding or classifier')
+  command('train', 'train a model, or resume a run', [...SETTINGS, 'seed', 'device', 'threads'])
+    .argument('<model>', models)
     .option('--data <dir>', "a shard set (default: the run's own, or a simulated sample)")
     .option('--out <run>', "the run's folder (default: runs/MODEL)")
     .option('--steps <n>', "the run's total steps (default: by the amount of data)", wholeNumber(0))
@@ -91,10 +93,8 @@ export function createProgram(): Command {
   command(
     'eval',
     'score weights beside the baseline',
-    () => import('./commands/eval.js'),
-    ['best', 'preset', 'config', 'set', 'device', 'threads', 'json'],
-    'runs/grp',
-    'grp.pth --data data/games --split all',
+    ['best', ...SETTINGS, 'device', 'threads'],
+    ['runs/grp', 'runs/decagon --best --split test', 'grp.pth --data data/games --split all'],
   )
     .argument('[weights]', WEIGHTS)
     .option('--data <dir>', "a shard set (default: the run's own)")
@@ -103,66 +103,31 @@ export function createProgram(): Command {
     )
     .option('--model <name>', 'with no weights given, the model whose default run to score');
 
-  command('predict', 'apply weights to raw files', () => import('./commands/predict.js'), [
-    'best',
-    'data',
-    'preset',
-    'config',
-    'set',
-    'seed',
-    'device',
-    'threads',
-    'json',
-  ])
+  command('predict', 'apply weights to raw files', ['best', 'data', ...SETTINGS, 'seed', 'device', 'threads'])
     .argument('<weights>', WEIGHTS)
     .argument('[input...]', INPUTS);
 
-  command('export', 'write weights for another tool', () => import('./commands/export.js'), [
-    'best',
-    'data',
-    'preset',
-    'config',
-    'set',
-    'json',
-  ])
+  command('export', 'write weights for another tool', ['best', 'data', ...SETTINGS])
     .argument('<weights>', WEIGHTS)
     .requiredOption('--format <name>', "safetensors, or one of the model's own, as in the examples")
     .requiredOption('--out <path>', 'the file or folder to write');
 
-  command(
-    'inspect',
-    'describe and check shards, a run or weights',
-    () => import('./commands/inspect.js'),
-    ['json'],
-    'data/games',
-    'runs/grp',
-  ).argument('<path>', `a shard set, ${WEIGHTS}`);
+  command('inspect', 'describe and check shards, a run or weights', [], ['data/games', 'runs/grp']).argument(
+    '<path>',
+    `a shard set, ${WEIGHTS}`,
+  );
 
-  command(
-    'report',
-    'draw runs on one HTML page',
-    () => import('./commands/report.js'),
-    ['json'],
-    'runs/grp runs/wide --out report.html',
-  )
+  command('report', 'draw runs on one HTML page', [], ['runs/grp runs/wide --out report.html'])
     .argument('<run...>', "the runs' folders")
     .requiredOption('--out <file>', 'the page to write');
 
-  command(
-    'doctor',
-    'list the devices, and how to get those that are missing',
-    () => import('./commands/doctor.js'),
-    ['json'],
-    '--json',
-  );
+  command('doctor', 'list the devices, and how to get those that are missing', [], ['--json']);
 
   command(
     'setup',
     'fetch or link what a device needs, and build its binding',
-    () => import('./commands/setup.js'),
-    ['json'],
-    'cuda',
-    'cuda --from /opt/libtensorflow',
+    [],
+    ['cuda', 'cuda --from /opt/libtensorflow'],
   )
     .addArgument(new Argument('<device>', 'the others need no set-up').choices(['cuda']))
     .option(

@@ -52,3 +52,8 @@ export class Progress {
     this.bar = undefined;
   }
 }
+
+/** Wipes a progress bar first, which then draws itself again. */
+export function sayOverProgress(line: string): void {
+  say(`${process.stderr.isTTY ? '\r\x1b[K' : ''}${line}`);
+}

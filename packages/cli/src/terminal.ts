@@ -33,12 +33,16 @@ export function printEither(
 
 export const count = (value: number): string => Math.round(value).toLocaleString('en-US');
 
-export const figure = (value: number): string =>
-  Number.isInteger(value) && value > 1 ? count(value) : value.toFixed(4);
+export const counted = (value: number, one: string, many = `${one}s`): string =>
+  `${count(value)} ${value === 1 ? one : many}`;
+
+export const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
 
 /** Columns of equal width: the first `leftAligned` to the left, the others to the right. */
 export function table(rows: readonly (readonly string[])[], leftAligned = 1): string {
-  const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
+  const widths = rows[0].map((_, column) =>
+    rows.reduce((most, row) => Math.max(most, row[column].length), 0),
+  );
   const padded = (cell: string, column: number): string =>
     column < leftAligned ? cell.padEnd(widths[column]) : cell.padStart(widths[column]);
   return rows.map((row) => row.map(padded).join('  ').trimEnd()).join('\n');

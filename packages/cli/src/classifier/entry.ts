@@ -1,15 +1,14 @@
 // Ties the classifier's stages together for the commands.
 import { type Encoding, encodingOf, UserError } from '@millrace/core';
 import { sum } from '@millrace/core/internal';
-import { evaluateClassifier, meanScores } from '@millrace/eval';
+import { evaluateClassifier } from '@millrace/eval';
 import { denseBatchesPerEpoch, labelledBatches } from '@millrace/features';
 import { Classifier, classifierToOnnx } from '@millrace/models';
 import { classifierConfigOf, encodingIn } from '@millrace/models/internal';
-import { take } from 'rxjs';
 import type { ModelEntry, Sources } from '../model-entry.js';
+import { validationOn } from '../training/validation.js';
 import { epochLines } from './epoch-line.js';
 import { BROS_PRESET, readOriginalConfig } from './original-config.js';
-import { predictClasses } from './predictions.js';
 import {
   CLASSIFIER_DEFAULTS,
   classifierSchema,
@@ -31,7 +30,6 @@ async function encodingFor(sources: Sources): Promise<Encoding> {
 
 export const classifier: ModelEntry<Classifier, ClassifierSettings> = {
   name: 'classifier',
-  kinds: ['table', 'images'],
   unit: 'rows',
   metrics: ['loss', 'accuracy'],
   schema: classifierSchema,
@@ -50,28 +48,24 @@ export const classifier: ModelEntry<Classifier, ClassifierSettings> = {
   },
 
   prepare(network, shards, given, isAuto) {
-    const [rows, heldOut] = [shards.split('train'), shards.split('val')];
+    const rows = shards.split('train');
     if (sum(encodingOf(shards).counts) === 0)
       throw new UserError(`${shards.folder} has no labelled training rows.`);
     const { settings, stepsPerEpoch } = withRecipe(given, network.config, rows.rows, isAuto);
     const order = { batchSize: settings.train.batch_size, encoding: network.encoding };
-    // A fixed seed: the same rows every time, drawn from all over the split.
-    const validation = labelledBatches(shards, 'val', { ...order, seed: 0 });
     return {
       settings,
       data: {
         batchesPerEpoch: denseBatchesPerEpoch(rows, order.batchSize),
         batches: (from) =>
           labelledBatches(shards, 'train', { ...order, seed: settings.seed, epochs: Infinity, from }),
-        identity: { train: rows, val: heldOut },
       },
-      validate: (batches, signal, ranks) =>
-        meanScores(network, validation.pipe(take(batches ?? Infinity)), signal, ranks),
+      validate: validationOn(network, (seed) => labelledBatches(shards, 'val', { ...order, seed })),
       reporter: epochLines(stepsPerEpoch),
     };
   },
 
   evaluate: evaluateClassifier,
-  predict: predictClasses,
+  predictions: () => import('./predictions.js'),
   exports: { onnx: async (job) => ({ [job.out]: await job.withNetwork(classifierToOnnx) }) },
 };

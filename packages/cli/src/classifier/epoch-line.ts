@@ -1,7 +1,7 @@
 // The original's line at the end of each training epoch, with the mean loss where it has the sum.
 import type { Reporter } from '@millrace/train';
 import { defer, tap } from 'rxjs';
-import { sayOverProgress } from '../conversion-notes.js';
+import { sayOverProgress } from '../progress.js';
 
 /** As Python prints a float. */
 function pythonFloat(value: number): string {

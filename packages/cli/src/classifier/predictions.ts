@@ -1,15 +1,14 @@
 // What `millrace predict` gives for rows and images.
-import { mkdir } from 'node:fs/promises';
-import { dirname } from 'node:path';
 import { UserError } from '@millrace/core';
-import { indexBySpelling, type TableEncoding, writeDurably } from '@millrace/core/internal';
+import { indexBySpelling, type TableEncoding } from '@millrace/core/internal';
 import { type ClassPrediction, classPredictor } from '@millrace/eval';
 import type { Example } from '@millrace/features';
 import { readImages, readRows, type ReadRowsOptions, type Skipped } from '@millrace/ingest';
 import type { Classifier } from '@millrace/models';
 import { checkCsvPath, toCsv } from '../csv.js';
-import type { PredictRequest } from '../model-entry.js';
-import { count, table, warn } from '../terminal.js';
+import type { Prediction, PredictRequest } from '../model-entry.js';
+import { writeOutput } from '../output-file.js';
+import { count, counted, percent, table, warn } from '../terminal.js';
 
 const BATCH_ROWS = 128;
 /** The terminal shows this many of the likeliest classes. */
@@ -60,13 +59,13 @@ async function* predictionsOf(
   request: PredictRequest,
   skipped: Skipped[],
 ): AsyncGenerator<Sourced<ClassPrediction>[]> {
-  const predict = classPredictor(model);
+  const classify = classPredictor(model);
   const batch: Sourced<{ example: Example }>[] = [];
   let total = 0;
   async function take(): Promise<Sourced<ClassPrediction>[]> {
     const taken = batch.splice(0);
     total += taken.length;
-    const predictions = await predict(taken.map(({ example }) => example));
+    const predictions = await classify(taken.map(({ example }) => example));
     return predictions.map((prediction, i) => ({
       source: taken[i].source,
       ...prediction,
@@ -88,7 +87,6 @@ function predictionsTable(
   classes: readonly string[],
   predictions: readonly Sourced<ClassPrediction>[],
 ): string {
-  const percent = (chance: number): string => `${(100 * chance).toFixed(1)}%`;
   const rows = predictions.map(({ source, label, probabilities }) => {
     const others = [...classes.keys()]
       .filter((other) => other !== label)
@@ -101,56 +99,55 @@ function predictionsTable(
   return table([['source', 'class', 'probability', 'then'], ...rows], 4);
 }
 
-export async function predictClasses(
-  model: Classifier,
-  request: PredictRequest,
-): Promise<{ json: object; text: () => string }> {
+type Batches = AsyncIterable<Sourced<ClassPrediction>[]>;
+
+async function written(out: string, batches: Batches, classes: readonly string[]): Promise<Prediction> {
+  checkCsvPath(out);
+  let rows = 0;
+  async function* lines(): AsyncGenerator<string> {
+    yield await toCsv([['source', 'class', ...classes.map((name) => `p(${name})`)]]);
+    for await (const batch of batches) {
+      rows += batch.length;
+      yield await toCsv(
+        batch.map(({ source, label, probabilities }) => [
+          source,
+          classes[label],
+          ...probabilities.map((p) => Number(p.toPrecision(7))),
+        ]),
+      );
+    }
+  }
+  await writeOutput(out, lines());
+  return { json: { out, rows, classes }, text: () => `Wrote ${counted(rows, 'prediction')} to ${out}.` };
+}
+
+async function printed(batches: Batches, classes: readonly string[]): Promise<Prediction> {
+  const all: Sourced<ClassPrediction>[] = [];
+  for await (const batch of batches) {
+    if (all.push(...batch) * (classes.length + 5) > MAX_PRINTED_PROBABILITIES)
+      throw new UserError(
+        `There are more than ${count(all.length)} predictions, too many to print. Write them to a file with --out.`,
+      );
+  }
+  const predictions = all.map(({ source, label, probabilities }) => ({
+    source,
+    class: classes[label],
+    probabilities,
+  }));
+  return { json: { classes, predictions }, text: () => predictionsTable(classes, all) };
+}
+
+export async function predict(model: Classifier, request: PredictRequest): Promise<Prediction> {
   const { inputs, out } = request;
   const { classes, kind } = model.encoding;
   if (inputs.length === 0) throw new UserError(`Name the ${kind} to classify, after the weights.`);
   const skipped: Skipped[] = [];
   const batches = predictionsOf(model, request, skipped);
-  let result: { json: object; text: () => string };
-
-  if (typeof out === 'string') {
-    checkCsvPath(out, inputs);
-    let rows = 0;
-    async function* lines(): AsyncGenerator<string> {
-      yield await toCsv([['source', 'class', ...classes.map((name) => `p(${name})`)]]);
-      for await (const batch of batches) {
-        rows += batch.length;
-        yield await toCsv(
-          batch.map(({ source, label, probabilities }) => [
-            source,
-            classes[label],
-            ...probabilities.map((p) => Number(p.toPrecision(7))),
-          ]),
-        );
-      }
-    }
-    await mkdir(dirname(out), { recursive: true });
-    await writeDurably(out, lines());
-    result = {
-      json: { out, rows, classes, skipped },
-      text: () => `Wrote ${count(rows)} predictions to ${out}.`,
-    };
-  } else {
-    const all: Sourced<ClassPrediction>[] = [];
-    for await (const batch of batches) {
-      if (all.push(...batch) * (classes.length + 5) > MAX_PRINTED_PROBABILITIES)
-        throw new UserError(
-          `There are more than ${count(all.length)} predictions, too many to print. Write them to a file with --out.`,
-        );
-    }
-    const predictions = all.map(({ source, label, probabilities }) => ({
-      source,
-      class: classes[label],
-      probabilities,
-    }));
-    result = { json: { classes, predictions, skipped }, text: () => predictionsTable(classes, all) };
-  }
+  const { json, text } = await (out === undefined
+    ? printed(batches, classes)
+    : written(out, batches, classes));
   for (const { source, detail } of skipped.slice(0, MOST_WARNINGS)) warn(`${source} is skipped: ${detail}.`);
   if (skipped.length > MOST_WARNINGS)
-    warn(`${count(skipped.length - MOST_WARNINGS)} more are skipped; --json lists them.`);
-  return result;
+    warn(`${counted(skipped.length - MOST_WARNINGS, 'more is', 'more are')} skipped; --json lists them.`);
+  return { json: { ...json, skipped }, text };
 }

@@ -5,7 +5,7 @@ import { DEFAULT_NETWORKS } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
 import { commonSchema } from '../settings/schema.js';
-import { withWarmup } from '../settings/warmup.js';
+import { clamp, type IsAuto, stepsPerEpochOf, withWarmup } from '../training/recipe.js';
 
 const widths = (most: number): z.ZodType<number[]> =>
   z.preprocess(
@@ -79,30 +79,27 @@ export function withRecipe(
   settings: ClassifierSettings,
   config: ClassifierConfig,
   rows: number,
-  isAuto: (key: string) => boolean,
+  isAuto: IsAuto,
 ): { settings: ClassifierSettings; stepsPerEpoch: number } {
-  const { optimizer, schedule } = settings;
+  const { optimizer } = settings;
   const { val_interval, ...train } = settings.train;
   if (isAuto('train.batch_size'))
     train.batch_size = rows < RECIPE.batch.largeFromRows ? RECIPE.batch.small : RECIPE.batch.large;
-  const stepsPerEpoch = Math.ceil(Math.ceil(rows / train.batch_size) / train.accumulate);
+  const stepsPerEpoch = stepsPerEpochOf(settings, Math.ceil(rows / train.batch_size));
   if (isAuto('train.epochs') && train.steps === undefined) {
     const { most, least, timesRootOfRows } = RECIPE.epochs;
-    train.epochs = Math.max(least, Math.min(most, Math.round(timesRootOfRows / Math.sqrt(rows))));
+    train.epochs = clamp(Math.round(timesRootOfRows / Math.sqrt(rows)), least, most);
   }
   train.val_every ??= val_interval && val_interval * stepsPerEpoch;
   const decay =
     isAuto('optimizer.weight_decay') && optimizer.name === 'adamw'
       ? RECIPE.weightDecay
       : optimizer.weight_decay;
-  return {
-    stepsPerEpoch,
-    settings: {
-      ...settings,
-      model: { ...modelSettings(config), dropout: config.dropout },
-      train,
-      optimizer: { ...optimizer, weight_decay: decay },
-      schedule: withWarmup({ train, schedule }, stepsPerEpoch, isAuto),
-    },
+  const filled = {
+    ...settings,
+    model: { ...modelSettings(config), dropout: config.dropout },
+    train,
+    optimizer: { ...optimizer, weight_decay: decay },
   };
+  return { stepsPerEpoch, settings: withWarmup(filled, stepsPerEpoch, isAuto) };
 }

@@ -1,14 +1,17 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { UserError } from '@millrace/core';
 import type { ConvertOptions } from '@millrace/ingest';
 import { shareConversion } from '@millrace/ingest/internal';
 import type { Command } from 'commander';
-import { convertSample, convertWithProgress, describeConversion, sampleShardsPath } from '../ingesting.js';
-import { kindNamed, KINDS } from '../kinds.js';
+import { KINDS } from '../catalog.js';
+import { convertWithProgress, describeConversion } from '../conversion/convert.js';
+import { convertSample } from '../conversion/sample.js';
+import { defaultShards } from '../default-folders.js';
+import { namesOf } from '../listing.js';
+import { kindNamed } from '../look-up.js';
 import { refuseOthersFlags } from '../own-flags.js';
 import { asRank } from '../ranks.js';
-import { printResult, warn } from '../terminal.js';
+import { printResult, say, warn } from '../terminal.js';
 
 type Flags = Partial<Omit<ConvertOptions, 'inputs'>> & { json?: boolean };
 
@@ -23,7 +26,7 @@ export async function run(
     first !== undefined &&
     !KINDS.some(({ name }) => name === first) &&
     (existsSync(first) || /\W/.test(first));
-  const kind = first === undefined || isInput ? KINDS[0] : kindNamed(first);
+  const kind = await (first === undefined || isInput ? KINDS[0] : kindNamed(first)).load();
   refuseOthersFlags(command, kind.name);
   const inputs = isInput ? [first, ...rest] : rest;
   const usesSample = inputs.length === 0;
@@ -33,7 +36,9 @@ export async function run(
     );
   }
   if (flags.val && flags.valShare !== undefined) throw new UserError('Give --val or --val-share, not both.');
-  const out = flags.out ?? (usesSample ? sampleShardsPath(kind) : join('data', kind.name));
+  if (isInput)
+    say(`No kind was given, so this reads ${kind.name}. The kinds are ${namesOf(KINDS).join(', ')}.`);
+  const out = flags.out ?? defaultShards(kind.name, usesSample);
   const result = await asRank((ranks, asked) =>
     shareConversion(ranks, { threads: flags.threads, signal: asked }, (shared, signal) =>
       usesSample

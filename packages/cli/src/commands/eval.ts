@@ -1,48 +1,55 @@
 import { existsSync } from 'node:fs';
 import { type Split, UserError } from '@millrace/core';
 import { holdsAll } from '@millrace/core/internal';
-import { metricsTable } from '../evaluation.js';
-import { modelNamed } from '../models.js';
-import { modelOf, openWeights, shardsFor, withNetwork } from '../open-weights.js';
-import { defaultRun } from '../run-plan.js';
-import type { SettingsFlags } from '../settings/gather.js';
+import { listCheckpoints } from '@millrace/train/internal';
+import { defaultRun, defaultShards } from '../default-folders.js';
+import { modelNamed } from '../look-up.js';
+import { metricsTable } from '../metrics-table.js';
 import { printEither, say, warn } from '../terminal.js';
-import { trainModel } from './train.js';
+import { evaluateWeights, type NetworkFlags, shardsFor, withModel } from '../weights/network.js';
+import { openWeights } from '../weights/open.js';
 
-interface Flags extends SettingsFlags {
-  readonly data?: string;
+interface Flags extends NetworkFlags {
   readonly split: Split | 'all';
   readonly model?: string;
   readonly best?: boolean;
   readonly json?: boolean;
 }
 
+const hasCheckpoints = async (run: string): Promise<boolean> => (await listCheckpoints(run)).length > 0;
+
 /** The run that `train` makes when it is given no folder. On the sample, it is trained if it is not there. */
 async function findDefaultRun({ model, data, device, threads }: Flags): Promise<string> {
   if (model === undefined)
     throw new UserError('Name the weights to evaluate: a run, a checkpoint or a file.');
-  const [own, onSample] = [false, true].map((usesSample) => defaultRun(modelNamed(model).name, usesSample));
-  const folder = existsSync(own) || data !== undefined ? own : onSample;
-  if (folder === onSample && !existsSync(folder)) await trainModel(model, { device, threads, config: false });
-  say(`No weights were given, so this evaluates ${folder}.`);
-  return folder;
+  const { name, kinds } = modelNamed(model);
+  const [own, onSample] = [defaultRun(name, false), defaultRun(name, true)];
+  if (await hasCheckpoints(own)) return own;
+  if (data !== undefined)
+    throw new UserError(
+      `There is no run in ${own}. Name the weights to evaluate on ${data}, or train them first.`,
+    );
+  if (!(await hasCheckpoints(onSample)) || !existsSync(defaultShards(kinds[0].name, true))) {
+    say(`There is nothing to evaluate yet, so this runs "millrace train ${name}" first.`);
+    const { trainModel } = await import('./train.js');
+    await trainModel(name, { device, threads, config: false });
+  }
+  return onSample;
 }
 
-export async function run(path: string | undefined, flags: Flags): Promise<void> {
+export async function run(given: string | undefined, flags: Flags): Promise<void> {
   const { split } = flags;
-  const opened = await openWeights(path ?? (await findDefaultRun(flags)), flags.best);
-  const entry = modelOf(opened);
-  if (flags.model !== undefined && modelNamed(flags.model) !== entry) {
-    throw new UserError(`${opened.path} holds ${entry.name} weights, not ${flags.model}.`);
-  }
-  const shards = await shardsFor(opened, flags.data);
-  const trainedOn = opened.checkpoint?.record.data.train.sketch;
+  const path = given ?? (await findDefaultRun(flags));
+  if (given === undefined) say(`No weights were given, so this evaluates ${path}.`);
+  const known = await withModel(await openWeights(path, flags.best));
+  if (flags.model !== undefined && modelNamed(flags.model).name !== known.entry.name)
+    throw new UserError(`${path} holds ${known.entry.name} weights, not ${flags.model}.`);
+  const shards = await shardsFor(known, flags.data);
+  const trainedOn = known.checkpoint?.record.data.train.sketch;
   if (flags.data === undefined && trainedOn && !holdsAll(shards.split('train').sketch, trainedOn))
     warn(
       `${shards.folder} has changed since the run was trained on it, so its held-out rows may have been training rows.`,
     );
-  const { metrics } = await withNetwork(opened, { config: false, ...flags }, (network, settings) =>
-    entry.evaluate(network, shards, split, undefined, settings),
-  );
+  const { metrics } = await evaluateWeights(known, shards, split, flags);
   printEither(flags, metrics, () => metricsTable(metrics, split, true));
 }

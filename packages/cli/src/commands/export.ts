@@ -1,20 +1,18 @@
-import { mkdir } from 'node:fs/promises';
-import { dirname } from 'node:path';
 import { UserError } from '@millrace/core';
-import { writeDurably } from '@millrace/core/internal';
 import { encodeSafetensors } from '@millrace/models';
 import type { ModelEntry } from '../model-entry.js';
-import { modelOf, openWeights, withNetwork } from '../open-weights.js';
-import type { SettingsFlags } from '../settings/gather.js';
+import { refuseToReplace, writeOutput } from '../output-file.js';
 import { printResult } from '../terminal.js';
+import { type NetworkFlags, withModel, withNetwork } from '../weights/network.js';
+import { openWeights } from '../weights/open.js';
 
 export async function run(
   path: string,
-  flags: SettingsFlags & { data?: string; format: string; out: string; best?: boolean; json?: boolean },
+  flags: NetworkFlags & { format: string; out: string; best?: boolean; json?: boolean },
 ): Promise<void> {
   const { format, out } = flags;
-  const opened = await openWeights(path, flags.best);
-  const entry = modelOf(opened);
+  const known = await withModel(await openWeights(path, flags.best));
+  const { entry } = known;
   const formats: ModelEntry['exports'] = {
     ...entry.exports,
     safetensors: ({ state }) => ({
@@ -27,19 +25,17 @@ export async function run(
     );
   }
   const files = await formats[format]({
-    state: opened.state,
-    settings: opened.checkpoint?.record.settings,
+    state: known.state,
+    settings: known.checkpoint?.record.settings,
     out,
-    withNetwork: (work) => withNetwork(opened, { config: false, ...flags, device: 'cpu' }, work),
+    withNetwork: (work) => withNetwork(known, { config: false, ...flags, device: 'cpu' }, work),
   });
-  for (const [file, content] of Object.entries(files)) {
-    await mkdir(dirname(file), { recursive: true });
-    await writeDurably(file, content);
-  }
   const written = Object.keys(files);
+  for (const file of [out, ...written]) await refuseToReplace(file, [path]);
+  for (const file of written) await writeOutput(file, files[file]);
   printResult(
     flags,
-    { out, format, steps: opened.state.step, files: written },
+    { out, format, steps: known.state.step, files: written },
     `Wrote ${written.join(', ')}.`,
   );
 }

@@ -25,18 +25,16 @@ async function describeShards(folder: string): Promise<object> {
 
 async function describeWeights(path: string): Promise<object> {
   // Loaded only here: a shard set needs no TensorFlow.js.
-  const [{ notesOf }, { openWeights }, { MODELS }, { listCheckpoints }] = await Promise.all([
-    import('../earlier-run.js'),
-    import('../open-weights.js'),
-    import('../models.js'),
+  const [{ notesOf }, { openWeights }, { findModel }, { listCheckpoints }] = await Promise.all([
+    import('../training/earlier-run.js'),
+    import('../weights/open.js'),
+    import('../weights/network.js'),
     import('@millrace/train/internal'),
   ]);
-  const { state, checkpoint } = await openWeights(path);
+  const opened = await openWeights(path);
+  const { state, checkpoint } = opened;
   const network = {
-    model:
-      checkpoint?.record.model ??
-      MODELS.find((entry) => entry.recognise(state.weights, state.metadata ?? {}))?.name ??
-      'unknown',
+    model: checkpoint?.record.model ?? (await findModel(opened))?.name ?? 'unknown',
     steps: state.step,
     parameters: sum([...state.weights.values()].map(({ values }) => values.length)),
     optimizer_state: state.optimizer.tensors.size > 0,

@@ -1,25 +1,20 @@
-import { mkdir } from 'node:fs/promises';
-import { basename, dirname, normalize, resolve } from 'node:path';
-import { openShards, UserError } from '@millrace/core';
-import { writeDurably } from '@millrace/core/internal';
+import { basename, normalize, resolve } from 'node:path';
+import { UserError } from '@millrace/core';
 import { type Evaluation, renderReport, type ReportedRun } from '@millrace/eval';
 import { type Checkpoint, readMetricsLog } from '@millrace/train';
-import { notesOf } from '../earlier-run.js';
-import { storedEvaluation } from '../evaluation.js';
-import { checkpointOfRun, modelOf, withNetwork } from '../open-weights.js';
+import { writeOutput } from '../output-file.js';
 import { printResult, warn } from '../terminal.js';
+import { notesOf } from '../training/earlier-run.js';
+import { storedEvaluation } from '../training/stored-evaluation.js';
+import { evaluateWeights, shardsFor, withModel } from '../weights/network.js';
+import { checkpointOfRun } from '../weights/open.js';
 
 /** For a run that has not finished. Its curves are worth a page even if this fails. */
 async function evaluateNow(path: string, checkpoint: Checkpoint): Promise<Evaluation | undefined> {
-  const { data } = notesOf(checkpoint);
-  if (data === undefined) return undefined;
+  if (notesOf(checkpoint).data === undefined) return undefined;
   try {
-    const opened = { path, state: checkpoint, checkpoint };
-    const entry = modelOf(opened);
-    const shards = await openShards(data, entry.kinds);
-    return await withNetwork(opened, { config: false }, (network, settings) =>
-      entry.evaluate(network, shards, 'val', undefined, settings),
-    );
+    const known = await withModel({ path, state: checkpoint, checkpoint });
+    return await evaluateWeights(known, await shardsFor(known), 'val');
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     warn(`${path} is shown without its evaluation. ${error.message}`);
@@ -45,8 +40,6 @@ export async function run(paths: string[], flags: { out: string; json?: boolean 
       evaluation,
     });
   }
-  const html = await renderReport(runs);
-  await mkdir(dirname(flags.out), { recursive: true });
-  await writeDurably(flags.out, html);
+  await writeOutput(flags.out, await renderReport(runs));
   printResult(flags, { out: flags.out }, `Wrote ${flags.out}.`);
 }

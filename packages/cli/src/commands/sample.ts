@@ -1,8 +1,8 @@
 import type { SampleOptions } from '@millrace/ingest';
 import type { Command } from 'commander';
-import { sampleUnit, sampleWithProgress } from '../ingesting.js';
+import { sampleUnit, sampleWithProgress } from '../conversion/sample.js';
 import { interruptible } from '../interrupt.js';
-import { kindNamed } from '../kinds.js';
+import { kindNamed } from '../look-up.js';
 import { refuseOthersFlags } from '../own-flags.js';
 import { count, printResult } from '../terminal.js';
 
@@ -11,7 +11,7 @@ export async function run(
   flags: Omit<SampleOptions, 'count'> & { count?: number; json?: boolean },
   command: Command,
 ): Promise<void> {
-  const kind = kindNamed(kindName);
+  const kind = await kindNamed(kindName).load();
   refuseOthersFlags(command, kind.name);
   const request = { ...flags, count: flags.count ?? kind.sampleCount };
   await interruptible((signal) => sampleWithProgress(kind, request, signal));

@@ -1,118 +1,59 @@
-// One training run from top to bottom: settings, device, data, network, the trainer with its reporters, and a
-// last evaluation.
+// One training run from top to bottom: the start, the trainer with its reporters, and a last evaluation.
 import { dirname, join, resolve } from 'node:path';
-import { openShards, type Ranks, type ShardSet, UserError } from '@millrace/core';
-import { agreeOn, rowsName } from '@millrace/core/internal';
-import { shareConversion } from '@millrace/ingest/internal';
-import { loadWeights } from '@millrace/models';
+import type { Ranks } from '@millrace/core';
+import { agreeOn } from '@millrace/core/internal';
+import type { Evaluation } from '@millrace/eval';
 import { metricsLog, tensorBoard, train } from '@millrace/train';
 import { filter, identity, lastValueFrom } from 'rxjs';
-import { consoleReporter } from '../console-reporter.js';
-import type { Notes } from '../earlier-run.js';
-import { metricsTable, storeEvaluation } from '../evaluation.js';
-import {
-  convertSample,
-  convertWithProgress,
-  describeConversion,
-  describeRows,
-  sampleShardsPath,
-} from '../ingesting.js';
-import { kindNamed } from '../kinds.js';
-import type { ModelEntry, OriginalConfig } from '../model-entry.js';
-import { modelNamed } from '../models.js';
-import { startDevices } from '../rank-devices.js';
+import { modelNamed } from '../look-up.js';
+import { metricsTable } from '../metrics-table.js';
+import type { ModelEntry } from '../model-entry.js';
 import { asRank } from '../ranks.js';
-import { planRun, type TrainFlags } from '../run-plan.js';
-import { type CommonSettings, MACHINE_KEYS } from '../settings/schema.js';
-import { count, printEither, printResult, say, warn } from '../terminal.js';
+import { MACHINE_KEYS } from '../settings/schema.js';
+import { count, printEither, printResult, warn } from '../terminal.js';
+import { consoleReporter } from '../training/console-reporter.js';
+import type { Notes } from '../training/earlier-run.js';
+import type { TrainFlags } from '../training/plan.js';
+import { startRun } from '../training/start.js';
+import { storeEvaluation } from '../training/stored-evaluation.js';
 
 interface Outcome {
   readonly result: object;
   readonly text: string;
 }
 
-/** The shard set that was named, or else the original config's files, the run's own data or the sample. */
-async function findData(
-  entry: ModelEntry,
-  settings: CommonSettings,
-  from: { given?: string; original?: OriginalConfig; remembered?: string },
-  ranks: Ranks,
-  asked: AbortSignal,
-): Promise<ShardSet> {
-  const kind = kindNamed(entry.kinds[0]);
-  const { given, original, remembered } = from;
-  const sample = sampleShardsPath(kind);
-  const folder = given ?? original?.data?.shards ?? remembered ?? sample;
-  await shareConversion(ranks, { threads: settings.threads, signal: asked }, async (shared, signal) => {
-    if (given === undefined && original?.data) {
-      say(
-        describeConversion(
-          await convertWithProgress(
-            kind,
-            { ...original.data.inputs(settings), ...shared, out: folder },
-            signal,
-          ),
-          folder,
-        ),
-      );
-    } else if (given === undefined && resolve(folder) === resolve(sample)) {
-      await convertSample(kind, { ...shared, out: sample }, signal);
-    }
-  });
-  const shards = await openShards(folder, entry.kinds);
-  if (shards.manifest.rows.val === 0) {
-    throw new UserError(
-      `${folder} has no validation data. Convert more ${rowsName(shards.manifest.kind)}, or name some with --val.`,
-    );
-  }
-  return shards;
+function warnIfBehind({ loss, baseline }: Evaluation['metrics']): void {
+  if (typeof baseline?.loss !== 'number' || !(loss > baseline.loss)) return;
+  warn(
+    `The model is worse than the baseline: its validation loss is ${loss.toFixed(4)} against ${baseline.loss.toFixed(4)}. ` +
+      'Give it more data or more steps, or try its best checkpoint with --best.',
+  );
 }
 
 /** Only rank 0 has a result. */
-async function trainUntil(
-  ranks: Ranks,
-  signal: AbortSignal,
+async function trainAsRank(
   entry: ModelEntry,
   flags: TrainFlags,
+  ranks: Ranks,
+  signal: AbortSignal,
 ): Promise<Outcome | undefined> {
-  const { out, layers, remembered, original, init, resumed } = await planRun(entry, flags);
-  const given = layers.parse(entry.schema);
-  if (!entry.metrics.includes(given.train.monitor.split('.')[1])) {
-    throw new UserError(
-      `train.monitor cannot be ${given.train.monitor}: the metrics of ${entry.name} are ${entry.metrics.join(', ')}.`,
-    );
-  }
-
-  const { device, described } = await startDevices(given, ranks);
-  const shards = await findData(
-    entry,
-    given,
-    { given: flags.data, original, remembered: remembered.data },
-    ranks,
-    signal,
-  );
-  say(`${entry.name} on ${describeRows(shards.manifest)}; ${described}.`);
-
-  const model = await entry.create(given, {
-    weights: resumed ?? init,
-    shards: () => Promise.resolve(shards),
-    purpose: resumed ? 'resume' : 'train',
-  });
+  const started = await startRun(entry, flags, ranks, signal);
+  const { out, layers, remembered, original, given, device, shards, model } = started;
   try {
-    if (init) loadWeights(model.parameters, init.state.weights, init.path);
     const prepared = await entry.prepare(model, shards, given, (key) => layers.isAuto(key));
-    const { settings: full, reporter = identity } = prepared;
+    const { settings: full, validate, reporter = identity } = prepared;
     const { seed, optimizer, schedule } = full;
     const settings = { seed, model: full.model, data: full.data, train: full.train, optimizer, schedule };
+    const data = { identity: { train: shards.split('train'), val: shards.split('val') }, ...prepared.data };
     const notes: Notes = {
       data: resolve(shards.folder),
       settings: layers.asGiven(MACHINE_KEYS),
       original_weights: original?.weights ?? remembered.original_weights,
     };
-    const attached = original?.attach?.(out);
+    const attached = original?.attach?.(out, started.newest);
 
     const end = await lastValueFrom(
-      train({ ...attached, ...prepared, model, settings, out, notes, signal, ranks }).pipe(
+      train({ ...attached, model, data, validate, settings, out, notes, signal, ranks }).pipe(
         metricsLog(out),
         attached?.tensorBoard ?? tensorBoard(join(out, 'tensorboard'), { metrics: entry.metrics }),
         consoleReporter(entry.unit),
@@ -136,20 +77,19 @@ async function trainUntil(
     };
     if (stop.aborted && flags.json) printEither(flags, result, () => '');
     stop.throwIfAborted();
-    const evaluation = await entry.evaluate(model, shards, 'val', signal, full);
+    const evaluation = await entry.evaluate(model, shards, 'val', { settings: full, signal });
     await storeEvaluation(out, dirname(weights), evaluation);
-    const { loss, baseline } = evaluation.metrics;
-    if (typeof baseline?.loss === 'number' && loss > baseline.loss) {
-      warn(
-        `The model is worse than the baseline: its validation loss is ${loss.toFixed(4)} against ${baseline.loss.toFixed(4)}. ` +
-          'Give it more data or more steps, or try its best checkpoint with --best.',
-      );
-    }
-    const speed = end.perSecond > 0 ? `Trained at ${count(end.perSecond)} ${entry.unit} a second. ` : '';
+    warnIfBehind(evaluation.metrics);
     const summary = prepared.summary?.(end);
+    const lines = [
+      metricsTable(evaluation.metrics, 'val', false),
+      summary?.text,
+      end.perSecond > 0 && `Trained at ${count(end.perSecond)} ${entry.unit} a second.`,
+      `The run is ${out}, and its weights are in ${end.weights}.`,
+    ];
     return {
       result: { ...result, ...summary?.json, val: evaluation.metrics },
-      text: `${metricsTable(evaluation.metrics, 'val', false)}\n${summary ? `${summary.text}\n` : ''}${speed}Weights: ${end.weights}`,
+      text: lines.filter(Boolean).join('\n'),
     };
   } finally {
     model.dispose();
@@ -158,7 +98,7 @@ async function trainUntil(
 
 /** Trains, and returns what the command would print. */
 export function trainModel(name: string, flags: TrainFlags): Promise<Outcome | undefined> {
-  return asRank((ranks, signal) => trainUntil(ranks, signal, modelNamed(name), flags));
+  return asRank(async (ranks, signal) => trainAsRank(await modelNamed(name).load(), flags, ranks, signal));
 }
 
 export async function run(name: string, flags: TrainFlags): Promise<void> {

@@ -6,8 +6,7 @@ import { encodeEmbeddings, VALIDATION_METRICS } from '@millrace/eval/internal';
 import { edgeBatches, edgeBatchesPerEpoch, edgeGroups } from '@millrace/features';
 import { Decagon } from '@millrace/models';
 import type { ModelEntry, Sources } from '../model-entry.js';
-import { figure, say, warn } from '../terminal.js';
-import { predictLinks } from './predictions.js';
+import { say, warn } from '../terminal.js';
 import {
   DECAGON_DEFAULTS,
   decagonSchema,
@@ -35,7 +34,6 @@ function requireSameGraph(network: Decagon, { weights }: Sources, folder: string
 
 export const decagon: ModelEntry<Decagon, DecagonSettings> = {
   name: 'decagon',
-  kinds: ['graph'],
   unit: 'edges',
   metrics: VALIDATION_METRICS,
   schema: decagonSchema,
@@ -62,7 +60,7 @@ export const decagon: ModelEntry<Decagon, DecagonSettings> = {
     return network;
   },
 
-  prepare(network, shards, given, isAuto) {
+  prepare(network, _, given, isAuto) {
     const { graph, families } = network;
     const settings = withRecipe(given, network, isAuto);
     const [{ negatives, degreeShare }, { shuffle }] = [negativesOf(settings, network), settings.data];
@@ -81,20 +79,19 @@ export const decagon: ModelEntry<Decagon, DecagonSettings> = {
       data: {
         batchesPerEpoch: edgeBatchesPerEpoch(graph, options),
         batches: (from) => edgeBatches(graph, { ...options, from }),
-        identity: { train: shards.split('train'), val: shards.split('val') },
       },
       validate: linkValidator(network, { degreeShare, mostEdges: (val_steps * batchSize) / 2 }),
       summary: ({ bestEpoch }) => ({
         json: { best_loss: bestEpoch?.loss ?? null, best_epoch: bestEpoch?.epoch ?? null },
         text: bestEpoch
-          ? `The lowest training loss was ${figure(bestEpoch.loss)}, in epoch ${bestEpoch.epoch}.`
+          ? `The lowest training loss was ${bestEpoch.loss.toFixed(4)}, in epoch ${bestEpoch.epoch}.`
           : 'No epoch was finished.',
       }),
     };
   },
 
-  evaluate: (network, _, split, signal, settings) =>
+  evaluate: (network, _, split, { settings, signal }) =>
     evaluateDecagon(network, split, { ...negativesOf(settings, network), signal }),
-  predict: predictLinks,
+  predictions: () => import('./predictions.js'),
   exports: { parquet: async (job) => ({ [job.out]: await job.withNetwork(encodeEmbeddings) }) },
 };

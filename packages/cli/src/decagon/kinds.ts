@@ -1,7 +1,6 @@
 import { UserError } from '@millrace/core';
 import { convertGraph, type ConvertGraphOptions, type GraphConfig, sampleGraph } from '@millrace/ingest';
 import { defer, switchMap } from 'rxjs';
-import { withNotes } from '../conversion-notes.js';
 import type { KindEntry } from '../kind-entry.js';
 import { readConfigFile } from '../settings/config-file.js';
 
@@ -18,11 +17,9 @@ async function optionsOf({ undirected, ...request }: Request): Promise<ConvertGr
   return { ...request, config, directed: undirected ? false : request.directed };
 }
 
-export const decagonKinds: KindEntry[] = [
-  {
-    name: 'graph',
-    sampleCount: 8000,
-    convert: withNotes((request) => defer(() => optionsOf(request)).pipe(switchMap(convertGraph))),
-    sample: sampleGraph,
-  },
-];
+export const graph: KindEntry = {
+  name: 'graph',
+  sampleCount: 8000,
+  convert: (request) => defer(() => optionsOf(request)).pipe(switchMap(convertGraph)),
+  sample: sampleGraph,
+};

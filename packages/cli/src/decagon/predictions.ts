@@ -1,13 +1,12 @@
-import { mkdir } from 'node:fs/promises';
-import { dirname } from 'node:path';
+// What `millrace predict` gives for a graph: the scores of given pairs, or the likeliest new links.
 import { UserError } from '@millrace/core';
-import { writeDurably } from '@millrace/core/internal';
 import { LinkPredictor, type PairQuery, type ScoredLink } from '@millrace/eval';
 import { readNamedPairs } from '@millrace/ingest/internal';
 import type { Decagon } from '@millrace/models';
 import { checkCsvPath, toCsv } from '../csv.js';
-import type { PredictRequest } from '../model-entry.js';
-import { count, figure, table } from '../terminal.js';
+import type { Prediction, PredictRequest } from '../model-entry.js';
+import { writeOutput } from '../output-file.js';
+import { count, counted, table } from '../terminal.js';
 
 const DEFAULT_TOP = 10;
 const MOST_LINKS = 1_000_000;
@@ -19,7 +18,6 @@ interface Request extends PredictRequest {
   readonly node?: string;
   readonly relation?: string;
   readonly top?: number;
-  readonly out?: string;
 }
 
 async function scoreFiles(
@@ -54,11 +52,8 @@ function newLinks(
   return predictor.top({ node: node?.normalize(), relation, count: top });
 }
 
-export async function predictLinks(
-  network: Decagon,
-  request: Request,
-): Promise<{ json: object; text: () => string }> {
-  if (request.out !== undefined) checkCsvPath(request.out, request.inputs);
+export async function predict(network: Decagon, request: Request): Promise<Prediction> {
+  if (request.out !== undefined) checkCsvPath(request.out);
   const predictor = new LinkPredictor(network);
   let links: ScoredLink[];
   try {
@@ -72,7 +67,7 @@ export async function predictLinks(
   ];
   const { out } = request;
   if (out === undefined) {
-    const shown = (cell: string | number): string => (typeof cell === 'number' ? figure(cell) : cell);
+    const shown = (cell: string | number): string => (typeof cell === 'number' ? cell.toFixed(4) : cell);
     return {
       json: { links },
       text: () =>
@@ -82,7 +77,9 @@ export async function predictLinks(
         ),
     };
   }
-  await mkdir(dirname(out), { recursive: true });
-  await writeDurably(out, await toCsv(rows()));
-  return { json: { out, count: links.length }, text: () => `Wrote ${count(links.length)} links to ${out}.` };
+  await writeOutput(out, await toCsv(rows()));
+  return {
+    json: { out, count: links.length },
+    text: () => `Wrote ${counted(links.length, 'link')} to ${out}.`,
+  };
 }

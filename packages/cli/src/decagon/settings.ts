@@ -7,6 +7,7 @@ import { DEFAULT_DECAGON, LINK_LOSSES } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
 import { commonSchema } from '../settings/schema.js';
+import { clamp, type IsAuto, withSteps, withWarmup } from '../training/recipe.js';
 
 const width = z.int().min(1).max(1024);
 /** `--set model.families=ppi` is a list of one. */
@@ -61,7 +62,8 @@ export const POLYPHARMACY_PRESET = {
 /** Embeddings are sums of unit rows, so only a decoder's weights can make a logit large. */
 const QUICK_DECODERS = { match: 'decoders.*', lr_scale: 4 };
 const BATCH_SIZES = { least: 1024, most: 2 ** 18, inEpoch: 8 };
-const [STEPS, WARMUP_SHARE] = [1000, 0.02];
+const STEPS = 1000;
+const WARMUP = { share: 0.02, most: 20 };
 
 /** The kind of training negatives, and the share of them that is drawn by degree. */
 export function negativesOf(
@@ -75,33 +77,22 @@ export function negativesOf(
 }
 
 /** Encoding costs the same for any batch, so batches grow with the graph and the number of steps does not. */
-export function withRecipe(
-  settings: DecagonSettings,
-  network: Decagon,
-  isAuto: (key: string) => boolean,
-): DecagonSettings {
-  const { train, schedule, optimizer, data } = settings;
+export function withRecipe(settings: DecagonSettings, network: Decagon, isAuto: IsAuto): DecagonSettings {
+  const { train, optimizer, data } = settings;
   const { graph, families, parameters } = network;
   const edges = edgesPerEpoch(graph, { families });
   const hasDecoders = [...parameters.keys()].some((name) => name.startsWith('decoders.'));
   const fitted = 2 ** Math.round(Math.log2((2 * edges) / BATCH_SIZES.inEpoch));
   const batchSize = isAuto('train.batch_size')
-    ? Math.min(BATCH_SIZES.most, Math.max(BATCH_SIZES.least, fitted))
+    ? clamp(fitted, BATCH_SIZES.least, BATCH_SIZES.most)
     : train.batch_size;
-  const steps = isAuto('train.steps') && train.epochs === undefined ? STEPS : train.steps;
-  const length = Math.min(
-    steps ?? Infinity,
-    ((train.epochs ?? Infinity) * 2 * edges) / batchSize / train.accumulate,
-  );
-  const warmup = ['cosine', 'linear'].includes(schedule.name)
-    ? Math.floor(Math.min(length, STEPS) * WARMUP_SHARE)
-    : 0;
-  return {
+  const filled = {
     ...settings,
     data: { ...data, negatives: negativesOf(settings, network).negatives },
     optimizer:
       isAuto('optimizer.groups') && hasDecoders ? { ...optimizer, groups: [QUICK_DECODERS] } : optimizer,
-    train: { ...train, steps, batch_size: batchSize },
-    schedule: { ...schedule, warmup_steps: isAuto('schedule.warmup_steps') ? warmup : schedule.warmup_steps },
+    train: { ...train, batch_size: batchSize },
   };
+  const stepsPerEpoch = (2 * edges) / batchSize / train.accumulate;
+  return withWarmup(withSteps(filled, STEPS, isAuto), stepsPerEpoch, isAuto, WARMUP);
 }

@@ -7,11 +7,9 @@ import { requireWidths } from '@millrace/eval/internal';
 import { denseBatchesPerEpoch, pairBatches } from '@millrace/features';
 import { EmbeddingConverter, embeddingToOnnx } from '@millrace/models';
 import { embeddingConfigOf } from '@millrace/models/internal';
-import { sampleShardsPath } from '../ingesting.js';
+import { defaultShards } from '../default-folders.js';
 import type { ModelEntry } from '../model-entry.js';
-import { embeddingKinds } from './kinds.js';
 import { readConverterConfig } from './original-config.js';
-import { predictVectors } from './predictions.js';
 import {
   dropoutFor,
   EMBEDDING_DEFAULTS,
@@ -23,7 +21,6 @@ import {
 
 export const embedding: ModelEntry<EmbeddingConverter, EmbeddingSettings> = {
   name: 'embedding',
-  kinds: ['pairs'],
   unit: 'rows',
   metrics: ['loss', 'cosine', 'top1', 'validation_score'],
   schema: embeddingSchema,
@@ -50,17 +47,16 @@ export const embedding: ModelEntry<EmbeddingConverter, EmbeddingSettings> = {
 
   prepare(network, shards, given, isAuto) {
     requireWidths(network, shards);
-    const [train, val] = [shards.split('train'), shards.split('val')];
+    const train = shards.split('train');
     const { batch_size: batchSize } = given.train;
     const batchesPerEpoch = denseBatchesPerEpoch(train, batchSize);
     const order = { batchSize, seed: given.seed, epochs: Infinity };
-    const isSample = resolve(shards.folder) === resolve(sampleShardsPath(embeddingKinds[0]));
+    const isSample = resolve(shards.folder) === resolve(defaultShards(shards.manifest.kind, true));
     return {
       settings: withRecipe(given, { pairs: train.rows, batchesPerEpoch, isSample }, isAuto),
       data: {
         batchesPerEpoch,
         batches: (from) => pairBatches(shards, 'train', { ...order, from }),
-        identity: { train, val },
       },
       validate: (batches = Infinity, signal, ranks) =>
         validateEmbedding(network, shards, batches * batchSize, signal, ranks),
@@ -68,7 +64,7 @@ export const embedding: ModelEntry<EmbeddingConverter, EmbeddingSettings> = {
   },
 
   evaluate: evaluateEmbedding,
-  predict: predictVectors,
+  predictions: () => import('./predictions.js'),
 
   exports: {
     async onnx(job) {

@@ -23,21 +23,19 @@ function embedderOf(request: ConvertOptions, side: Side): EmbedderOptions | unde
   return parseEmbedderOptions(Object.fromEntries(given), (key) => `--${side}-${key}`);
 }
 
-export const embeddingKinds: KindEntry[] = [
-  {
-    name: 'pairs',
-    sampleCount: 1000,
-    convert(request: Request) {
-      const [source, target] = SIDES.map((side) => embedderOf(request, side));
-      if (!source !== !target)
-        throw new UserError(`Images need two embedders: give --${source ? 'target' : 'source'}-model too.`);
-      return convertPairs({
-        embedders: source && target && { source, target },
-        columns: { source: request.sourceColumn, target: request.targetColumn },
-        ...request,
-      });
-    },
-    sample: (request: SampleOptions & { vectorWidth?: number }) =>
-      samplePairs({ ...request, width: request.vectorWidth }),
+export const pairs: KindEntry = {
+  name: 'pairs',
+  sampleCount: 1000,
+  convert(request: Request) {
+    const [source, target] = SIDES.map((side) => embedderOf(request, side));
+    if (!source !== !target)
+      throw new UserError(`Images need two embedders: give --${source ? 'target' : 'source'}-model too.`);
+    return convertPairs({
+      embedders: source && target && { source, target },
+      columns: { source: request.sourceColumn, target: request.targetColumn },
+      ...request,
+    });
   },
-];
+  sample: (request: SampleOptions & { vectorWidth?: number }) =>
+    samplePairs({ ...request, width: request.vectorWidth }),
+};

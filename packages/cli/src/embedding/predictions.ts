@@ -1,14 +1,14 @@
 // The predict command for a converter: files of source vectors in, target vectors out, in the same order.
-import { mkdir } from 'node:fs/promises';
-import { dirname, extname, resolve } from 'node:path';
+import { extname } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { UserError } from '@millrace/core';
-import { asBuffer, encodeVectors, sum, writeDurably } from '@millrace/core/internal';
+import { asBuffer, encodeVectors, sum } from '@millrace/core/internal';
 import { npyHeader, type Vectors, withSourceVectors } from '@millrace/ingest/internal';
 import type { EmbeddingConverter } from '@millrace/models';
 import { valuesOf } from '@millrace/tensor/internal';
-import type { PredictRequest } from '../model-entry.js';
-import { count } from '../terminal.js';
+import type { Prediction, PredictRequest } from '../model-entry.js';
+import { writeOutput } from '../output-file.js';
+import { count, counted } from '../terminal.js';
 
 const ROWS_AT_ONCE = 512;
 /** What is printed, or written as Parquet, is held in memory. The other formats are written as they come. */
@@ -49,11 +49,10 @@ const FORMATS: Partial<Record<string, (blocks: Blocks, shape: Shape) => AsyncIte
     },
   };
 
-export async function predictVectors(
+export async function predict(
   network: EmbeddingConverter,
-  request: PredictRequest,
-): Promise<{ json: object; text: () => string }> {
-  const { inputs, out, sourceColumn } = request as PredictRequest & { out?: string; sourceColumn?: string };
+  { inputs, out, sourceColumn }: PredictRequest & { readonly sourceColumn?: string },
+): Promise<Prediction> {
   const { sourceWidth, targetWidth: width } = network.config;
   const extension = extname(out ?? '').toLowerCase();
   const encode = FORMATS[extension];
@@ -68,8 +67,6 @@ export async function predictVectors(
         throw new UserError(
           `${name} holds vectors of width ${width}, but these weights convert vectors of width ${sourceWidth}.`,
         );
-      if (out !== undefined && resolve(name) === resolve(out))
-        throw new UserError(`--out ${out} would replace the source vectors. Choose another name.`);
     }
     const rows = sum(files.map((file) => file.rows));
     if (rows * width > (MOST_VALUES[extension] ?? Infinity)) {
@@ -78,11 +75,10 @@ export async function predictVectors(
       );
     }
     if (out !== undefined && encode) {
-      await mkdir(dirname(out), { recursive: true });
-      await writeDurably(out, encode(converted(network, files), [rows, width]));
+      await writeOutput(out, encode(converted(network, files), [rows, width]));
       return {
         json: { out, rows, width },
-        text: () => `Wrote ${count(rows)} vectors of width ${width} to ${out}.`,
+        text: () => `Wrote ${counted(rows, 'vector')} of width ${width} to ${out}.`,
       };
     }
     const vectors: number[][] = [];

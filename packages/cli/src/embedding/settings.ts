@@ -3,6 +3,7 @@ import { DEFAULT_EMBEDDING } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
 import { commonSchema } from '../settings/schema.js';
+import { type IsAuto, stepsPerEpochOf, withSteps } from '../training/recipe.js';
 
 export const embeddingSchema = commonSchema.extend({
   model: z.strictObject({
@@ -51,23 +52,19 @@ const SAMPLE_EPOCHS = 8;
 export function withRecipe(
   settings: EmbeddingSettings,
   { pairs, batchesPerEpoch, isSample }: { pairs: number; batchesPerEpoch: number; isSample?: boolean },
-  isAuto: (key: string) => boolean,
+  isAuto: IsAuto,
 ): EmbeddingSettings {
   const { train, model } = settings;
-  const stepsPerEpoch = Math.ceil(batchesPerEpoch / train.accumulate);
+  const stepsPerEpoch = stepsPerEpochOf(settings, batchesPerEpoch);
   const epochs = Math.max(
     LEAST_EPOCHS,
     Math.round(MOST_EPOCHS[model.network] * Math.min(1, Math.sqrt(PAIRS_FOR_MOST / pairs))),
   );
-  const hasNoLength = isAuto('train.steps') && train.epochs === undefined;
-  return {
+  const filled = {
     ...settings,
     model: { ...model, dropout: model.dropout ?? dropoutFor(pairs) },
-    train: {
-      ...train,
-      steps: hasNoLength ? (isSample ? SAMPLE_EPOCHS : epochs) * stepsPerEpoch : train.steps,
-      // The schedule and the ranking of checkpoints then see each epoch's mean.
-      val_every: train.val_every ?? stepsPerEpoch,
-    },
+    // The schedule and the ranking of checkpoints then see each epoch's mean.
+    train: { ...train, val_every: train.val_every ?? stepsPerEpoch },
   };
+  return withSteps(filled, (isSample ? SAMPLE_EPOCHS : epochs) * stepsPerEpoch, isAuto);
 }

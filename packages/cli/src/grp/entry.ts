@@ -1,18 +1,16 @@
 // Ties GRP's stages together for the commands.
-import { evaluateGrp, meanScores } from '@millrace/eval';
+import { evaluateGrp } from '@millrace/eval';
 import { gameBatches, gameBatchesPerEpoch } from '@millrace/features';
 import { Grp } from '@millrace/models';
 import { grpConfigOf } from '@millrace/models/internal';
-import { take } from 'rxjs';
 import type { ModelEntry } from '../model-entry.js';
+import { validationOn } from '../training/validation.js';
 import { readMortalConfig } from './mortal-config.js';
-import { predictFiles } from './predictions.js';
 import { GRP_DEFAULTS, grpSchema, type GrpSettings, MORTAL_PRESET, withRecipe } from './settings.js';
 import { encodePth } from './state-file.js';
 
 export const grp: ModelEntry<Grp, GrpSettings> = {
   name: 'grp',
-  kinds: ['games'],
   unit: 'rounds',
   metrics: ['loss', 'accuracy'],
   schema: grpSchema,
@@ -41,23 +39,12 @@ export const grp: ModelEntry<Grp, GrpSettings> = {
     };
     return {
       settings,
-      data: {
-        batchesPerEpoch,
-        batches: (from) => gameBatches(games, { ...order, from }),
-        identity: { train: games, val: heldOut },
-      },
-      // A fixed seed: the same games every time, drawn from all over the split.
-      validate: (batches, signal, ranks) =>
-        meanScores(
-          network,
-          gameBatches(heldOut, { batchSize, seed: 0 }).pipe(take(batches ?? Infinity)),
-          signal,
-          ranks,
-        ),
+      data: { batchesPerEpoch, batches: (from) => gameBatches(games, { ...order, from }) },
+      validate: validationOn(network, (seed) => gameBatches(heldOut, { batchSize, seed })),
     };
   },
 
   evaluate: evaluateGrp,
-  predict: predictFiles,
+  predictions: () => import('./predictions.js'),
   exports: { pth: ({ state, settings, out }) => ({ [out]: encodePth(state, settings) }) },
 };

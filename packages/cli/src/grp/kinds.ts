@@ -1,6 +1,9 @@
 import { convertGames, sampleGames } from '@millrace/ingest';
 import type { KindEntry } from '../kind-entry.js';
 
-export const grpKinds: KindEntry[] = [
-  { name: 'games', sampleCount: 4000, convert: convertGames, sample: sampleGames },
-];
+export const games: KindEntry = {
+  name: 'games',
+  sampleCount: 4000,
+  convert: convertGames,
+  sample: sampleGames,
+};

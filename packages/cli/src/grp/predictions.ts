@@ -6,8 +6,8 @@ import { gameLogits, predictionOf, roundName } from '@millrace/eval/internal';
 import { type GameSoFar, readGamesSoFar } from '@millrace/ingest';
 import type { Grp } from '@millrace/models';
 import { valuesOf } from '@millrace/tensor/internal';
-import type { PredictRequest } from '../model-entry.js';
-import { table } from '../terminal.js';
+import type { Prediction, PredictRequest } from '../model-entry.js';
+import { percent, table } from '../terminal.js';
 import type { GrpSettings } from './settings.js';
 
 const signed = (value?: number): string =>
@@ -22,7 +22,7 @@ function gameTable(
       seat === 0 ? `${roundName(row[0])}-${row[1]}` : '',
       String(seat),
       String(row[SCORES_AT + seat]),
-      ...places.map((chance) => `${(100 * chance).toFixed(1)}%`),
+      ...places.map(percent),
       signed(prediction.expectedPoints[at][seat]),
       signed(prediction.rewards.at(at)?.[seat]),
     ]),
@@ -34,11 +34,11 @@ function gameTable(
   return `${source}\n${table([['round', 'seat', 'score', '1st', '2nd', '3rd', '4th', 'expected', 'reward'], ...rows])}\n${ending}`;
 }
 
-export async function predictFiles(
+export async function predict(
   network: Grp,
   { inputs }: PredictRequest,
   { reward }: GrpSettings,
-): Promise<{ json: object; text: () => string }> {
+): Promise<Prediction> {
   if (inputs.length === 0) throw new UserError('Name the game logs to predict, after the weights.');
   const results: [GameSoFar, GamePrediction][] = [];
   for await (const game of readGamesSoFar(inputs)) {

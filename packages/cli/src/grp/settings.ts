@@ -4,7 +4,7 @@ import { DEFAULT_GRP } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
 import { commonSchema } from '../settings/schema.js';
-import { withWarmup } from '../settings/warmup.js';
+import { clamp, type IsAuto, stepsPerEpochOf, withSteps, withWarmup } from '../training/recipe.js';
 
 export const grpSchema = commonSchema.extend({
   model: z.strictObject({ hidden_size: z.int().min(1).max(1024), num_layers: z.int().min(1).max(8) }),
@@ -42,20 +42,14 @@ export function withRecipe(
   settings: GrpSettings,
   games: number,
   batchesPerEpoch: number,
-  isAuto: (key: string) => boolean,
+  isAuto: IsAuto,
 ): GrpSettings {
-  const { train, schedule, data } = settings;
-  const stepsPerEpoch = Math.ceil(batchesPerEpoch / train.accumulate);
+  const stepsPerEpoch = stepsPerEpochOf(settings, batchesPerEpoch);
   // A hundred times the games get ten times the steps, and every game is seen at least once.
-  const epochs = Math.max(
-    1,
-    Math.min(MOST_EPOCHS, Math.round(EPOCHS_TIMES_ROOT_OF_GAMES / Math.sqrt(games))),
-  );
-  const steps = isAuto('train.steps') && train.epochs === undefined ? epochs * stepsPerEpoch : train.steps;
-  return {
-    ...settings,
-    data: { ...data, shuffle_seats: data.shuffle_seats ?? games < GAMES_TO_KEEP_SEATS },
-    train: { ...train, steps },
-    schedule: withWarmup({ train: { ...train, steps }, schedule }, stepsPerEpoch, isAuto),
+  const epochs = clamp(Math.round(EPOCHS_TIMES_ROOT_OF_GAMES / Math.sqrt(games)), 1, MOST_EPOCHS);
+  const data = {
+    ...settings.data,
+    shuffle_seats: settings.data.shuffle_seats ?? games < GAMES_TO_KEEP_SEATS,
   };
+  return withWarmup(withSteps({ ...settings, data }, epochs * stepsPerEpoch, isAuto), stepsPerEpoch, isAuto);
 }

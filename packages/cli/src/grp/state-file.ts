@@ -1,15 +1,17 @@
 // Keeps Mortal's `state_file` in step with a run. The run remembers the checksums of what it wrote there, so a
 // file that it did not write is recognised: it wins over the run's checkpoint, and is copied before it is replaced.
-import { mkdir, readFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { UserError } from '@millrace/core';
 import { readJson, sha256, unlessMissing, writeDurably } from '@millrace/core/internal';
 import { readWeightsFile, toMortalCheckpoint, type TrainingState } from '@millrace/models';
 import { type Checkpoint, type TrainerSettings, type TrainJob } from '@millrace/train';
-import { weightDecayOf } from '@millrace/train/internal';
+import { listCheckpoints, weightDecayOf } from '@millrace/train/internal';
 import { z } from 'zod';
-import { usableCheckpoint } from '../earlier-run.js';
+import type { CheckpointPlace } from '../model-entry.js';
+import { writeOutput } from '../output-file.js';
 import { say } from '../terminal.js';
+import { usableCheckpoint } from '../training/earlier-run.js';
 
 const WRITTEN_FILE = 'state-file.json';
 
@@ -19,7 +21,11 @@ export function encodePth(state: TrainingState, settings?: TrainerSettings): Uin
   return toMortalCheckpoint(state, { lr, betas, eps, weight_decay: weightDecayOf(settings.optimizer) });
 }
 
-export function stateFileHooks(stateFile: string, run: string): Pick<TrainJob, 'takeOver' | 'afterSave'> {
+export function stateFileHooks(
+  stateFile: string,
+  run: string,
+  newest?: CheckpointPlace,
+): Pick<TrainJob, 'takeOver' | 'afterSave'> {
   const writtenPath = join(run, WRITTEN_FILE);
 
   async function present(): Promise<{ bytes: Buffer; checksum: string; isOurs: boolean } | undefined> {
@@ -43,8 +49,7 @@ export function stateFileHooks(stateFile: string, run: string): Pick<TrainJob, '
     const bytes = encodePth(checkpoint, checkpoint.record.settings);
     // Noted first, so that the file is known as ours whichever side of its replacement a kill falls on.
     await writeDurably(writtenPath, JSON.stringify([sha256(bytes), ...(old?.isOurs ? [old.checksum] : [])]));
-    await mkdir(dirname(stateFile), { recursive: true });
-    await writeDurably(stateFile, bytes);
+    await writeOutput(stateFile, bytes);
     await writeDurably(writtenPath, JSON.stringify([sha256(bytes)]));
   }
 
@@ -59,6 +64,9 @@ export function stateFileHooks(stateFile: string, run: string): Pick<TrainJob, '
     const file = await present();
     const state = file && { ...(await readState()), path: stateFile };
     if (file && !file.isOurs) return state;
+    // The usual case, which needs no second reading of the checkpoint.
+    if (newest && newest.step === state?.step && newest.path === (await listCheckpoints(run)).at(0)?.path)
+      return undefined;
     const checkpoint = await usableCheckpoint(run);
     // Our own file is all that is left if the run's checkpoints are lost.
     if (!checkpoint) return state;

@@ -1,22 +1,21 @@
 // Ties Llama's stages together for the commands.
-import { evaluateLlama, meanScores } from '@millrace/eval';
+import { evaluateLlama } from '@millrace/eval';
 import { usableWindows } from '@millrace/eval/internal';
 import { tokenBatches } from '@millrace/features';
 import { tokenizerOfMetadata } from '@millrace/ingest';
 import type { Llama } from '@millrace/models';
-import { take } from 'rxjs';
 import type { ModelEntry } from '../model-entry.js';
 import { count, say, warn } from '../terminal.js';
+import { validationOn } from '../training/validation.js';
 import { LLAMA_EXPORTS } from './exports.js';
-import { commonTokenizer, createLlama, recogniseLlama } from './network.js';
-import { predictText } from './predictions.js';
+import { createLlama, recogniseLlama } from './network.js';
 import { LLAMA_DEFAULTS, LLAMA_PRESETS, llamaSchema, type LlamaSettings, withRecipe } from './settings.js';
+import { commonTokenizer } from './tokenizer.js';
 
 const MOST_WARNINGS = 5;
 
 export const llama: ModelEntry<Llama, LlamaSettings> = {
   name: 'llama',
-  kinds: ['tokens'],
   unit: 'tokens',
   metrics: ['loss'],
   schema: llamaSchema,
@@ -50,18 +49,12 @@ export const llama: ModelEntry<Llama, LlamaSettings> = {
         batches: (from) => tokenBatches(windows, { batchSize, seed: settings.seed, epochs: Infinity, from }),
         identity: { train, val: shards.split('val') },
       },
-      // A fixed seed: the same windows every time, drawn from all over the split.
-      validate: (batches, signal, ranks) =>
-        meanScores(
-          network,
-          tokenBatches(heldOut, { batchSize, seed: 0 }).pipe(take(batches ?? Infinity)),
-          signal,
-          ranks,
-        ),
+      validate: validationOn(network, (seed) => tokenBatches(heldOut, { batchSize, seed })),
     };
   },
 
-  async evaluate(network, shards, split, signal, { eval: { windows = Infinity } }) {
+  async evaluate(network, shards, split, { settings, signal }) {
+    const { windows = Infinity } = settings.eval;
     await commonTokenizer(await tokenizerOfMetadata(network.metadata), network.config.vocab_size, shards);
     const { rows } = usableWindows(network, shards, split);
     if (rows > windows)
@@ -71,6 +64,6 @@ export const llama: ModelEntry<Llama, LlamaSettings> = {
     return evaluateLlama(network, shards, split, { windows, signal });
   },
 
-  predict: predictText,
+  predictions: () => import('./predictions.js'),
   exports: LLAMA_EXPORTS,
 };

@@ -3,7 +3,7 @@ import { type Tokenizer, tokenizerOfMetadata } from '@millrace/ingest';
 import { type Llama, toCandle, toHuggingFace, toLlama2c, type Weights } from '@millrace/models';
 import type { ExportJob, Files } from '../model-entry.js';
 import { warn } from '../terminal.js';
-import { tokenizerPathFor } from './network.js';
+import { tokenizerPathFor } from './tokenizer.js';
 
 type Writer = (out: string, weights: Weights, network: Llama, tokenizer?: Tokenizer) => Files;
 

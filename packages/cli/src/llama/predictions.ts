@@ -51,7 +51,7 @@ function promptIds(tokenizer: Tokenizer, prompt: string, vocabulary: number): nu
   return ids.length > 0 ? ids : [Math.max(0, lineBreak)];
 }
 
-export async function predictText(
+export async function predict(
   network: Llama,
   request: Request,
   { seed }: LlamaSettings,

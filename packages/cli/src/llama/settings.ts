@@ -3,7 +3,7 @@ import { llamaConfigSchema } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
 import { commonSchema } from '../settings/schema.js';
-import { decays, withWarmup } from '../settings/warmup.js';
+import { clamp, decays, type IsAuto, stepsPerEpochOf, withSteps, withWarmup } from '../training/recipe.js';
 
 export const llamaSchema = commonSchema.extend({
   model: z.strictObject({
@@ -82,17 +82,12 @@ export const LLAMA_PRESETS = {
 const [EPOCHS, LEAST_STEPS, MOST_STEPS] = [2, 200, 20_000];
 const [MOST_WARMUP_STEPS, LAST_RATE_SHARE] = [100, 0.1];
 
-export function withRecipe(
-  settings: LlamaSettings,
-  batchesPerEpoch: number,
-  isAuto: (key: string) => boolean,
-): LlamaSettings {
-  const { train, schedule, optimizer } = settings;
-  const stepsPerEpoch = Math.ceil(batchesPerEpoch / train.accumulate);
-  const usual = Math.min(MOST_STEPS, Math.max(LEAST_STEPS, EPOCHS * stepsPerEpoch));
-  const steps = isAuto('train.steps') && train.epochs === undefined ? usual : train.steps;
+export function withRecipe(settings: LlamaSettings, batchesPerEpoch: number, isAuto: IsAuto): LlamaSettings {
+  const { schedule, optimizer } = settings;
+  const stepsPerEpoch = stepsPerEpochOf(settings, batchesPerEpoch);
+  const steps = clamp(EPOCHS * stepsPerEpoch, LEAST_STEPS, MOST_STEPS);
   const min_lr =
     decays(schedule) && isAuto('schedule.min_lr') ? optimizer.lr * LAST_RATE_SHARE : schedule.min_lr;
-  const filled = { ...settings, train: { ...train, steps }, schedule: { ...schedule, min_lr } };
-  return { ...filled, schedule: withWarmup(filled, stepsPerEpoch, isAuto, MOST_WARMUP_STEPS) };
+  const filled = withSteps({ ...settings, schedule: { ...schedule, min_lr } }, steps, isAuto);
+  return withWarmup(filled, stepsPerEpoch, isAuto, { most: MOST_WARMUP_STEPS });
 }

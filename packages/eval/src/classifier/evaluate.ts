@@ -14,6 +14,7 @@ import { labelledBatches } from '@millrace/features';
 import type { Classifier, ClassNetwork, WithLabels } from '@millrace/models';
 import { valuesOf } from '@millrace/tensor/internal';
 import type { Observable } from 'rxjs';
+import { firstLargest } from '../largest.js';
 import type { Evaluation } from '../report/report.js';
 import { type ClassMetrics, Confusion } from './confusion.js';
 import { summarise } from './predict.js';
@@ -29,10 +30,10 @@ export async function evaluateClasses<B extends WithLabels>(
   network: Pick<ClassNetwork<B>, 'logits'>,
   batches: Observable<B>,
   { classes, counts }: Pick<Encoding, 'classes' | 'counts'>,
-  signal?: AbortSignal,
+  { signal }: { readonly signal?: AbortSignal } = {},
 ): Promise<ClassEvaluation> {
   const [own, baseline] = [new Confusion(classes), new Confusion(classes)];
-  const commonest = counts.reduce((best, count, label) => (count > counts[best] ? label : best), 0);
+  const commonest = firstLargest(counts);
   // One more of each keeps the loss finite for a class that training lacked.
   const total = sum(counts) + classes.length;
   const baselineLosses = counts.map((count) => Math.log(total / (count + 1)));
@@ -57,11 +58,11 @@ export async function evaluateClassifier(
   model: Classifier,
   shards: ShardSet,
   split: Split | 'all' = 'val',
-  signal?: AbortSignal,
+  { signal }: { readonly signal?: AbortSignal } = {},
 ): Promise<ClassEvaluation> {
   const { encoding } = model;
   const batches = labelledBatches(shards, split, { batchSize: BATCH_ROWS, encoding });
-  const evaluation = await evaluateClasses<LabelledBatch>(model, batches, encoding, signal);
+  const evaluation = await evaluateClasses<LabelledBatch>(model, batches, encoding, { signal });
   if (evaluation.metrics.labels === 0)
     throw new UserError(
       `${shards.folder} has no labelled rows in the split ${split}. Choose another with --split.`,

@@ -2,6 +2,7 @@
 import { encoderOf, type Example } from '@millrace/features';
 import type { Classifier } from '@millrace/models';
 import { valuesOf } from '@millrace/tensor/internal';
+import { firstLargest } from '../largest.js';
 
 export interface ClassPrediction {
   /** An index into the encoding's classes. */
@@ -11,7 +12,7 @@ export interface ClassPrediction {
 
 /** The first of the largest logits, and the logarithm of the softmax's denominator. */
 export function summarise(logits: Float32Array): { label: number; logSum: number } {
-  const label = logits.reduce((best, logit, i) => (logit > logits[best] ? i : best), 0);
+  const label = firstLargest(logits);
   const total = logits.reduce((sum, logit) => sum + Math.exp(logit - logits[label]), 0);
   return { label, logSum: logits[label] + Math.log(total) };
 }

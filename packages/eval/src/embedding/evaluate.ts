@@ -67,7 +67,7 @@ export async function evaluateEmbedding(
   model: EmbeddingConverter,
   shards: ShardSet,
   split: Split | 'all' = 'val',
-  signal?: AbortSignal,
+  { signal }: { readonly signal?: AbortSignal } = {},
 ): Promise<EmbeddingEvaluation> {
   requireWidths(model, shards);
   const [{ rows }, widths] = [shards.split(split), pairWidthsOf(shards)];

@@ -39,7 +39,7 @@ export async function evaluateGrp(
   model: Grp,
   shards: ShardSet,
   split: Split | 'all' = 'val',
-  signal?: AbortSignal,
+  { signal }: { readonly signal?: AbortSignal } = {},
 ): Promise<GrpEvaluation> {
   const games = shards.split(split);
   if (games.rows === 0) throw new UserError(`${shards.folder} has no ${split} data. Choose another --split.`);

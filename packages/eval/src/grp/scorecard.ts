@@ -1,6 +1,7 @@
 // Adds up one predictor's metrics from its logits.
 import { type PackedBatch, RANK_ORDERS } from '@millrace/core';
 import { ROUND_WIDTH, SEATS, sum } from '@millrace/core/internal';
+import { firstLargest } from '../largest.js';
 import { ORDERS, roundName, softmax, sumByPlace } from './probabilities.js';
 
 const ROUNDS = 16;
@@ -17,12 +18,6 @@ export type GrpMetrics = {
   /** How many rounds were scored. */
   readonly rounds: number;
 };
-
-function firstLargest(values: Float64Array, from: number, count: number): number {
-  let best = 0;
-  for (let i = 1; i < count; i++) if (values[from + i] > values[from + best]) best = i;
-  return best;
-}
 
 export class Scorecard {
   private readonly losses = new Float64Array(ROUNDS);
@@ -42,7 +37,7 @@ export class Scorecard {
       for (let order = 0; order < ORDERS; order++) probabilities[order] = logits[row * ORDERS + order];
       this.losses[round] += softmax(probabilities) - logits[row * ORDERS + label];
       this.counts[round]++;
-      if (firstLargest(probabilities, 0, ORDERS) === label) this.ordersRight++;
+      if (firstLargest(probabilities) === label) this.ordersRight++;
       sumByPlace(probabilities, places);
       for (let seat = 0; seat < SEATS; seat++) {
         const truePlace = RANK_ORDERS[label][seat];

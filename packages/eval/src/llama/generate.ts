@@ -2,6 +2,7 @@ import { fromPull, randomFor } from '@millrace/core';
 import { KeyValueCache, type Llama } from '@millrace/models';
 import { valuesOf } from '@millrace/tensor/internal';
 import type { Observable } from 'rxjs';
+import { firstLargest } from '../largest.js';
 
 export interface GenerateOptions {
   /** 0 always takes the likeliest token. 1 unless given. */
@@ -15,7 +16,7 @@ export interface GenerateOptions {
 
 /** `coin` is uniform in [0, 1). */
 export function drawToken(logits: Float32Array, temperature: number, topP: number, coin: number): number {
-  const likeliest = logits.reduce((best, logit, id) => (logit > logits[best] ? id : best), 0);
+  const likeliest = firstLargest(logits);
   if (temperature === 0) return likeliest;
   const weights = logits.map((logit) => Math.exp((logit - logits[likeliest]) / temperature));
   const total = weights.reduce((sum, weight) => sum + weight, 0);

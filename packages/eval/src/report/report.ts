@@ -3,7 +3,7 @@ import { flatten } from '@millrace/core/internal';
 import type { Metrics } from '../means.js';
 import type { Chart } from './chart.js';
 import { curveCharts } from './curves.js';
-import { gridsIn } from './grids.js';
+import { gridsIn, metricText } from './figures.js';
 
 /** A model's metrics, which are numbers or tables of them, and its own plots. */
 export interface Evaluation {
@@ -66,19 +66,17 @@ function resultsTable(runs: readonly ReportedRun[]): string {
       figures.flatMap((metrics) => Object.keys(metrics).filter((name) => typeof metrics[name] === 'number')),
     ),
   ];
-  const shown = (value: unknown): string =>
-    typeof value !== 'number' ? '' : Number.isInteger(value) ? String(value) : value.toFixed(4);
   const cell = (name: string, index: number): string => {
     const [own, baseline] = [figures[index][name], runs[index].evaluation?.metrics.baseline?.[name]];
     return baseline === undefined || baseline === own
-      ? shown(own)
-      : `${shown(own)} (baseline ${shown(baseline)})`;
+      ? metricText(name, own)
+      : `${metricText(name, own)} (baseline ${metricText(name, baseline)})`;
   };
   return table(
     ['', ...runs.map(({ name }) => name)],
     [
       ['model', ...runs.map(({ model }) => model)],
-      ['steps', ...runs.map(({ step }) => String(step))],
+      ['steps', ...runs.map(({ step }) => metricText('steps', step))],
       ...names.map((name) => [name, ...runs.map((_, index) => cell(name, index))]),
     ],
   );

@@ -6,6 +6,7 @@ import { linear, meanSquaredError, ownVariable } from '@millrace/tensor';
 import { addScaled, dropoutFrom, layerNormGelu } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import type { Model, ScoreContext, Scores } from '../model.js';
+import { normalPair } from '../normal.js';
 import { sizeOf, type Weights, withWeights } from '../weights.js';
 import {
   DEFAULT_EMBEDDING,
@@ -35,10 +36,6 @@ export function unitRows(values: Float32Array, width: number): Float32Array {
 
 type Draw = (random: Random) => number;
 
-/** Box and Muller's method. */
-const standardNormal: Draw = (random) =>
-  Math.sqrt(-2 * Math.log(1 - random.float())) * Math.cos(2 * Math.PI * random.float());
-
 /** Each parameter's name, shape and initial distribution, in PyTorch's order. */
 function* parametersOf(config: EmbeddingConfig): Generator<[string, number[], Draw]> {
   const { network, sourceWidth, targetWidth } = config;
@@ -47,7 +44,7 @@ function* parametersOf(config: EmbeddingConfig): Generator<[string, number[], Dr
   for (const { name, norm, inputs, outputs } of layers) {
     const [bound, deviation] = [1 / Math.sqrt(inputs), Math.sqrt(2 / (inputs + outputs))];
     const uniform: Draw = (random) => (2 * random.float() - 1) * bound;
-    const xavier: Draw = (random) => standardNormal(random) * deviation;
+    const xavier: Draw = (random) => normalPair(random)[0] * deviation;
     yield [`${name}.weight`, [outputs, inputs], network === 'plain' ? uniform : xavier];
     yield [`${name}.bias`, [outputs], network === 'plain' ? uniform : () => CROSSFACE_BIAS];
     if (!norm) continue;

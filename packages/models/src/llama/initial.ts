@@ -1,4 +1,5 @@
 import { randomFor } from '@millrace/core';
+import { normalPair } from '../normal.js';
 import { sizeOf } from '../weights.js';
 import { EMBEDDING, LAYER_PARTS, type LlamaConfig } from './config.js';
 
@@ -23,12 +24,9 @@ export function initialValues(
   if (shape.length === 1) return values.fill(1);
   const [random, deviation] = [randomFor(seed, 'initial', name), deviationOf(name, shape[1], config, start)];
   for (let i = 0; i < values.length; i += 2) {
-    const [radius, angle] = [
-      deviation * Math.sqrt(-2 * Math.log(1 - random.float())),
-      2 * Math.PI * random.float(),
-    ];
-    values[i] = radius * Math.cos(angle);
-    values[i + 1] = radius * Math.sin(angle);
+    const pair = normalPair(random);
+    values[i] = deviation * pair[0];
+    values[i + 1] = deviation * pair[1];
   }
   return values;
 }

@@ -2,8 +2,8 @@
 import type { Metrics } from '@millrace/eval';
 import type { Reporter, TrainEvent } from '@millrace/train';
 import { defer, finalize, tap } from 'rxjs';
-import { Progress } from './progress.js';
-import { count, say, warn } from './terminal.js';
+import { Progress } from '../progress.js';
+import { count, counted, say, warn } from '../terminal.js';
 
 /** How far the loss that is shown moves towards each new step's. */
 const SMOOTHING = 0.05;
@@ -26,7 +26,7 @@ export function consoleReporter(unit: string): Reporter {
           case 'start':
             [first, total, progress] = [event.step, event.totalSteps, new Progress('train')];
             if (first >= total && first > 0)
-              return `The run already has ${count(first)} steps. Raise --steps to train it further.`;
+              return `The run already has ${counted(first, 'step')}. Raise --steps to train it further.`;
             if (event.savedAt)
               return `Resuming at ${position(first)}, saved ${new Date(event.savedAt).toLocaleString()}.`;
             return Number.isFinite(total)

@@ -1,13 +1,14 @@
 // Works out from the flags, a config and an earlier run what the train command is to do.
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { UserError } from '@millrace/core';
+import { defaultRun } from '../default-folders.js';
+import type { CheckpointPlace, ModelEntry, OriginalConfig } from '../model-entry.js';
+import { chosenLayers, type SettingsFlags } from '../settings/gather.js';
+import { Layers } from '../settings/layers.js';
+import { say, warn } from '../terminal.js';
+import { impliedBy } from '../weights/network.js';
+import { openWeights, type OpenWeights } from '../weights/open.js';
 import { type Notes, notesOf, usableCheckpoint } from './earlier-run.js';
-import type { ModelEntry, OriginalConfig } from './model-entry.js';
-import { impliedBy, openWeights, type OpenWeights } from './open-weights.js';
-import { chosenLayers, type SettingsFlags } from './settings/gather.js';
-import { Layers } from './settings/layers.js';
-import { say, warn } from './terminal.js';
 
 export interface TrainFlags extends SettingsFlags {
   readonly data?: string;
@@ -24,10 +25,7 @@ export interface RunPlan {
   readonly init?: OpenWeights;
   /** The checkpoint that the run goes on from. */
   readonly resumed?: OpenWeights;
-}
-
-export function defaultRun(model: string, onSample: boolean): string {
-  return join('runs', onSample ? `simulated-${model}` : model);
+  readonly newest?: CheckpointPlace;
 }
 
 export async function planRun(entry: ModelEntry, flags: TrainFlags): Promise<RunPlan> {
@@ -62,5 +60,7 @@ export async function planRun(entry: ModelEntry, flags: TrainFlags): Promise<Run
     hasRecipe ? undefined : original && { origin: 'the config', settings: original.recipe },
     init && impliedBy(init, entry),
   ];
-  return { out, layers: new Layers(entry.defaults, base, chosen), remembered, original, init, resumed };
+  const layers = new Layers(entry.defaults, base, chosen);
+  const newest = checkpoint && { path: checkpoint.path, step: checkpoint.step };
+  return { out, layers, remembered, original, init, resumed, newest };
 }

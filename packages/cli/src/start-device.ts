@@ -1,12 +1,17 @@
-// Starts each rank's device, and says what they all run on.
+// Starts this process's device, and says what all the ranks run on.
 import { cpus } from 'node:os';
 import type { Ranks } from '@millrace/core';
-import type { Device, DeviceOptions } from '@millrace/tensor';
-import { startDevice } from './open-weights.js';
-import { warn } from './terminal.js';
+import { type Device, type DeviceOptions, useDevice } from '@millrace/tensor';
+import { counted, warn } from './terminal.js';
+
+export async function startDevice({ device, threads, localRank }: DeviceOptions): Promise<Device> {
+  const started = await useDevice({ device, threads, localRank });
+  if (started.warning) warn(started.warning);
+  return started;
+}
 
 const describe = ({ name, kernels, threads }: Device): string =>
-  `device ${name}, ${kernels} kernels, ${threads} threads`;
+  `device ${name}, ${kernels} kernels, ${counted(threads, 'thread')}`;
 
 /** Of up to two ranks, mpirun binds each to one core, which may be two processors, unless it is told otherwise. */
 function warnOfIdleCores({ size, cores }: Ranks): void {
@@ -33,6 +38,6 @@ export async function startDevices(
   if (warned >= 0) warn(`On rank ${warned}: ${all[warned].warning}`);
   const counts = new Map<string, number>();
   for (const { line } of all) counts.set(line, (counts.get(line) ?? 0) + 1);
-  const groups = [...counts].map(([line, count]) => `${count} ${count > 1 ? 'ranks' : 'rank'} with ${line}`);
+  const groups = [...counts].map(([line, count]) => `${counted(count, 'rank')} with ${line}`);
   return { device, described: groups.join('; ') };
 }

@@ -1,10 +1,8 @@
-// An evaluation on the terminal, and the copy that a finished run keeps for its report.
+// The evaluation that a finished run keeps for its report.
 import { basename, join } from 'node:path';
-import { flatten, readJson, writeDurably } from '@millrace/core/internal';
+import { readJson, writeDurably } from '@millrace/core/internal';
 import type { Evaluation } from '@millrace/eval';
-import { gridsIn } from '@millrace/eval/internal';
 import { z } from 'zod';
-import { figure, table } from './terminal.js';
 
 const EVALUATION_FILE = 'evaluation.json';
 
@@ -27,24 +25,6 @@ const storedSchema = z.object({
     }),
   ),
 });
-
-/** `withDetail` adds the metrics that are tables, such as the loss by round. Lists are for JSON only. */
-export function metricsTable(
-  { baseline = {}, ...own }: Evaluation['metrics'],
-  title: string,
-  withDetail: boolean,
-): string {
-  const [beside, grids] = [flatten(baseline), gridsIn(own)];
-  const shown = (value: unknown): string => (typeof value === 'number' ? figure(value) : '');
-  const rows = [
-    ...flatten(Object.fromEntries(Object.entries(own).filter(([name]) => !grids.has(name)))),
-  ].filter(([name, value]) => typeof value === 'number' && (withDetail || !name.includes('.')));
-  const figures = table([
-    [title, 'model', 'baseline'],
-    ...rows.map(([name, value]) => [name, shown(value), shown(beside.get(name))]),
-  ]);
-  return [figures, ...(withDetail ? [...grids.values()].map((grid) => table(grid)) : [])].join('\n\n');
-}
 
 export function storeEvaluation(run: string, checkpoint: string, evaluation: Evaluation): Promise<void> {
   return writeDurably(

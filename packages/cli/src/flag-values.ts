@@ -1,20 +1,5 @@
-// What a flag's text may be, and how a kind or a model declares flags of its own.
+// What a flag's text may be.
 import { InvalidArgumentError } from 'commander';
-
-/** A file that declares these must load nothing large: --help reads it. */
-export interface OwnFlags {
-  readonly command: 'convert' | 'sample' | 'train' | 'predict' | 'export';
-  /** A kind for convert and sample, and a model for the others. */
-  readonly of: string;
-  /** Owners that share a flag must declare it alike. */
-  readonly flags?: readonly (readonly [
-    usage: string,
-    description: string,
-    parse?: (text: string) => unknown,
-  ])[];
-  /** What follows the command's name. */
-  readonly examples?: readonly string[];
-}
 
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
   return (text) => {
@@ -38,4 +23,17 @@ export function numberIn(least: number, most: number): (text: string) => number 
     if (value >= least && value <= most) return value;
     throw new InvalidArgumentError(`Expected a number from ${least} to ${most}.`);
   };
+}
+
+export function oneOf(choices: Record<string, unknown>, expected: string): (text: string) => unknown {
+  return (text) => {
+    if (Object.hasOwn(choices, text)) return choices[text];
+    throw new InvalidArgumentError(`Expected ${expected}.`);
+  };
+}
+
+export function imageSize(text: string): { width: number; height: number } {
+  const [, width, height = width] = /^(\d+)(?:\s*[x×]\s*(\d+))?$/i.exec(text) ?? [];
+  if (width) return { width: Number(width), height: Number(height) };
+  throw new InvalidArgumentError('Expected a side such as 32, or a width and a height such as 48x32.');
 }

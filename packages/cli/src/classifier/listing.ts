@@ -1,0 +1,65 @@
+import { imageSize, oneOf } from '../flag-values.js';
+import { type Flag, type KindListing, type ModelListing, PREDICTIONS_FILE } from '../listing.js';
+
+const READING_FLAGS: Flag[] = [
+  ['--header', 'the table has a header (default: judged from its first rows)'],
+  ['--no-header', 'the table has none'],
+  [
+    '--decimal <mark>',
+    'point or comma, where a number such as 1,234 leaves doubt',
+    oneOf({ point: '.', comma: ',', '.': '.', ',': ',' }, 'point or comma'),
+  ],
+];
+
+const table: KindListing = {
+  name: 'table',
+  load: async () => (await import('./kinds.js')).table,
+  usage: {
+    convert: {
+      flags: [
+        ['--label <column>', 'the column of classes: its name, or its index from 0 (-1 is the last)'],
+        ['--ignore <column...>', 'columns to leave out'],
+        ['--text <column...>', 'columns whose numbers are codes for categories'],
+        [
+          '--missing <text...>',
+          'what stands for a missing value (default: NA, N/A, NaN, null, ? and the like)',
+        ],
+        ...READING_FLAGS,
+      ],
+      examples: ['table penguins.csv --label species --val-share 0.2 --out data/penguins'],
+    },
+  },
+};
+
+const images: KindListing = {
+  name: 'images',
+  load: async () => (await import('./kinds.js')).images,
+  usage: {
+    convert: {
+      flags: [
+        ['--size <pixels>', 'a side, or WIDTHxHEIGHT (default: as the images, 64 at most)', imageSize],
+        [
+          '--channels <n>',
+          '1 for grey or 3 for colour (default: as the images)',
+          oneOf({ 1: 1, 3: 3 }, '1 or 3'),
+        ],
+      ],
+      examples: ['images photos.zip --out data/photos'],
+    },
+    sample: { examples: ['images --out shapes'] },
+  },
+};
+
+export const classifier: ModelListing = {
+  name: 'classifier',
+  kinds: [table, images],
+  load: async () => (await import('./entry.js')).classifier,
+  usage: {
+    train: { examples: ['classifier --data data/penguins --out runs/penguins'] },
+    predict: {
+      flags: [PREDICTIONS_FILE, ...READING_FLAGS],
+      examples: ['runs/penguins new-birds.csv --out species.csv'],
+    },
+    export: { examples: ['runs/penguins --format onnx --out penguins.onnx'] },
+  },
+};

@@ -1,0 +1,44 @@
+import { share, wholeNumber } from '../flag-values.js';
+import { type KindListing, type ModelListing, PREDICTIONS_FILE } from '../listing.js';
+
+const graph: KindListing = {
+  name: 'graph',
+  load: async () => (await import('./kinds.js')).graph,
+  usage: {
+    convert: {
+      flags: [
+        ['--test-share <share>', 'share set aside for testing (default: 0.1)', share],
+        [
+          '--min-pairs <n>',
+          'drop relations with fewer pairs (default: 500 for side effects, else 0)',
+          wholeNumber(0),
+        ],
+        ['--directed', "an edge list's edges have a direction"],
+        ['--undirected', 'triples have no direction'],
+      ],
+      examples: ['graph snap/ --out data/polypharmacy', 'graph shop.toml --out data/shop'],
+    },
+  },
+};
+
+export const decagon: ModelListing = {
+  name: 'decagon',
+  kinds: [graph],
+  load: async () => (await import('./entry.js')).decagon,
+  usage: {
+    train: { examples: ['decagon --data data/polypharmacy --out runs/decagon --preset polypharmacy'] },
+    predict: {
+      flags: [
+        ['--node <id>', 'with no input, list the likeliest new links of this node'],
+        ['--relation <name>', 'the relation to list new links of, or to score pairs under'],
+        ['--top <k>', 'how many new links to list (default: 10)', wholeNumber(1, 1_000_000)],
+        PREDICTIONS_FILE,
+      ],
+      examples: [
+        'runs/decagon pairs.csv --out scores.csv',
+        "runs/decagon --relation 'atrial flutter' --top 20",
+      ],
+    },
+    export: { examples: ['runs/decagon --format parquet --out nodes.parquet'] },
+  },
+};

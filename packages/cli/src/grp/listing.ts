@@ -1,0 +1,38 @@
+import type { KindListing, ModelListing } from '../listing.js';
+
+const games: KindListing = {
+  name: 'games',
+  load: async () => (await import('./kinds.js')).games,
+  usage: {
+    convert: {
+      flags: [['--east-only', 'keep East-only games too']],
+      examples: [
+        'games logs/2023.zip logs/2024 --out data/games',
+        "games 'logs/2023/**/*.json.gz' --val logs/2024 --out data/games",
+      ],
+    },
+    sample: {
+      flags: [['--no-tiles', 'write only the events that move points']],
+      examples: ['games --count 1000 --out logs/simulated'],
+    },
+  },
+};
+
+export const grp: ModelListing = {
+  name: 'grp',
+  kinds: [games],
+  load: async () => (await import('./entry.js')).grp,
+  usage: {
+    train: {
+      examples: [
+        'grp --data data/games --out runs/grp',
+        'grp --data data/games --out runs/wide --set model.hidden_size=128 --steps 2000',
+        'grp --config config.toml',
+      ],
+    },
+    predict: {
+      examples: ['runs/grp game.json.gz', "grp.pth game.mjlog --set 'reward.pts=[90,45,0,-135]' --json"],
+    },
+    export: { examples: ['runs/grp --format pth --out grp.pth'] },
+  },
+};

@@ -1,0 +1,52 @@
+import { numberIn, wholeNumber } from '../flag-values.js';
+import type { KindListing, ModelListing } from '../listing.js';
+
+const tokens: KindListing = {
+  name: 'tokens',
+  load: async () => (await import('./kinds.js')).tokens,
+  usage: {
+    convert: {
+      flags: [
+        [
+          '--tokenizer <name>',
+          'characters (the default for text), bytes, a tokenizer.bin or a tokenizer.json',
+        ],
+        ['--text-key <key>', 'where each JSON line has its text (default: text)'],
+      ],
+      examples: [
+        'tokens input.txt --out data/tokens',
+        'tokens stories.txt.gz --tokenizer tokenizer.json --out data/stories',
+      ],
+    },
+  },
+};
+
+export const llama: ModelListing = {
+  name: 'llama',
+  kinds: [tokens],
+  load: async () => (await import('./entry.js')).llama,
+  usage: {
+    train: { examples: ['llama --data data/tokens --out runs/llama --preset shakespeare'] },
+    predict: {
+      flags: [
+        ['--prompt <text>', 'the text to go on from'],
+        ['--max-tokens <n>', 'the most tokens to add (default: 256)', wholeNumber(0)],
+        ['--temperature <t>', '0 always takes the likeliest token (default: 1)', numberIn(0, 100)],
+        [
+          '--top-p <p>',
+          'draw among the likeliest tokens that pass this probability (default: 0.9)',
+          numberIn(0, 1),
+        ],
+        ['--tokenizer <name>', 'for weights that have none: bytes, a tokenizer.bin or a tokenizer.json'],
+      ],
+      examples: ["runs/llama --prompt 'Once upon a time' --temperature 0.8 --seed 1"],
+    },
+    export: {
+      examples: [
+        'runs/llama --format llama2c --out model.bin',
+        'runs/llama --format candle --out checkpoint.safetensors',
+        'runs/llama --format huggingface --out my-llama',
+      ],
+    },
+  },
+};

@@ -1,0 +1,43 @@
+// The shard set that a run trains on: the one that was named, or else the original config's files, the run's own
+// data or the sample.
+import { resolve } from 'node:path';
+import { openShards, type Ranks, type ShardSet, UserError } from '@millrace/core';
+import { rowsName } from '@millrace/core/internal';
+import { convertWithProgress, describeConversion } from '../conversion/convert.js';
+import { convertSample } from '../conversion/sample.js';
+import { defaultShards } from '../default-folders.js';
+import { kindNamed } from '../look-up.js';
+import type { OriginalConfig } from '../model-entry.js';
+import type { CommonSettings } from '../settings/schema.js';
+import { say } from '../terminal.js';
+
+export async function findData(
+  kinds: readonly string[],
+  settings: CommonSettings,
+  { given, original, remembered }: { given?: string; original?: OriginalConfig; remembered?: string },
+  ranks: Ranks,
+  asked: AbortSignal,
+): Promise<ShardSet> {
+  const sample = defaultShards(kinds[0], true);
+  const out = given ?? original?.data?.shards ?? remembered ?? sample;
+  const isReady = given !== undefined || (!original?.data && resolve(out) !== resolve(sample));
+  // Ranks always meet here, in case only some of them were given data.
+  if (!isReady || ranks.size > 1) {
+    const { shareConversion } = await import('@millrace/ingest/internal');
+    await shareConversion(ranks, { threads: settings.threads, signal: asked }, async (shared, signal) => {
+      if (isReady) return;
+      const kind = await kindNamed(kinds[0]).load();
+      if (original?.data) {
+        const request = { ...original.data.inputs(settings), ...shared, out };
+        say(describeConversion(await convertWithProgress(kind, request, signal), out));
+      } else {
+        await convertSample(kind, { ...shared, out: sample }, signal);
+      }
+    });
+  }
+  const shards = await openShards(out, kinds);
+  if (shards.manifest.rows.val > 0) return shards;
+  throw new UserError(
+    `${out} has no validation data. Convert more ${rowsName(shards.manifest.kind)}, or name some with --val.`,
+  );
+}

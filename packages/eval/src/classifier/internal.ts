@@ -1,1 +1,0 @@
-export { gridsIn } from '../report/grids.js';
