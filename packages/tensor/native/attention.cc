@@ -251,8 +251,8 @@ class KeyHead {
 template <class Body>
 void eachKeyHead(const Attention& a, Body body) {
   double work = 2.0 * a.queries * a.keys * a.width * a.heads / a.keyHeads;
-  inRanges(a.sequences * a.keyHeads, 1, work, [&](Index begin, Index end) {
-    for (Index index = begin; index < end; index++) {
+  inTasks(a.sequences * a.keyHeads, work, [&](Index index, auto next) {
+    for (; index >= 0; index = next()) {
       KeyHead head(a, index);
       body(head);
     }

@@ -1,8 +1,10 @@
 // The functions that src/native/kernels/gru.ts declares.
 #include <algorithm>
 
+#include "elementwise.h"
 #include "exports.h"
-#include "gru.h"
+#include "gru_classifier.h"
+#include "gru_slice.h"
 
 namespace millrace {
 namespace {
@@ -10,42 +12,64 @@ namespace {
 std::vector<GruLayer> readGruLayers(Arguments& in, const Gru& gru, Index count) {
   std::vector<GruLayer> layers;
   for (Index layer = 0, gates = 3 * gru.hidden; layer < count; layer++) {
-    layers.push_back({in.floats(gates, layer ? gru.hidden : gru.inputWidth), in.floats(gates, gru.hidden),
-                      in.floats(gates), in.floats(gates)});
+    layers.push_back(
+        {in.floats(gates, gru.widthInto(layer)), in.floats(gates, gru.hidden), in.floats(gates), in.floats(gates)});
   }
   return layers;
 }
 
 Gru readGru(Arguments& in) {
-  Gru gru{in.size(), in.size(), in.size(), in.size(), nullptr, nullptr, {}, nullptr, nullptr};
+  Gru gru{in.size(), in.size(), in.size(), in.size(), nullptr, nullptr, {}};
   Index layers = in.size();
   const int32_t* offsets = gru.offsets = in.integers(gru.sequences + 1);
   in.require(offsets[0] == 0 && offsets[gru.sequences] == gru.rows &&
                  std::is_sorted(offsets, offsets + gru.sequences + 1),
              "must rise from 0 to the number of rows");
   gru.input = in.floats(gru.rows, gru.inputWidth);
-  gru.states = in.floats(gru.rows, layers * gru.hidden);
-  gru.gates = in.floats(4.0 * gru.rows, layers * gru.hidden);
   gru.layers = readGruLayers(in, gru, layers);
   return gru;
 }
 
 double callGruForward(Arguments& in) {
-  gruForward(readGru(in));
+  Gru gru = readGru(in);
+  const Index width = gru.layers.size() * gru.hidden;
+  float* states = in.floats(gru.rows, width);
+  gruForward(gru, states, in.floats(5.0 * gru.rows, width));
   return 0;
 }
 
 double callGruBackward(Arguments& in) {
   Gru gru = readGru(in);
-  float* statesGradient = in.floats(gru.rows, gru.layers.size() * gru.hidden);
+  const Index width = gru.layers.size() * gru.hidden;
+  float *kept = in.floats(5.0 * gru.rows, width), *statesGradient = in.floats(gru.rows, width);
   float* inputGradient = in.floats(gru.rows, gru.inputWidth);
-  gruBackward(gru, statesGradient, inputGradient, readGruLayers(in, gru, gru.layers.size()));
+  gruBackward(gru, kept, statesGradient, inputGradient, readGruLayers(in, gru, gru.layers.size()));
+  return 0;
+}
+
+double callGruSlices(Arguments& in) { return sliceCount(in.size()); }
+
+double callGruClassifier(Arguments& in) {
+  Gru gru = readGru(in);
+  const Index rows = gru.rows, width = gru.layers.size() * gru.hidden, units = in.size(), classes = in.size();
+  const GruClassifier network{std::move(gru),  units,                     classes,            in.floats(units, width),
+                              in.floats(units), in.floats(classes, units), in.floats(classes), in.integers(rows)};
+  float* correct = in.floats(1);
+  const Totals totals = gruClassifier(network, in.floatsOrNull(sliceCount(rows) * network.parameterCount()));
+  *correct = totals.correct;
+  return totals.loss;
+}
+
+double callSumRows(Arguments& in) {
+  Index rows = in.size(), width = in.size();
+  float *table = in.floats(rows, width), factor = in.real();
+  sumRows(table, rows, width, factor, in.floats(width));
   return 0;
 }
 
 const Exports exports{
-    {"gruForward", callGruForward},
-    {"gruBackward", callGruBackward},
+    {"gruForward", callGruForward},       {"gruBackward", callGruBackward}, {"gruSlices", callGruSlices},
+    {"gruClassifier", callGruClassifier}, {"sumRows", callSumRows},
 };
 
 }  // namespace

@@ -1,16 +1,22 @@
-// The functions that src/native/addon.ts declares.
+// The functions that src/native/addon.ts and buffer-pool.ts declare.
+#include <sys/mman.h>
+
 #include "exports.h"
 #include "thread_pool.h"
 
 namespace millrace {
 namespace {
 
-double callHasAvx2(Arguments&) {
-#ifdef __x86_64__
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-#else
-  return 0;
+double callPrepareMemory(Arguments& in) {
+  const Index count = in.size();
+  const uintptr_t start = uintptr_t(in.floats(count));
+#ifdef MADV_HUGEPAGE
+  // Fewer page faults, and fewer misses in the address cache for a walk down a matrix's column.
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const uintptr_t first = (start + kHugePage - 1) & -kHugePage, end = (start + count * sizeof(float)) & -kHugePage;
+  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
 #endif
+  return -start % (kLine * sizeof(float));
 }
 
 double callSetThreads(Arguments& in) {
@@ -19,7 +25,7 @@ double callSetThreads(Arguments& in) {
 }
 
 const Exports exports{
-    {"hasAvx2", callHasAvx2},
+    {"prepareMemory", callPrepareMemory},
     {"setThreads", callSetThreads},
 };
 

@@ -108,12 +108,12 @@ void convolve(const Convolution& layer, const float* bias, float* output, float*
   });
   const std::vector<int32_t> patches = layer.patches();
 
-  inRanges(layer.images, 1, double(outputs) * layer.area() * layer.size * span, [&](Index begin, Index end) {
+  inTasks(layer.images, double(outputs) * layer.area() * layer.size * span, [&](Index image, auto next) {
     thread_local Scratch imageScratch, sumScratch;
     float* padded = imageScratch.take(layer.paddedSize());
     float* sums = sumScratch.take(kWindowsAtOnce * layer.area() * kPanel);
     std::fill_n(padded, layer.paddedSize(), 0.f);
-    for (Index image = begin; image < end; image++) {
+    for (; image >= 0; image = next()) {
       layer.pad(image, padded);
       for (Index i = 0; i < panels; i++) {
         Panel panel{padded, packed + i * panelSize, layer.size, span, layer.paddedRow()};

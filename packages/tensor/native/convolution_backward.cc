@@ -172,12 +172,12 @@ void convolutionWeightGradient(const Convolution& layer, const float* winners, c
   float* const sums = sumScratch.take(groups * groupSize);
 
   const double groupWork = double(layer.images) / groups * pass.windows * pass.weightCount;
-  inRanges(groups, 1, groupWork, [&](Index firstGroup, Index lastGroup) {
+  inTasks(groups, groupWork, [&](Index group, auto next) {
     thread_local Scratch imageScratch, winnerScratch;
     float *padded = imageScratch.take(layer.paddedSize()), *byFilter = winnerScratch.take(pass.outputs);
     std::fill_n(padded, layer.paddedSize(), 0.f);
     std::vector<Term> room(pass.windows);
-    for (Index group = firstGroup; group < lastGroup; group++) {
+    for (; group >= 0; group = next()) {
       float* groupSums = sums + group * groupSize;
       std::fill_n(groupSums, groupSize, 0.f);
       for (Index image = layer.images * group / groups; image < layer.images * (group + 1) / groups; image++) {
@@ -209,13 +209,13 @@ void convolutionInputGradient(const Convolution& layer, const float* winners, co
     weights[(y * pass.filters + filter) * pass.row + x] = layer.weight[at];
   });
 
-  inRanges(layer.images, 1, double(pass.windows) * pass.weightCount, [&](Index begin, Index end) {
+  inTasks(layer.images, double(pass.windows) * pass.weightCount, [&](Index image, auto next) {
     thread_local Scratch imageScratch;
     float* padded = imageScratch.take(layer.paddedSize());
     std::vector<Term> room(pass.outputs);
     std::vector<const Term*> ends(pass.patches.size());
     const Index inputRow = layer.width * layer.channels;
-    for (Index image = begin; image < end; image++) {
+    for (; image >= 0; image = next()) {
       const Index at = image * pass.outputs;
       std::fill_n(padded, layer.paddedSize(), 0.f);
       pass.addInputGradient(weights, winners + at, outputGradient + at, room.data(), ends.data(), padded);

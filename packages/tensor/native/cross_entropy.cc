@@ -51,12 +51,33 @@ void crossEntropyBackward(const Classified& batch, const float* logSums, float s
   });
 }
 
+float takeLoss(float* logits, Index classes, Index label, float scale) {
+  if (label < 0 || label >= classes) {
+    std::fill_n(logits, classes, 0.f);
+    return 0;
+  }
+  const float labelled = logits[label], largest = largestOf(logits, classes);
+  Vec sums{};
+  eachVector(0, classes, [&](auto at) {
+    Vec share = at.only(exponential(at.get(logits) - largest));
+    at.put(logits, share);
+    sums += share;
+  });
+  const float total = sumLanes(sums), factor = scale / total;
+  eachVector(0, classes, [=](auto at) { at.put(logits, at.get(logits) * factor); });
+  logits[label] -= scale;
+  return std::log(total) + (largest - labelled);
+}
+
+bool isCorrect(const float* logits, Index classes, Index label) {
+  if (label < 0 || label >= classes || logits[label] != largestOf(logits, classes)) return false;
+  return std::find(logits, logits + label, logits[label]) == logits + label;
+}
+
 Index countCorrect(const Classified& batch) {
   Index correct = 0;
   for (Index row = 0; row < batch.rows; row++) {
-    if (!isKept(batch, row)) continue;
-    const float *logits = batch.logits + row * batch.classes, *labelled = logits + batch.labels[row];
-    if (*labelled == largestOf(logits, batch.classes)) correct += std::find(logits, labelled, *labelled) == labelled;
+    correct += isCorrect(batch.logits + row * batch.classes, batch.classes, batch.labels[row]);
   }
   return correct;
 }

@@ -15,6 +15,11 @@ struct Classified {
 double crossEntropy(const Classified& batch, float* logSums);
 void crossEntropyBackward(const Classified& batch, const float* logSums, float scale, float* gradient);
 
+// One row's loss. Its logits are replaced by their gradient, times `scale`.
+float takeLoss(float* logits, Index classes, Index label, float scale);
+
+bool isCorrect(const float* logits, Index classes, Index label);
+
 // How many rows have their first largest logit at the label.
 Index countCorrect(const Classified& batch);
 

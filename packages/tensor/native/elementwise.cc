@@ -24,6 +24,14 @@ void dropOut(const Dropout& rule, const float* input, float* output, Index count
   eachVectorInParts(count, 2 * kWorkPerValue, [=](auto at) { at.put(output, at.get(input) * rule.factors(at.at)); });
 }
 
+void sumRows(const float* table, Index rows, Index width, float factor, float* sums) {
+  eachVectorInParts(width, rows * kWorkPerValue, [=](auto at) {
+    Vec total{};
+    for (Index row = 0; row < rows; row++) total += at.get(table + row * width);
+    at.put(sums, total * factor);
+  });
+}
+
 double sumOfSquares(const float* values, Index count) {
   // Blocks of a fixed size keep the order of the sum the same for any number of threads.
   constexpr Index kBlock = 2048;

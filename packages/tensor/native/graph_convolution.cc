@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cmath>
 
-#include "multiply_here.h"
+#include "panels.h"
 #include "thread_pool.h"
 
 namespace millrace {

@@ -1,5 +1,5 @@
 // A stack of PyTorch GRU layers over sequences that are laid end to end.
-// N rows in all, S sequences, I input width, H hidden width, L layers. Gates are in the order r, z, n.
+// N rows in all, S sequences, I input width, H hidden width, L layers. Weights have the gates in the order r, z, n.
 #pragma once
 
 #include <vector>
@@ -21,12 +21,14 @@ struct Gru {
   const int32_t* offsets;  // [S + 1]
   const float* input;      // [N, I]
   std::vector<GruLayer> layers;
-  float* states;  // [N, L * H]: every layer's state after each row
-  float* gates;   // [L, N, 4H]: r, z, n and the hidden side of n, kept for the backward pass
+
+  Index widthInto(Index layer) const { return layer ? hidden : inputWidth; }
 };
 
-void gruForward(const Gru& gru);
-void gruBackward(const Gru& gru, const float* statesGradient, float* inputGradient,
+// `states` [N, L * H] gets every layer's state after each row. `kept` [L, N, 5H] is for the backward pass, which
+// uses it up.
+void gruForward(const Gru& gru, float* states, float* kept);
+void gruBackward(const Gru& gru, float* kept, const float* statesGradient, float* inputGradient,
                  const std::vector<GruLayer>& gradients);
 
 }  // namespace millrace

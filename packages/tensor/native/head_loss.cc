@@ -1,11 +1,10 @@
 // The gradients are taken while a slice's logits exist, which saves computing them a second time.
 #include "head_loss.h"
 
-#include <cmath>
 #include <numeric>
 #include <vector>
 
-#include "largest.h"
+#include "cross_entropy.h"
 #include "matmul.h"
 #include "thread_pool.h"
 
@@ -13,28 +12,6 @@ namespace millrace {
 namespace {
 
 constexpr double kWorkPerLogit = 48;
-
-// One row's loss. Its logits are replaced by their gradient, if that is wanted.
-float takeLoss(const HeadLoss& head, float* logits, Index label) {
-  const Index classes = head.classes;
-  if (label < 0 || label >= classes) {
-    std::fill_n(logits, classes, 0.f);
-    return 0;
-  }
-  const float labelled = logits[label], largest = largestOf(logits, classes);
-  Vec sums{};
-  eachVector(0, classes, [&](auto at) {
-    Vec share = at.only(exponential(at.get(logits) - largest));
-    at.put(logits, share);
-    sums += share;
-  });
-  const float total = sumLanes(sums), factor = head.scale / total;
-  if (head.inputGradient) {
-    eachVector(0, classes, [=](auto at) { at.put(logits, at.get(logits) * factor); });
-    logits[label] -= head.scale;
-  }
-  return std::log(total) + (largest - labelled);
-}
 
 }  // namespace
 
@@ -48,7 +25,7 @@ double headLoss(const HeadLoss& head) {
     multiply({rows, classes, width, input, head.logits, classes}, weight.transposed());
     inRanges(rows, 1, classes * kWorkPerLogit, [&](Index begin, Index end) {
       for (Index row = begin; row < end; row++) {
-        losses[first + row] = takeLoss(head, head.logits + row * classes, head.labels[first + row]);
+        losses[first + row] = takeLoss(head.logits + row * classes, classes, head.labels[first + row], head.scale);
       }
     });
     if (!head.inputGradient) continue;

@@ -1,135 +1,21 @@
-// A tile of 6 rows by 2 vectors stays in registers while k runs over a packed panel of b. Every output is
-// summed in order of k, wherever its tile falls, so the split into tiles and threads changes no bit.
+// A large product, cut into blocks that fit the caches and shared among the threads. panels.cc does the arithmetic.
 #include "matmul.h"
 
 #include <atomic>
 
-#include "scratch.h"
+#include "panels.h"
 #include "thread_pool.h"
+#include "transpose.h"
 
 namespace millrace {
 namespace {
 
-constexpr Index kTileRows = 6, kPanel = 2 * kLanes;
-constexpr Index kLine = 16;  // floats in a cache line
 // A block of a stays in the second-level cache, and a panel of b of the same depth in the first.
 constexpr Index kBlockRows = 264, kBlockDepth = 256, kDeepestBlock = 320;
 // A b of up to this many floats is packed whole instead, and a streams past it.
 constexpr Index kSmallB = 65536;
 // Up to this many columns, a row-major a is read where it lies.
 constexpr Index kWorthInterleaving = 64;
-
-struct Tile {
-  Index k;
-  Matrix a;
-  const float* panel;
-  const float* start;  // what the sums begin from, or null for zero
-  Index startStride;
-  float* c;
-  Index cStride;
-  bool relu;
-  float leak;
-};
-
-template <int Rows, int Vectors>
-void multiplyTile(const Tile& tile) {
-  Vec sums[Rows][Vectors];
-#pragma GCC unroll 6
-  for (int row = 0; row < Rows; row++) {
-    for (int v = 0; v < Vectors; v++) {
-      sums[row][v] = tile.start ? load(tile.start + row * tile.startStride + v * kLanes) : Vec{};
-    }
-  }
-  const float *a = tile.a.data, *panel = tile.panel;
-  const Index rowStride = tile.a.rowStride, columnStride = tile.a.columnStride;
-#pragma GCC unroll 2
-  for (Index left = tile.k; left > 0; left--, a += columnStride, panel += kPanel) {
-#pragma GCC unroll 6
-    for (int row = 0; row < Rows; row++) {
-      Vec factor = splat(a[row * rowStride]);
-      for (int v = 0; v < Vectors; v++) sums[row][v] += factor * load(panel + v * kLanes);
-    }
-  }
-  float* const c = tile.c;
-  const Index cStride = tile.cStride;
-  auto finish = [&](auto activation) {
-#pragma GCC unroll 6
-    for (int row = 0; row < Rows; row++) {
-      for (int v = 0; v < Vectors; v++) store(c + row * cStride + v * kLanes, activation(sums[row][v]));
-    }
-  };
-  if (!tile.relu) finish([](Vec sum) { return sum; });
-  else if (tile.leak == 0) finish([](Vec sum) { return atLeast(sum, Vec{}); });
-  else finish([leak = tile.leak](Vec sum) { return sum < 0.f ? sum * leak : sum; });
-}
-
-constexpr void (*kTiles[kTileRows][2])(const Tile&) = {
-    {multiplyTile<1, 1>, multiplyTile<1, 2>}, {multiplyTile<2, 1>, multiplyTile<2, 2>},
-    {multiplyTile<3, 1>, multiplyTile<3, 2>}, {multiplyTile<4, 1>, multiplyTile<4, 2>},
-    {multiplyTile<5, 1>, multiplyTile<5, 2>}, {multiplyTile<6, 1>, multiplyTile<6, 2>},
-};
-
-// A tile whose columns end inside a vector goes through a buffer of full width.
-void multiplyRaggedTile(const Tile& tile, Index rows, Index columns) {
-  float buffer[kTileRows * kPanel] = {};
-  for (Index row = 0; tile.start && row < rows; row++) {
-    std::copy_n(tile.start + row * tile.startStride, columns, buffer + row * kPanel);
-  }
-  kTiles[rows - 1][columns > kLanes](
-      {tile.k, tile.a, tile.panel, buffer, kPanel, buffer, kPanel, tile.relu, tile.leak});
-  for (Index row = 0; row < rows; row++) std::copy_n(buffer + row * kPanel, columns, tile.c + row * tile.cStride);
-}
-
-// The tile of the product that starts at (row, column), from its own rows of a and its panel of b.
-inline void multiplyAt(const Product& p, Index row, Index column, Matrix a, const float* panel) {
-  Index rows = std::min(kTileRows, p.m - row), columns = std::min(kPanel, p.n - column);
-  float* c = p.c + row * p.cStride + column;
-  const float* start = p.accumulate ? c : p.bias ? p.bias + column : nullptr;
-  Tile tile{p.k, a, panel, start, p.accumulate ? p.cStride : 0, c, p.cStride, p.relu, p.leak};
-  if (columns % kLanes == 0) kTiles[rows - 1][columns > kLanes](tile);
-  else multiplyRaggedTile(tile, rows, columns);
-}
-
-// Turns a square of kLanes rows into kLanes rows that lie ToStride apart, written in order.
-template <Index ToStride>
-inline void transposeSquare(const float* from, Index stride, float* to) {
-#ifdef __AVX2__
-  for (Index half = 0; half < 8; half += 4) {
-    auto pair = [&](Index row) {
-      __m256 low = _mm256_castps128_ps256(_mm_loadu_ps(from + row * stride + half));
-      return _mm256_insertf128_ps(low, _mm_loadu_ps(from + (row + 4) * stride + half), 1);
-    };
-    __m256 r0 = pair(0), r1 = pair(1), r2 = pair(2), r3 = pair(3);
-    __m256 low01 = _mm256_unpacklo_ps(r0, r1), low23 = _mm256_unpacklo_ps(r2, r3);
-    __m256 high01 = _mm256_unpackhi_ps(r0, r1), high23 = _mm256_unpackhi_ps(r2, r3);
-    store(to + (half + 0) * ToStride, _mm256_shuffle_ps(low01, low23, 0x44));
-    store(to + (half + 1) * ToStride, _mm256_shuffle_ps(low01, low23, 0xee));
-    store(to + (half + 2) * ToStride, _mm256_shuffle_ps(high01, high23, 0x44));
-    store(to + (half + 3) * ToStride, _mm256_shuffle_ps(high01, high23, 0xee));
-  }
-#else
-  for (Index i = 0; i < kLanes; i++) {
-    for (Index j = 0; j < kLanes; j++) to[i * ToStride + j] = from[j * stride + i];
-  }
-#endif
-}
-
-void packPanel(Matrix b, Index k, Index columns, float* panel) {
-  Index row = 0;
-  if (columns < kPanel) {
-    std::fill_n(panel, k * kPanel, 0.f);
-  } else if (b.columnStride == 1) {
-    for (; row < k; row++) std::memcpy(panel + row * kPanel, b.from(row, 0).data, kPanel * sizeof(float));
-  } else {
-    for (; row + kLanes <= k; row += kLanes) {
-      transposeSquare<kPanel>(b.from(row, 0).data, b.columnStride, panel + row * kPanel);
-      transposeSquare<kPanel>(b.from(row, kLanes).data, b.columnStride, panel + row * kPanel + kLanes);
-    }
-  }
-  for (; row < k; row++) {
-    for (Index column = 0; column < columns; column++) panel[row * kPanel + column] = *b.from(row, column).data;
-  }
-}
 
 // The rows of a as the tiles read them: each strip of kTileRows lies `stride` floats after the one before.
 struct Strips {
@@ -146,7 +32,7 @@ constexpr Index kMoved = 8;
 constexpr Index kAtOnce = 4;
 
 // Adds up the rows of interleaved strips, several strips at once so that no addition waits for another.
-void sumRows(const Product& p, const float* packed, Index stride) {
+void sumStrips(const Product& p, const float* packed, Index stride) {
   const Index strips = divideUp(p.m, kTileRows);
   for (Index first = 0; first < strips; first += kAtOnce) {
     Vec totals[kAtOnce][kMoved / kLanes] = {};
@@ -209,7 +95,7 @@ Strips interleave(const Product& p) {
       }
     }
   }
-  if (p.aRowSums) sumRows(p, packed, stride);
+  if (p.aRowSums) sumStrips(p, packed, stride);
   return {{packed, 1, kTileRows}, stride};
 }
 
@@ -257,7 +143,7 @@ void multiplyBlock(const Product& p, Matrix b) {
         __builtin_prefetch(nextTile + i * p.cStride + kPanel - 1, 1);
       }
       nextPanel.turn();
-      multiplyAt(p, row, column, a.at(row), panel);
+      multiplyTileAt(p, row, column, a.at(row), panel);
     }
   }
 }
@@ -289,35 +175,7 @@ void inDepths(const Product& whole, Matrix b, const Body& body) {
   } while ((depth += step) < whole.k);
 }
 
-void multiplyBySmall(const Product& p, Matrix b) {
-  thread_local Scratch scratch;
-  float* packed = scratch.take(packedSize(p.k, p.n));
-  pack(b, p.k, p.n, packed);
-  multiplyPacked(p, packed);
-}
-
 }  // namespace
-
-Index packedSize(Index k, Index n) { return k * divideUp(n, kPanel) * kPanel; }
-
-void pack(Matrix b, Index k, Index n, float* packed) {
-  for (Index column = 0; column < n; column += kPanel) {
-    packPanel(b.from(0, column), k, std::min(kPanel, n - column), packed + column * k);
-  }
-}
-
-void multiplyPacked(const Product& product, const float* packed) {
-  const bool interleaves = needsInterleaving(product);
-  const Index rowsAtOnce = interleaves ? 8 * kTileRows : product.m;
-  for (Index top = 0; top < product.m; top += rowsAtOnce) {
-    const Product p = rectangleOf(product, top, std::min(product.m, top + rowsAtOnce), 0, product.n);
-    const Strips strips = interleaves ? interleave(p) : inPlace(p.a);
-    for (Index row = 0; row < p.m; row += kTileRows) {
-      const Matrix a = strips.at(row);
-      for (Index column = 0; column < p.n; column += kPanel) multiplyAt(p, row, column, a, packed + column * p.k);
-    }
-  }
-}
 
 void multiply(const Product& product, Matrix b) {
   const Index m = product.m, n = product.n;
@@ -340,7 +198,7 @@ void multiply(const Product& product, Matrix b) {
       Index left = partStart(n, kPanel, x, across), right = partStart(n, kPanel, x + 1, across);
       if (top == bottom || left == right) continue;
       Product rectangle = rectangleOf(product, top, bottom, left, right);
-      if (isSmall) multiplyBySmall(rectangle, b.from(0, left));
+      if (isSmall) multiplyHere(rectangle, b.from(0, left));
       else inDepths(rectangle, b.from(0, left), multiplyBlock);
     }
   });

@@ -33,9 +33,4 @@ struct Product {
 // On the thread pool.
 void multiply(const Product& product, Matrix b);
 
-// For a b that is used many times: pack it once, then multiply on the calling thread.
-Index packedSize(Index k, Index n);
-void pack(Matrix b, Index k, Index n, float* packed);
-void multiplyPacked(const Product& product, const float* packed);
-
 }  // namespace millrace

@@ -23,6 +23,8 @@ constexpr Index kLanes = 8;
 constexpr Index kLanes = 4;
 #endif
 
+constexpr Index kLine = 16;  // floats in a cache line
+
 using Vec = float __attribute__((vector_size(kLanes * sizeof(float))));
 using Bits = uint32_t __attribute__((vector_size(sizeof(Vec))));
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr double kLeastWorkPerPart = 250e3;
 // Long enough to bridge the JavaScript between two kernels, short enough that an idle pool sleeps.
-constexpr std::chrono::microseconds kSpinTime{400};
+constexpr std::chrono::microseconds kSpinTime{1000};
 constexpr int kPartBits = 16;
 
 // Arithmetic on denormals, which decaying optimiser state runs into, is very slow on some x86 cores.
@@ -130,6 +130,23 @@ Pool& pool = *new Pool;
 void setThreadCount(int count) { pool.threadCount = std::clamp(count, 1, kMaxThreads); }
 
 int partsFor(double work) { return int(std::clamp<double>(work / kLeastWorkPerPart, 1, pool.threadCount)); }
+
+Tasks::Tasks(Index count, int parts) : stretches_(parts) {
+  for (int part = 0; part < parts; part++) {
+    stretches_[part].bounds = partStart(count, 1, part + 1, parts) << 32 | partStart(count, 1, part, parts);
+  }
+}
+
+Index Tasks::next(int part) {
+  for (size_t i = 0; i < stretches_.size(); i++) {
+    std::atomic<uint64_t>& shared = stretches_[(part + i) % stretches_.size()].bounds;
+    for (uint64_t bounds = shared; uint32_t(bounds) < bounds >> 32;) {
+      const uint64_t rest = i == 0 ? bounds + 1 : bounds - (uint64_t(1) << 32);
+      if (shared.compare_exchange_weak(bounds, rest)) return i == 0 ? uint32_t(bounds) : rest >> 32;
+    }
+  }
+  return -1;
+}
 
 void runParts(int parts, void (*run)(const void*, int), const void* context) {
   if (parts > 1) return pool.run(parts, run, context);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <vector>
 
 #include "simd.h"
 
@@ -36,10 +38,36 @@ void inRanges(Index count, Index step, double itemWork, const Body& body) {
   });
 }
 
+// Tasks of which each part has a stretch. It works through that, and then takes from the end of the others'.
+class Tasks {
+ public:
+  Tasks(Index count, int parts);
+  // -1 when none is left.
+  Index next(int part);
+
+ private:
+  struct alignas(64) Stretch {
+    std::atomic<uint64_t> bounds;  // the first task in the low half, the end in the high half
+  };
+  std::vector<Stretch> stretches_;
+};
+
+// For tasks that are large enough to even out cores of unequal speed. Each thread that gets any calls
+// body(first task, next), where next() gives its further ones and then -1.
+template <class Body>
+void inTasks(Index count, double taskWork, const Body& body) {
+  const int parts = std::clamp<Index>(count, 1, partsFor(count * taskWork));
+  Tasks tasks(count, parts);
+  inParts(parts, [&](int part) {
+    auto next = [&] { return tasks.next(part); };
+    if (Index first = next(); first >= 0) body(first, next);
+  });
+}
+
 // `eachVector` over a whole array, on the pool.
 template <class Body>
 void eachVectorInParts(Index count, double itemWork, const Body& body) {
-  inRanges(count, 16, itemWork, [&](Index begin, Index end) { eachVector(begin, end, body); });
+  inRanges(count, kLine, itemWork, [&](Index begin, Index end) { eachVector(begin, end, body); });
 }
 
 }  // namespace millrace

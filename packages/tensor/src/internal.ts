@@ -10,3 +10,4 @@ export { cudaHome } from './cuda/installation.js';
 export { setUpCuda } from './cuda/setup.js';
 export { computesCorrectly } from './self-test.js';
 export { openWebGpu } from './webgpu/device.js';
+export { gruLogits, type GruNetwork, gruScores } from './ops/gru-classifier.js';

@@ -3,7 +3,8 @@
 // N rounds, H hidden size, L layers.
 import { type PackedBatch, RANK_ORDERS, randomFor } from '@millrace/core';
 import { ROUND_WIDTH, slicePacked } from '@millrace/core/internal';
-import { accuracy, crossEntropy, type GruLayer, linear, ownVariable, packedGru } from '@millrace/tensor';
+import { type GruLayer, ownVariable } from '@millrace/tensor';
+import { gruLogits, type GruNetwork, gruScores } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import type { Model, Scores } from '../model.js';
 import { sizeOf, type Weights, withWeights } from '../weights.js';
@@ -59,8 +60,7 @@ export class Grp implements Model<PackedBatch> {
   readonly slice = slicePacked;
   readonly config: GrpConfig;
   readonly parameters: ReadonlyMap<string, tf.Variable>;
-  private readonly recurrent: GruLayer[] = [];
-  private readonly head: tf.Variable[];
+  private readonly network: GruNetwork;
 
   /** Starts from PyTorch's initial distribution. The caller disposes of it. */
   constructor(config: Partial<GrpConfig> = {}, seed = 0) {
@@ -72,11 +72,12 @@ export class Grp implements Model<PackedBatch> {
         return [name, ownVariable(values, shape)];
       }),
     );
-    this.head = [...this.parameters.values()];
-    for (let layer = 0; layer < this.config.layers; layer++) {
-      const [inputWeight, hiddenWeight, inputBias, hiddenBias] = this.head.splice(0, 4);
-      this.recurrent.push({ inputWeight, hiddenWeight, inputBias, hiddenBias });
+    const [layers, head]: [GruLayer[], tf.Variable[]] = [[], [...this.parameters.values()]];
+    while (layers.length < this.config.layers) {
+      const [inputWeight, hiddenWeight, inputBias, hiddenBias] = head.splice(0, 4);
+      layers.push({ inputWeight, hiddenWeight, inputBias, hiddenBias });
     }
+    this.network = { layers, head };
   }
 
   /** `source` names the weights in an error. */
@@ -86,19 +87,12 @@ export class Grp implements Model<PackedBatch> {
   }
 
   /** [N, 24] for games laid end to end. Each row has seen its own game's rounds up to itself. */
-  logits({ values, offsets }: Pick<PackedBatch, 'values' | 'offsets'>): tf.Tensor2D {
-    return tf.tidy(() => {
-      const [hiddenWeight, hiddenBias, outputWeight, outputBias] = this.head;
-      const input = tf.tensor2d(values, [values.length / ROUND_WIDTH, ROUND_WIDTH]);
-      const states = packedGru(input, offsets, this.recurrent); // [N, L * H]
-      const hidden = linear(states, hiddenWeight, { bias: hiddenBias, activation: 'relu' });
-      return linear(hidden, outputWeight, { bias: outputBias });
-    });
+  logits(games: Pick<PackedBatch, 'values' | 'offsets'>): tf.Tensor2D {
+    return gruLogits(games, this.network);
   }
 
   score(batch: PackedBatch): Scores {
-    const logits = this.logits(batch);
-    return { loss: crossEntropy(logits, batch.labels), accuracy: accuracy(logits, batch.labels) };
+    return gruScores(batch, this.network);
   }
 
   dispose(): void {

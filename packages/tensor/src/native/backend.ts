@@ -20,7 +20,7 @@ export class NativeBackend extends MathBackendCPU {
     poisonFreed = false,
   ) {
     super();
-    this.pool = new BufferPool(poisonFreed);
+    this.pool = new BufferPool(addon, poisonFreed);
     silenceBanner(this);
   }
 

@@ -22,6 +22,27 @@ export interface GruLayer {
   readonly hiddenBias: tf.Tensor;
 }
 
+/** The layers' weights in order, once they are seen to fit an input of this shape. */
+export function checkedGruWeights(
+  [rows, width]: readonly number[],
+  offsets: Int32Array,
+  layers: readonly GruLayer[],
+): tf.Tensor[] {
+  const rises = offsets.every((offset, i) => (i === 0 ? offset === 0 : offset >= offsets[i - 1]));
+  if (!rises || offsets.at(-1) !== rows) throw new RangeError(`Offsets must rise from 0 to ${rows}.`);
+  if (rows === 0 || layers.length === 0) throw new RangeError('A GRU needs at least one row and one layer.');
+  const hidden = layers[0].hiddenWeight.shape[1] ?? 0;
+  const weights: tf.Tensor[] = [];
+  for (const { inputWeight, hiddenWeight, inputBias, hiddenBias } of layers) {
+    requireShape('An input weight', inputWeight, [3 * hidden, weights.length === 0 ? width : hidden]);
+    requireShape('A hidden weight', hiddenWeight, [3 * hidden, hidden]);
+    requireShape('An input bias', inputBias, [3 * hidden]);
+    requireShape('A hidden bias', hiddenBias, [3 * hidden]);
+    weights.push(inputWeight, hiddenWeight, inputBias, hiddenBias);
+  }
+  return weights;
+}
+
 /**
  * Runs a stack of GRU layers from a zero state over sequences laid end to end: sequence s is the rows
  * offsets[s] up to offsets[s + 1] of input [N, I]. Gives all layers' states at every row, [N, L * H].
@@ -29,20 +50,8 @@ export interface GruLayer {
 export function packedGru(input: tf.Tensor, offsets: Int32Array, layers: readonly GruLayer[]): tf.Tensor2D {
   const [rows, width] = input.shape;
   requireShape('The input', input, [rows, width]);
-  const rises = offsets.every((offset, i) => (i === 0 ? offset === 0 : offset >= offsets[i - 1]));
-  if (!rises || offsets.at(-1) !== rows) throw new RangeError(`Offsets must rise from 0 to ${rows}.`);
-  if (rows === 0 || layers.length === 0) throw new RangeError('A GRU needs at least one row and one layer.');
-  const hidden = layers[0].hiddenWeight.shape[1] ?? 0;
-  const inputs = [input];
-  for (const [index, { inputWeight, hiddenWeight, inputBias, hiddenBias }] of layers.entries()) {
-    requireShape('An input weight', inputWeight, [3 * hidden, index === 0 ? width : hidden]);
-    requireShape('A hidden weight', hiddenWeight, [3 * hidden, hidden]);
-    requireShape('An input bias', inputBias, [3 * hidden]);
-    requireShape('A hidden bias', hiddenBias, [3 * hidden]);
-    inputs.push(inputWeight, hiddenWeight, inputBias, hiddenBias);
-  }
-
-  if (!hasKernel('Gru')) return tf.tidy(() => portableGru(input, offsets, layers, hidden));
+  const inputs = [input, ...checkedGruWeights(input.shape, offsets, layers)];
+  if (!hasKernel('Gru')) return tf.tidy(() => portableGru(input, offsets, layers));
   return differentiable(
     inputs,
     () => runKernel('Gru', inputs, { offsets }),
@@ -66,12 +75,7 @@ function permuteRows(table: tf.Tensor, rows: Int32Array): tf.Tensor {
 }
 
 /** Orders the rows by step, longest sequence first, so that those still running are a leading slice. */
-function portableGru(
-  input: tf.Tensor,
-  offsets: Int32Array,
-  layers: readonly GruLayer[],
-  hidden: number,
-): tf.Tensor2D {
+function portableGru(input: tf.Tensor, offsets: Int32Array, layers: readonly GruLayer[]): tf.Tensor2D {
   const sequences = Array.from(offsets.subarray(1), (end, i) => ({
     start: offsets[i],
     length: end - offsets[i],
@@ -85,7 +89,7 @@ function portableGru(
 
   let below = permuteRows(input, byStep);
   const states = layers.map((layer) => {
-    let state = tf.zeros([running[0], hidden]);
+    let state = tf.zeros([running[0], layer.hiddenBias.size / 3]);
     const inputSide = linear(below, layer.inputWeight, { bias: layer.inputBias });
     // tfjs has no gradient for a split into one piece.
     const pieces = running.length > 1 ? tf.split(inputSide, running) : [inputSide];

@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { backends, expectAgreement, expectClose, noise, toTensor, trace, use } from '../testing/backends.js';
 import { accuracy, crossEntropy } from './cross-entropy.js';
 import { packedGru } from './gru.js';
+import { gruScores } from './gru-classifier.js';
 import { linear } from './linear.js';
 import { adamUpdate, jointNorm, ownVariable, sgdUpdate } from './update.js';
 
@@ -19,16 +20,27 @@ const forAll = (cases, numRuns, examples, check) =>
     examples: examples.map((example) => [example]),
   });
 
-function gruOver(lengths) {
-  const offsets = Int32Array.from(lengths.reduce((ends, length) => [...ends, ends.at(-1) + length], [0]));
-  return (input, ...weights) => {
-    const layers = Array.from({ length: weights.length / 4 }, (_, layer) => {
-      const [inputWeight, hiddenWeight, inputBias, hiddenBias] = weights.slice(4 * layer);
-      return { inputWeight, hiddenWeight, inputBias, hiddenBias };
-    });
-    return packedGru(input, offsets, layers);
-  };
-}
+const offsetsOf = (lengths) =>
+  Int32Array.from(lengths.reduce((ends, length) => [...ends, ends.at(-1) + length], [0]));
+
+const layersOf = (weights) =>
+  Array.from({ length: weights.length / 4 }, (_, layer) => {
+    const [inputWeight, hiddenWeight, inputBias, hiddenBias] = weights.slice(4 * layer);
+    return { inputWeight, hiddenWeight, inputBias, hiddenBias };
+  });
+
+const gruOver =
+  (lengths) =>
+  (input, ...weights) =>
+    packedGru(input, offsetsOf(lengths), layersOf(weights));
+
+const gruShapes = (width, hidden, layers) =>
+  Array.from({ length: layers }, (_, layer) => [
+    [3 * hidden, layer ? hidden : width],
+    [3 * hidden, hidden],
+    [3 * hidden],
+    [3 * hidden],
+  ]).flat();
 
 describe.each(backends)('%s', (backend) => {
   test.each([
@@ -127,19 +139,49 @@ describe('native kernels agree with the portable forms', () => {
       [
         [Array.from({ length: 45 }, (_, i) => (i * 7) % 13), 7, 37, 2],
         [[0, 90, ...Array(40).fill(1)], 3, 40, 1],
+        [[370], 2, 3, 1],
       ],
       ([someLengths, width, hidden, layers]) => {
         const lengths = [...someLengths, 1, 0];
-        const shapes = [[lengths.reduce((a, b) => a + b), width]];
-        for (let layer = 0; layer < layers; layer++) {
-          shapes.push([3 * hidden, layer ? hidden : width], [3 * hidden, hidden], [3 * hidden], [3 * hidden]);
-        }
+        const shapes = [[lengths.reduce((a, b) => a + b), width], ...gruShapes(width, hidden, layers)];
         return expectAgreement(() =>
           trace(
             gruOver(lengths),
             shapes.map((shape, i) => noise(shape, i, 0.5)),
           ),
         );
+      },
+    ));
+
+  test('GRU with its head and loss', () =>
+    forAll(
+      [fc.array(size(7, 0), { maxLength: 15 }), size(11), size(21), size(3), size(30), size(26)],
+      20,
+      [
+        [Array.from({ length: 70 }, (_, i) => (i * 7) % 13), 7, 24, 2, 48, 24],
+        [[370], 2, 3, 1, 5, 2],
+      ],
+      ([someLengths, width, hidden, layers, units, classes]) => {
+        const offsets = offsetsOf([...someLengths, 1, 0]);
+        const rows = offsets.at(-1);
+        const labels = Int32Array.from({ length: rows }, (_, row) =>
+          row % 5 === 4 ? -100 : (row * 7) % classes,
+        );
+        const batch = { values: noise([rows, width], 77).values, offsets, labels };
+        const head = [[units, layers * hidden], [units], [classes, units], [classes]];
+        const weights = [...gruShapes(width, hidden, layers), ...head].map((shape, i) =>
+          noise(shape, i, 0.5),
+        );
+        const scores = (...all) =>
+          gruScores(batch, { layers: layersOf(all.slice(0, -4)), head: all.slice(-4) });
+        return expectAgreement(() => [
+          ...trace(
+            (...all) => scores(...all).loss,
+            weights,
+            () => ({ shape: [], values: [rows] }),
+          ),
+          ...tf.tidy(() => Object.values(scores(...weights.map(toTensor))).map((score) => score.dataSync())),
+        ]);
       },
     ));
 
