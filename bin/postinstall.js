@@ -4,11 +4,9 @@ import { existsSync } from 'node:fs';
 import { compiled, isCheckout } from './locate.js';
 
 const build = compiled('tensor', 'native/build.js');
-// npm sets this in the clone that it packs for an install from git, where kernels would be thrown away.
-const isOnlyPacked = '_PACOTE_NO_PREPARE_' in process.env;
 
-if (!isCheckout) {
-  if (existsSync(build)) await import(build);
-} else if (!isOnlyPacked) {
-  process.exitCode = spawnSync('npm run build', { shell: true, stdio: 'inherit' }).status ?? 1;
+// npm sets this in the clone that it packs for an install from git, where kernels would be thrown away.
+if (!('_PACOTE_NO_PREPARE_' in process.env)) {
+  if (isCheckout) process.exitCode = spawnSync('npm run build', { shell: true, stdio: 'inherit' }).status ?? 1;
+  else if (existsSync(build)) await import(build);
 }
