@@ -17,15 +17,20 @@ function scramble(word: number): number {
   return word ^ (word >>> 16);
 }
 
+const LANES = [1, 2, 3, 4].map(scramble);
+
 /** The same keys always give the same stream. */
 export function randomFor(...keys: readonly (number | string)[]): Random {
   const name = keys.join('\0');
-  const state = [1, 2, 3, 4].map((lane) => {
-    let word = scramble(lane);
-    for (let i = 0; i < name.length; i++) word = scramble(word + name.charCodeAt(i));
-    return word;
-  });
-  const generator = xoroshiro128plusFromState(state);
+  let [a, b, c, d] = LANES;
+  for (let i = 0; i < name.length; i++) {
+    const code = name.charCodeAt(i);
+    a = scramble(a + code);
+    b = scramble(b + code);
+    c = scramble(c + code);
+    d = scramble(d + code);
+  }
+  const generator = xoroshiro128plusFromState([a, b, c, d]);
   return { float: () => uniformFloat64(generator), below: (count) => uniformInt(generator, 0, count - 1) };
 }
 

@@ -6,6 +6,8 @@ function rotate(word: number, bits: number): number {
   return (word << bits) | (word >>> (32 - bits));
 }
 
+const halves = new DataView(new ArrayBuffer(8));
+
 export class Fingerprint {
   private high = 0x243f6a88;
   private low = 0x13198a2e;
@@ -29,11 +31,18 @@ export class Fingerprint {
 
   /** Never 0. */
   get value(): bigint {
-    return (BigInt(this.high >>> 0) << 32n) | BigInt(this.low >>> 0) || 1n;
+    halves.setInt32(0, this.high);
+    halves.setInt32(4, this.low);
+    return halves.getBigUint64(0) || 1n;
   }
 }
 
+/** Holds a short text, such as a path, for which a new buffer would cost more than the hash. */
+const scratch = Buffer.alloc(2 ** 12);
+const scratchView = new DataView(scratch.buffer, scratch.byteOffset);
+
 export function fingerprintOf(text: string): bigint {
+  if (3 * text.length <= scratch.length) return new Fingerprint().add(scratchView, 0, scratch.write(text)).value;
   const bytes = Buffer.from(text);
   return new Fingerprint().add(new DataView(bytes.buffer, bytes.byteOffset), 0, bytes.length).value;
 }

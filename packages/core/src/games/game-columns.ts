@@ -1,37 +1,7 @@
 // The Arrow layout of game shards, in both directions.
-import {
-  type Data,
-  Field,
-  FixedSizeList,
-  Int32,
-  Int8,
-  List,
-  makeData,
-  RecordBatch,
-  Utf8,
-} from 'apache-arrow';
+import { type Data, Field, List, makeData, RecordBatch } from 'apache-arrow';
+import { fixedLists, texts } from '../dense/columns.js';
 import { ROUND_WIDTH, SEATS } from './game.js';
-
-const itemOf = (child: Data): Field => new Field('item', child.type);
-
-function fixedLists(values: Int32Array | Int8Array, width: number): Data {
-  const child =
-    values instanceof Int32Array
-      ? makeData({ type: new Int32(), data: values })
-      : makeData({ type: new Int8(), data: values });
-  return makeData({ type: new FixedSizeList(width, itemOf(child)), length: values.length / width, child });
-}
-
-function texts(values: readonly string[]): Data {
-  const valueOffsets = new Int32Array(values.length + 1);
-  values.forEach((value, i) => (valueOffsets[i + 1] = valueOffsets[i] + Buffer.byteLength(value)));
-  return makeData({
-    type: new Utf8(),
-    length: values.length,
-    valueOffsets,
-    data: Buffer.from(values.join('')),
-  });
-}
 
 /** A game whose numbers lie in one array: its rounds' rows, then the final scores, then the ranks. */
 export interface FlatGame {
@@ -60,7 +30,7 @@ export function gamesToArrow(games: readonly FlatGame[]): RecordBatch {
   const child = fixedLists(rounds, ROUND_WIDTH);
   return new RecordBatch({
     source: texts(games.map((game) => game.source)),
-    rounds: makeData({ type: new List(itemOf(child)), length: games.length, valueOffsets: offsets, child }),
+    rounds: makeData({ type: new List(new Field('item', child.type)), length: games.length, valueOffsets: offsets, child }),
     final_scores: fixedLists(finalScores, SEATS),
     rank_by_player: fixedLists(ranks, SEATS),
   });

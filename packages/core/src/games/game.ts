@@ -45,7 +45,7 @@ export function labelOf(rankByPlayer: ArrayLike<number>): number {
 
 /** Each seat's place by score. A tie goes to the lower seat. */
 export function ranksOf(scores: readonly number[]): number[] {
-  return scores.map(
-    (own, seat) => scores.filter((other, rival) => other > own || (other === own && rival < seat)).length,
+  return scores.map((own, seat) =>
+    scores.reduce((ahead, other, rival) => ahead + +(other > own || (other === own && rival < seat)), 0),
   );
 }

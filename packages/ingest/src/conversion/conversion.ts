@@ -63,7 +63,7 @@ export class Conversion<Row> {
     }
   }
 
-  async start(files: readonly SourceFile[]): Promise<EarlierWork<SourceFile>> {
+  async start(files: Iterable<SourceFile>): Promise<EarlierWork<SourceFile>> {
     const earlier = await findEarlierWork(this.plan.out, this.root, files, (name, record) => {
       this.adopt(name, record);
       this.reused += record.items;

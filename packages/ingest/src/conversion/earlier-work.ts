@@ -6,7 +6,8 @@ import { listParts, type PartName, type PartRecord, readRecord, shardPath } from
 import { KeySet } from '../key-set.js';
 
 export interface EarlierWork<File> {
-  readonly pending: File[];
+  /** `undefined` if nothing was done before. */
+  readonly pending?: File[];
   /** Archives that were begun, with how many of their items are done. */
   readonly begun: ReadonlyMap<bigint, number>;
   /** The sizes that the next parts must have to come out as they did before they were damaged. */
@@ -47,9 +48,11 @@ async function* chain(out: string, root: string, given: KeySet): AsyncGenerator<
 export async function findEarlierWork<File extends { readonly key: bigint }>(
   out: string,
   root: string,
-  files: readonly File[],
+  sources: Iterable<File>,
   keep: (name: PartName, record: PartRecord) => void,
 ): Promise<EarlierWork<File>> {
+  if ((await listParts(out)).length === 0) return { begun: new Map(), partSizes: [] };
+  const files = [...sources];
   const [given, done] = [new KeySet(), new KeySet()];
   for (const { key } of files) given.add(key);
   const begun = new Map<bigint, number>();

@@ -1,7 +1,8 @@
 // What a conversion of any kind is given, and what it tells.
 import type { Manifest, Split } from '@millrace/core';
+import { sum } from '@millrace/core/internal';
 import { fingerprintOf } from '../fingerprint.js';
-import { type InputFile, listFiles } from '../inputs/list-files.js';
+import { findFiles, type FoundFile, type InputFile, measured } from '../inputs/list-files.js';
 import type { Crew } from './crew.js';
 import { ownFilesOf } from './output-folder.js';
 
@@ -55,13 +56,39 @@ export function inputsOf({ inputs, val = [], test = [] }: ConvertOptions): Manif
   return { train: [...inputs], val: [...val], test: [...test] };
 }
 
-/** Held-out files come first, so that a row which is also among the training inputs stays held out. */
-export async function listSources(inputs: Manifest['inputs'], out: string): Promise<SourceFile[]> {
-  let files: SourceFile[] = [];
-  for (const split of ['test', 'val', 'train'] as const) {
-    files = files.concat(
-      (await listFiles(inputs[split], ownFilesOf(out))).map((file) => asSource(file, split)),
-    );
+/** How many files are measured at a time. */
+const BLOCK_FILES = 1024;
+
+/** A conversion's files, each measured as it is reached, so that workers need not wait for 100,000 of them. */
+export class Sources implements Iterable<SourceFile> {
+  /** An estimate until the last file is reached. */
+  bytes = 0;
+
+  private constructor(private readonly found: readonly (readonly [Split, FoundFile[]])[]) {}
+
+  /** Held-out files come first, so that a row which is also among the training inputs stays held out. */
+  static async find(inputs: Manifest['inputs'], out: string): Promise<Sources> {
+    const found: [Split, FoundFile[]][] = [];
+    for (const split of ['test', 'val', 'train'] as const)
+      found.push([split, await findFiles(inputs[split], ownFilesOf(out))]);
+    return new Sources(found);
   }
-  return files;
+
+  *[Symbol.iterator](): Generator<SourceFile> {
+    const count = sum(this.found.map(([, files]) => files.length));
+    let [reached, bytes] = [0, 0];
+    for (const [split, files] of this.found) {
+      for (let at = 0; at < files.length; at += BLOCK_FILES) {
+        const block = files.slice(at, at + BLOCK_FILES).map((file) => asSource(measured(file), split));
+        reached += block.length;
+        bytes += sum(block.map((file) => file.bytes));
+        this.bytes = Math.round(bytes * (count / reached));
+        yield* block;
+      }
+    }
+  }
+}
+
+export async function listSources(inputs: Manifest['inputs'], out: string): Promise<SourceFile[]> {
+  return [...(await Sources.find(inputs, out))];
 }

@@ -18,8 +18,8 @@ import {
   type ConvertEvent,
   type ConvertOptions,
   inputsOf,
-  listSources,
   type SourceFile,
+  Sources,
 } from '../conversion/request.js';
 import type { RowKind } from '../conversion/part.js';
 import { fingerprintOf } from '../fingerprint.js';
@@ -120,14 +120,14 @@ export function convertGames(options: ConvertGamesOptions): Observable<ConvertEv
 
   async function* convert(
     conversion: Conversion<FlatGame>,
-    files: SourceFile[],
+    files: Sources,
     signal: AbortSignal,
   ): AsyncGenerator<ConvertEvent> {
     const { pending, begun } = await conversion.start(files);
-    const totalBytes = sum(pending.map(({ bytes }) => bytes));
+    const pendingBytes = pending && sum(pending.map(({ bytes }) => bytes));
     let [items, bytesBefore] = [0, 0];
     let at: Origin<SourceFile> | undefined;
-    const outcomes = fromPull(() => chunksOf(pending, ({ key }) => begun.get(key) ?? 0)).pipe(
+    const outcomes = fromPull(() => chunksOf(pending ?? files, ({ key }) => begun.get(key) ?? 0)).pipe(
       parseLogs(options),
     );
     for await (const chunk of toPull(outcomes, signal)) {
@@ -145,6 +145,7 @@ export function convertGames(options: ConvertGamesOptions): Observable<ConvertEv
         at = origin;
       }
       items += chunk.length;
+      const totalBytes = pendingBytes ?? files.bytes;
       yield { type: 'progress', items, bytes: bytesBefore + (at?.reached ?? 0), totalBytes };
     }
     if (signal.aborted) return;
@@ -152,7 +153,7 @@ export function convertGames(options: ConvertGamesOptions): Observable<ConvertEv
   }
 
   return fromPull(async function* (signal) {
-    const files = await listSources(inputs, out);
+    const files = await Sources.find(inputs, out);
     const plan = { out, kind: GAMES, inputs, settings, strict };
     yield* Conversion.run(plan, (conversion) => convert(conversion, files, signal));
   });

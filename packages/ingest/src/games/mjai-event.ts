@@ -25,28 +25,59 @@ const [MOST_DIGITS, MOST_DEPTH] = [9, 2];
 /** Four lists of thirteen tiles take 210 to 370 bytes. */
 const HANDS = { least: 200, most: 380 };
 
-/** Different for each of the words below. */
-const slotOf = (length: number, first: number, last: number): number =>
-  (length * 1 + first * 15 + last) & 255;
+/** The strings that we can recognise without making them. The keys come first, and are known by their places. */
+const WORDS = [
+  ...['type', 'bakaze', 'tehais', 'scores', 'deltas', 'actor', 'kyoku', 'honba', 'kyotaku', 'oya'],
+  ...['start_kyoku', 'hora', 'ryukyoku', 'reach_accepted', 'end_kyoku', 'end_game', 'tsumo', 'dahai'],
+  ...['reach', 'chi', 'pon', 'daiminkan', 'kakan', 'ankan', 'dora', 'E', 'S', 'W', 'N'],
+];
+const [TYPE, BAKAZE, TEHAIS, SCORES, DELTAS, ACTOR, KYOKU, HONBA, KYOTAKU, OYA] = WORDS.keys();
 
-/** The strings that we can hand out without making them. */
-const KNOWN = Array.from({ length: 256 }, () => '');
-for (const word of [
-  ...['type', 'actor', 'bakaze', 'kyoku', 'honba', 'kyotaku', 'oya', 'scores', 'deltas', 'tehais'],
-  ...[
-    'start_kyoku',
-    'hora',
-    'ryukyoku',
-    'reach_accepted',
-    'end_kyoku',
-    'end_game',
-    'tsumo',
-    'dahai',
-    'reach',
-  ],
-  ...['chi', 'pon', 'daiminkan', 'kakan', 'ankan', 'dora', 'E', 'S', 'W', 'N'],
-]) {
-  KNOWN[slotOf(word.length, word.charCodeAt(0), word.charCodeAt(word.length - 1))] = word;
+/** A trie of the words: the node that a byte leads to is NEXT[256 * node + byte]. Node 0 leads nowhere. */
+const NEXT = new Uint8Array(256 * 256);
+const WORD_AT = new Int8Array(256).fill(FAILED);
+const ROOT = 1;
+let nodes = ROOT;
+WORDS.forEach((word, place) => {
+  WORD_AT[Buffer.from(word).reduce((node, byte) => (NEXT[256 * node + byte] ||= ++nodes), ROOT)] = place;
+});
+
+/** The place in WORDS of the last string that was read, or FAILED; and the last number. */
+const last = { word: FAILED, number: 0 };
+
+// Each of these takes the place where a piece of JSON starts and returns where it ends, or FAILED.
+
+function stringEnd(bytes: Uint8Array, at: number): number {
+  if (bytes[at] !== QUOTE) return FAILED;
+  let node = ROOT;
+  let byte = bytes[++at];
+  for (; byte !== QUOTE && byte >= SPACE && byte !== BACKSLASH; byte = bytes[++at])
+    node = NEXT[(node << 8) | byte];
+  last.word = WORD_AT[node];
+  return byte === QUOTE ? at + 1 : FAILED;
+}
+
+const afterSpace = (bytes: Uint8Array, at: number): number => (bytes[at] === SPACE ? at + 1 : at);
+
+function numberEnd(bytes: Uint8Array, at: number): number {
+  const isNegative = bytes[at] === MINUS;
+  const start = isNegative ? ++at : at;
+  let value = 0;
+  for (let byte = bytes[at]; byte >= ZERO && byte <= NINE; byte = bytes[++at])
+    value = (10 * value + byte - ZERO) | 0;
+  last.number = isNegative ? -value | 0 : value;
+  return at === start || at - start > (bytes[start] === ZERO ? 1 : MOST_DIGITS) ? FAILED : at;
+}
+
+/** A list of four numbers, which are put into `points`. */
+function pointsEnd(bytes: Uint8Array, at: number, points: number[]): number {
+  for (let seat = 0; seat < points.length; seat++) {
+    if (bytes[at] !== (seat === 0 ? OPEN_LIST : COMMA)) return FAILED;
+    at = numberEnd(bytes, afterSpace(bytes, at + 1));
+    if (at === FAILED) return FAILED;
+    points[seat] = last.number;
+  }
+  return bytes[at] === CLOSE_LIST ? at + 1 : FAILED;
 }
 
 function isAt(word: string, bytes: Uint8Array, at: number): boolean {
@@ -54,40 +85,14 @@ function isAt(word: string, bytes: Uint8Array, at: number): boolean {
   return true;
 }
 
-function knownWord(bytes: Uint8Array, from: number, to: number): string | undefined {
-  const word = KNOWN[slotOf(to - from, bytes[from], bytes[to - 1])];
-  return to > from && word.length === to - from && isAt(word, bytes, from) ? word : undefined;
-}
-
-// Each of these takes the place where a piece of JSON starts and returns where it ends, or FAILED.
-
-function stringEnd(bytes: Uint8Array, at: number): number {
-  if (bytes[at] !== QUOTE) return FAILED;
-  let byte = bytes[++at];
-  while (byte >= SPACE && byte !== QUOTE && byte !== BACKSLASH) byte = bytes[++at];
-  return byte === QUOTE ? at + 1 : FAILED;
-}
-
-const afterSpace = (bytes: Uint8Array, at: number): number => (bytes[at] === SPACE ? at + 1 : at);
-
-/** With `numbers`, the value must be a number or a list of them, and they are appended to it. */
-function valueEnd(bytes: Uint8Array, at: number, numbers: number[] | undefined, depth: number): number {
+function valueEnd(bytes: Uint8Array, at: number, depth: number): number {
   const first = bytes[at];
-  if (first === MINUS || (first >= ZERO && first <= NINE)) {
-    const start = first === MINUS ? ++at : at;
-    let value = 0;
-    for (; bytes[at] >= ZERO && bytes[at] <= NINE; at++) value = (10 * value + bytes[at] - ZERO) | 0;
-    numbers?.push(first === MINUS ? 0 - value : value);
-    return at === start || at - start > (bytes[start] === ZERO ? 1 : MOST_DIGITS) ? FAILED : at;
-  }
-  if (numbers && (first !== OPEN_LIST || depth > 0)) return FAILED;
   if (first === QUOTE) return stringEnd(bytes, at);
+  if (first <= NINE) return numberEnd(bytes, at);
   if (first === OPEN_LIST && depth < MOST_DEPTH) {
     if (bytes[at + 1] === CLOSE_LIST) return at + 2;
-    do {
-      at = afterSpace(bytes, at + 1);
-      at = !numbers && bytes[at] === QUOTE ? stringEnd(bytes, at) : valueEnd(bytes, at, numbers, depth + 1);
-    } while (at !== FAILED && bytes[at] === COMMA);
+    do at = valueEnd(bytes, afterSpace(bytes, at + 1), depth + 1);
+    while (at !== FAILED && bytes[at] === COMMA);
     return at !== FAILED && bytes[at] === CLOSE_LIST ? at + 1 : FAILED;
   }
   if (isAt('false', bytes, at)) return at + 5;
@@ -106,46 +111,37 @@ function areLastHands(bytes: Uint8Array, at: number, end: number): boolean {
 
 function plainEvent(bytes: Uint8Array, at: number, end: number): MjaiEvent | undefined {
   if (bytes[at] !== OPEN_OBJECT) return undefined;
-  const none = undefined;
-  const event: MjaiEvent = {
-    type: none,
-    actor: none,
-    bakaze: none,
-    kyoku: none,
-    honba: none,
-    kyotaku: none,
-    oya: none,
-    scores: none,
-    deltas: none,
-  };
+  let type, bakaze, scores, deltas, actor, kyoku, honba, kyotaku, oya;
   do {
-    const keyStart = afterSpace(bytes, at + 1);
-    const keyEnd = stringEnd(bytes, keyStart);
-    if (keyEnd === FAILED || bytes[keyEnd] !== COLON) return undefined;
-    const key = knownWord(bytes, keyStart + 1, keyEnd - 1);
-    const start = afterSpace(bytes, keyEnd + 1);
-    if (key === 'type' || key === 'bakaze') {
-      at = stringEnd(bytes, start);
-      const word = at === FAILED ? undefined : knownWord(bytes, start + 1, at - 1);
-      if (word === undefined) return undefined;
-      if (key === 'type') event.type = word;
-      else event.bakaze = word;
-    } else if (key === 'tehais') {
-      at = areLastHands(bytes, start, end) ? end - 1 : valueEnd(bytes, start, undefined, 0);
+    at = stringEnd(bytes, afterSpace(bytes, at + 1));
+    if (at === FAILED || bytes[at] !== COLON) return undefined;
+    at = afterSpace(bytes, at + 1);
+    const key = last.word;
+    if (key === FAILED || key > OYA) {
+      at = valueEnd(bytes, at, 0);
+    } else if (key <= BAKAZE) {
+      at = stringEnd(bytes, at);
+      if (last.word === FAILED) return undefined;
+      if (key === TYPE) type = WORDS[last.word];
+      else bakaze = WORDS[last.word];
+    } else if (key === TEHAIS) {
+      at = areLastHands(bytes, at, end) ? end - 1 : valueEnd(bytes, at, 0);
+    } else if (key <= DELTAS) {
+      const points = [0, 0, 0, 0];
+      at = pointsEnd(bytes, at, points);
+      if (key === SCORES) scores = points;
+      else deltas = points;
     } else {
-      const numbers = key === undefined ? undefined : [];
-      at = valueEnd(bytes, start, numbers, 0);
-      const value = bytes[start] === OPEN_LIST ? numbers : numbers?.[0];
-      if (key === 'actor') event.actor = value;
-      else if (key === 'kyoku') event.kyoku = value;
-      else if (key === 'honba') event.honba = value;
-      else if (key === 'kyotaku') event.kyotaku = value;
-      else if (key === 'oya') event.oya = value;
-      else if (key === 'scores') event.scores = value;
-      else if (key === 'deltas') event.deltas = value;
+      at = numberEnd(bytes, at);
+      if (key === ACTOR) actor = last.number;
+      else if (key === KYOKU) kyoku = last.number;
+      else if (key === HONBA) honba = last.number;
+      else if (key === KYOTAKU) kyotaku = last.number;
+      else oya = last.number;
     }
   } while (at !== FAILED && bytes[at] === COMMA);
-  return at === end - 1 && bytes[at] === CLOSE_OBJECT ? event : undefined;
+  if (at !== end - 1 || bytes[at] !== CLOSE_OBJECT) return undefined;
+  return { type, bakaze, scores, deltas, actor, kyoku, honba, kyotaku, oya };
 }
 
 /** `undefined` if the bytes from `at` to `end` are not a JSON object with a type. */

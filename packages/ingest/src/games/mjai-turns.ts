@@ -6,7 +6,6 @@
 // Only the seat and the tile go unchecked.
 
 const eight = (text: string): number => Buffer.from(text).readDoubleLE();
-const four = (text: string): number => Buffer.from(text).readInt32LE();
 
 const TYPE = eight('{"type":');
 const DRAW = eight('"tsumo",');
@@ -14,15 +13,10 @@ const DISCARD = eight('"dahai",');
 const ACTOR = eight('"actor":');
 const PAI = eight(',"pai":"');
 const FLAG = eight('","tsumo');
-const FALSE_START = eight('giri":fa');
-const FALSE_END = four('lse}');
-const TRUE_START = eight('giri":tr');
-const TRUE_END = four('rue}');
-const QUOTE = 0x22;
-const RED = 0x72;
-const CLOSE = 0x7d;
-const RETURN = 0x0d;
-const NEWLINE = 0x0a;
+const FLAG_END = eight('mogiri":');
+const [FALSE, TRUE] = [eight('":false}'), eight('i":true}')];
+const [QUOTE, RED, F, RETURN, NEWLINE] = Buffer.from('"rf\r\n');
+const DRAW_END = Buffer.from('"}').readUInt16LE();
 const LONGEST_LINE = 64;
 
 /** Where the draws and discards that start at `at` end. Any other line stops it, a damaged one too. */
@@ -32,20 +26,20 @@ export function skipTurns(bytes: DataView, at: number): number {
     if (bytes.getFloat64(at + 25, true) !== PAI) break;
     const kind = bytes.getFloat64(at + 8, true);
     // The quote after a tile of one, two or three characters.
-    let end = at + 35 - +(bytes.getUint8(at + 34) === QUOTE) + +(bytes.getUint8(at + 35) === RED);
+    const tile = bytes.getUint16(at + 34, true);
+    let end = (at + 35 - +((tile & 255) === QUOTE) + +(tile >> 8 === RED)) | 0;
     if (kind === DRAW) {
-      if (bytes.getUint8(end) !== QUOTE || bytes.getUint8(end + 1) !== CLOSE) break;
+      if (bytes.getUint16(end, true) !== DRAW_END) break;
       end += 2;
     } else {
       if (kind !== DISCARD || bytes.getFloat64(end, true) !== FLAG) break;
-      const start = bytes.getFloat64(end + 8, true);
-      const isFalse = +(start === FALSE_START) & +(bytes.getInt32(end + 16, true) === FALSE_END);
-      const isTrue = +(start === TRUE_START) & +(bytes.getInt32(end + 15, true) === TRUE_END);
-      if ((isFalse | isTrue) === 0) break;
-      end += 19 + isFalse;
+      if (bytes.getFloat64(end + 6, true) !== FLAG_END) break;
+      end += 19 + +(bytes.getUint8(end + 14) === F);
+      const flag = bytes.getFloat64(end - 8, true);
+      if ((+(flag === FALSE) | +(flag === TRUE)) === 0) break;
     }
-    if (bytes.getUint8(end) === RETURN) end++;
-    if (bytes.getUint8(end) !== NEWLINE) break;
+    const after = bytes.getUint8(end);
+    if (after !== NEWLINE && (after !== RETURN || bytes.getUint8(++end) !== NEWLINE)) break;
     at = end + 1;
   }
   return at;

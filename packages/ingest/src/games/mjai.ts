@@ -16,9 +16,15 @@ import {
   wholeNumber,
 } from './scorekeeper.js';
 
-const [RETURN, NEWLINE, SPACE] = Buffer.from('\r\n ');
+const [TAB, RETURN, NEWLINE, SPACE] = Buffer.from('\t\r\n ');
 const TO_THE_FIRST_HAND = 200;
 const WINDS: readonly unknown[] = ['E', 'S', 'W', 'N'];
+
+function windOf(bakaze: unknown): number {
+  const wind = WINDS.indexOf(bakaze);
+  if (wind < 0) throw corrupt('bakaze is not E, S, W or N');
+  return wind;
+}
 
 function optionalPoints(value: unknown, name: string): number[] | undefined {
   return value == null ? undefined : pointsOf(value, name);
@@ -39,10 +45,9 @@ class MjaiReader {
         return;
       case 'start_kyoku':
         if (this.ending) throw this.ending instanceof Skip ? this.ending : secondGame();
-        if (!WINDS.includes(event.bakaze)) throw corrupt('bakaze is not E, S, W or N');
         return keeper.startRound(
           {
-            round: WINDS.indexOf(event.bakaze) * SEATS + wholeNumber(event.kyoku, 'kyoku', 1, SEATS) - 1,
+            round: windOf(event.bakaze) * SEATS + wholeNumber(event.kyoku, 'kyoku', 1, SEATS) - 1,
             honba: event.honba,
             kyotaku: event.kyotaku,
             scores: optionalPoints(event.scores, 'scores'),
@@ -82,7 +87,7 @@ class MjaiReader {
   }
 }
 
-const isBlank = (byte: number): boolean => byte <= SPACE && /\s/.test(String.fromCharCode(byte));
+const isBlank = (byte: number): boolean => byte === SPACE || (byte <= RETURN && byte >= TAB);
 
 export function readMjai(bytes: Buffer): GameLog {
   const reader = new MjaiReader();

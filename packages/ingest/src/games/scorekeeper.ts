@@ -26,7 +26,7 @@ export function seatOf(value: unknown, name: string): number {
 export function pointsOf(value: unknown, name: string): number[] {
   if (Array.isArray(value) && value.length === SEATS - 1) throw threePlayer();
   if (!Array.isArray(value) || value.length !== SEATS) throw corrupt(`${name} is not a list of four numbers`);
-  for (const points of value) wholeNumber(points, name, -MAX_POINTS, MAX_POINTS);
+  for (let seat = 0; seat < SEATS; seat++) wholeNumber(value[seat], name, -MAX_POINTS, MAX_POINTS);
   return value as number[];
 }
 
@@ -94,7 +94,8 @@ export class Scorekeeper {
       throw corrupt(`the scores of round ${this.rounds.length + 1} do not follow from the round before`);
     }
     // Mortal numbers North rounds like West ones, and its weights expect that.
-    this.rounds.push([round < NORTH_1 ? round : round - SEATS, honba, kyotaku].concat(scores));
+    const number = round < NORTH_1 ? round : round - SEATS;
+    this.rounds.push([number, honba, kyotaku, scores[0], scores[1], scores[2], scores[3]]);
     this.scores = scores;
     this.round = round;
     this.results = this.settled = 0;

@@ -26,10 +26,19 @@ export interface ReadResult {
 }
 
 export function read({ items, eastOnly: keepEastOnly }: ReadTask): ReadResult {
-  const numbers: number[] = [];
+  let numbers = new Int32Array(2 ** 15);
+  let length = 0;
   const offsets = new Int32Array(items.length + 1);
   const fingerprints = new BigUint64Array(items.length);
   const skipped = new Map<number, Skipped>();
+
+  function append(values: readonly number[]): void {
+    if (length + values.length > numbers.length) {
+      const full = numbers;
+      (numbers = new Int32Array(2 * full.length)).set(full);
+    }
+    for (let i = 0; i < values.length; i++) numbers[length++] = values[i];
+  }
 
   function take(item: Item, index: number): Skip | undefined {
     const log = readLog(item);
@@ -41,8 +50,9 @@ export function read({ items, eastOnly: keepEastOnly }: ReadTask): ReadResult {
     if (!keepEastOnly && (eastOnly ?? endsEarly)) {
       return new Skip('east-only', 'it is an East-only game, which --east-only would keep');
     }
-    for (const row of rounds) for (const value of row) numbers.push(value);
-    numbers.push(...ending.finalScores, ...ending.rankByPlayer);
+    for (const row of rounds) append(row);
+    append(ending.finalScores);
+    append(ending.rankByPlayer);
     fingerprints[index] = fingerprint;
     return undefined;
   }
@@ -50,9 +60,9 @@ export function read({ items, eastOnly: keepEastOnly }: ReadTask): ReadResult {
   items.forEach((item, index) => {
     const skip = take(item, index);
     if (skip) skipped.set(index, skip.of(item.source));
-    offsets[index + 1] = numbers.length;
+    offsets[index + 1] = length;
   });
-  return { numbers: Int32Array.from(numbers), offsets, fingerprints, skipped };
+  return { numbers: numbers.slice(0, length), offsets, fingerprints, skipped };
 }
 
 export interface SampleTask {

@@ -4,8 +4,6 @@ import { UserError } from '@millrace/core';
 import { Skip } from '../skip.js';
 import { asSkip, type Item } from './item.js';
 import { archiveKind, type InputFile, isClutter } from './list-files.js';
-import { tarMembers } from './tar.js';
-import { zipMembers } from './zip.js';
 
 const CHUNK_ITEMS = 256;
 const CHUNK_BYTES = 2 ** 21;
@@ -36,7 +34,8 @@ export interface Located<File extends InputFile> extends Origin<File> {
 /** The archive's members that the input names, without an operating system's clutter. */
 export async function* membersOf({ path, within }: InputFile): AsyncGenerator<Member & { source: string }> {
   let isEmpty = true;
-  for await (const member of archiveKind(path) === 'zip' ? zipMembers(path) : tarMembers(path)) {
+  const { members } = await (archiveKind(path) === 'zip' ? import('./zip.js') : import('./tar.js'));
+  for await (const member of members(path)) {
     const name = posix.normalize(member.name);
     const isWanted = within === undefined || `${name}/`.startsWith(`${within}/`);
     if (!isWanted || name.split('/').some(isClutter)) continue;

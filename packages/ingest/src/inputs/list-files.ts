@@ -1,5 +1,5 @@
 // Turns files, folders and patterns into a list of files whose order does not depend on the file system.
-import { existsSync, readdirSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { type Dirent, existsSync, readdirSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { basename, dirname, join, normalize, resolve } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { UserError } from '@millrace/core';
@@ -7,14 +7,17 @@ import { glob, isDynamicPattern } from 'tinyglobby';
 import { fingerprintOf } from '../fingerprint.js';
 import { KeySet } from '../key-set.js';
 
-export interface InputFile {
+export interface FoundFile {
   /** As the user gave it. */
   readonly path: string;
   readonly absolute: string;
-  readonly bytes: number;
-  readonly modified: number;
   /** For an archive: read only this folder or file of it. */
   readonly within?: string;
+}
+
+export interface InputFile extends FoundFile {
+  readonly bytes: number;
+  readonly modified: number;
 }
 
 export function archiveKind(path: string): 'zip' | 'tar' | undefined {
@@ -42,13 +45,14 @@ function orNothing<T>(read: (path: string) => T, path: string): T | undefined {
 
 const statOrNothing = (path: string): Stats | undefined => orNothing<Stats>(statSync, path);
 
+const entriesOf = (folder: string): Dirent[] =>
+  readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : +(a.name > b.name)));
+
 /** Reads `games.tar.gz/val` as the folder `val` of that archive. */
-function insideArchive(input: string): InputFile | undefined {
+function insideArchive(input: string): FoundFile | undefined {
   let within = basename(input);
   for (let path = dirname(input); path !== dirname(path); path = dirname(path)) {
-    const stats = archiveKind(path) && statOrNothing(path);
-    if (stats?.isFile())
-      return { path, absolute: resolve(path), bytes: stats.size, modified: stats.mtimeMs, within };
+    if (archiveKind(path) && statOrNothing(path)?.isFile()) return { path, absolute: resolve(path), within };
     within = `${basename(path)}/${within}`;
   }
   return undefined;
@@ -74,34 +78,41 @@ async function matchesOf(pattern: string): Promise<string[]> {
  * Each file is listed once, however many inputs name it. What cannot be opened is listed too, so that it is
  * reported. `isExcluded` is given absolute paths.
  */
-export async function listFiles(
+export async function findFiles(
   inputs: readonly string[],
   isExcluded: (path: string) => boolean = () => false,
-): Promise<InputFile[]> {
-  const files: InputFile[] = [];
+): Promise<FoundFile[]> {
+  const files: FoundFile[] = [];
   const listed = new KeySet();
   const walking = new Set<string>();
   let found = 0;
 
-  function visit(path: string, absolute = resolve(path)): Promise<void> | undefined {
-    const stats = statOrNothing(path);
-    const names = stats?.isDirectory() ? orNothing((folder) => readdirSync(folder), path) : undefined;
-    if (names) return walk(path, absolute, names);
-    if (stats && !stats.isFile() && !stats.isDirectory()) return undefined;
+  function add(path: string, absolute: string): void {
     // Different names that are not UTF-8 can decode to one string.
-    const isNew = listed.add(fingerprintOf(absolute)) || !stats;
-    if (isNew && !isExcluded(absolute))
-      files.push({ path, absolute, bytes: stats?.size ?? 0, modified: stats?.mtimeMs ?? 0 });
-    return ++found % 4096 === 0 ? nextTurn() : undefined;
+    const isNew = listed.add(fingerprintOf(absolute)) || (path.includes('\ufffd') && !existsSync(path));
+    if (isNew && !isExcluded(absolute)) files.push({ path, absolute });
+    found++;
   }
 
-  async function walk(path: string, absolute: string, names: string[]): Promise<void> {
+  async function visit(path: string, absolute = resolve(path)): Promise<void> {
+    const stats = statOrNothing(path);
+    const entries = stats?.isDirectory() && orNothing(entriesOf, path);
+    if (entries) await walk(path, absolute, entries);
+    else if (!stats || stats.isFile() || stats.isDirectory()) add(path, absolute);
+  }
+
+  async function walk(path: string, absolute: string, entries: Dirent[]): Promise<void> {
     const real = realpathSync(path);
     if (walking.has(real)) return;
     walking.add(real);
     const [prefix, absolutePrefix] = [path, absolute].map(prefixOf);
-    for (const name of names.sort()) if (!isClutter(name)) await visit(prefix + name, absolutePrefix + name);
+    for (const entry of entries) {
+      if (isClutter(entry.name)) continue;
+      if (entry.isFile()) add(prefix + entry.name, absolutePrefix + entry.name);
+      else await visit(prefix + entry.name, absolutePrefix + entry.name);
+    }
     walking.delete(real);
+    await nextTurn();
   }
 
   for (const input of inputs) {
@@ -123,4 +134,16 @@ export async function listFiles(
     }
   }
   return files;
+}
+
+export function measured({ path, absolute, within }: FoundFile): InputFile {
+  const stats = statOrNothing(path);
+  return { path, absolute, within, bytes: stats?.size ?? 0, modified: stats?.mtimeMs ?? 0 };
+}
+
+export async function listFiles(
+  inputs: readonly string[],
+  isExcluded?: (path: string) => boolean,
+): Promise<InputFile[]> {
+  return (await findFiles(inputs, isExcluded)).map(measured);
 }

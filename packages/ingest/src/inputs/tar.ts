@@ -16,7 +16,7 @@ async function contentOf(entry: AsyncIterable<unknown>): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-export async function* tarMembers(path: string): AsyncGenerator<Member> {
+export async function* members(path: string): AsyncGenerator<Member> {
   const file = await open(path);
   const extract = tar.extract();
   try {

@@ -56,7 +56,7 @@ async function* contentOf(zip: yauzl.ZipFile, entry: yauzl.Entry): AsyncGenerato
   if (crc !== entry.crc32) throw new Skip('corrupt', 'its checksum in the archive is wrong');
 }
 
-export async function* zipMembers(path: string): AsyncGenerator<Member> {
+export async function* members(path: string): AsyncGenerator<Member> {
   const file = openSync(path, 'r');
   try {
     // Names are decoded here because yauzl gives up on the archive at one like "../a". Nothing is extracted.
