@@ -37,12 +37,16 @@ export class Fingerprint {
   }
 }
 
+/** Equal content has an equal key. */
+export function keyOf({ buffer, byteOffset, byteLength }: ArrayBufferView): bigint {
+  return new Fingerprint().add(new DataView(buffer, byteOffset), 0, byteLength).value;
+}
+
 /** Holds a short text, such as a path, for which a new buffer would cost more than the hash. */
 const scratch = Buffer.alloc(2 ** 12);
 const scratchView = new DataView(scratch.buffer, scratch.byteOffset);
 
 export function fingerprintOf(text: string): bigint {
   if (3 * text.length <= scratch.length) return new Fingerprint().add(scratchView, 0, scratch.write(text)).value;
-  const bytes = Buffer.from(text);
-  return new Fingerprint().add(new DataView(bytes.buffer, bytes.byteOffset), 0, bytes.length).value;
+  return keyOf(Buffer.from(text));
 }

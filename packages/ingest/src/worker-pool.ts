@@ -7,6 +7,9 @@ import { type Crew, spread, type Worker } from './conversion/crew.js';
 /** More workers than this wait for the one thread that writes, and each costs memory. */
 const MOST_THREADS_BY_DEFAULT = 6;
 
+/** Tasks that wait at each worker, so that it goes on while the main thread writes a shard. */
+const BACKLOG = 6;
+
 export type RunTask = <Result>(name: string, task: unknown) => Promise<Result>;
 
 /** Runs the functions that `module` exports, by name, on worker threads. */
@@ -16,6 +19,7 @@ export function openPool(module: string, threads: number): Worker<[name: string,
     filename: new URL(`../dist/${module}`, import.meta.url).href,
     minThreads: 0,
     maxThreads: threads,
+    concurrentTasksPerWorker: BACKLOG,
     idleTimeout: 60_000,
     resourceLimits: { maxYoungGenerationSizeMb: 8 },
   });
@@ -36,7 +40,7 @@ export function onWorkers<In, Out>(
     defer(() => {
       const pool = openPool(module, threads);
       const recipe = { module: 'worker-pool.js', name: 'openPool', setup: module };
-      const { atOnce, run } = spread(sharing.crew, pool, recipe, { ...sharing, atOnce: 3 * threads });
+      const { atOnce, run } = spread(sharing.crew, pool, recipe, { ...sharing, atOnce: BACKLOG * threads });
       return source.pipe(
         pacedMap((value) => work(value, ((...call) => run(call)) as RunTask), atOnce),
         finalize(() => void pool.close?.()),

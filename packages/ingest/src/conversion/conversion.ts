@@ -12,7 +12,7 @@ import { Part, type RowKind } from './part.js';
 import type { SourceFile } from './request.js';
 
 /** Each part is as large as all before it, within these bounds: a kill loses little, and files stay few. */
-const [SMALLEST_PART, LARGEST_PART] = [2048, 65_536];
+const [SMALLEST_PART, LARGEST_PART] = [2048, 16_384];
 
 export interface ConversionPlan<Row> {
   readonly out: string;

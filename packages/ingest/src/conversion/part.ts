@@ -2,7 +2,7 @@
 import type { RowSketch, ShardFile, Split } from '@millrace/core';
 import { asBuffer, encodeParquet, ROW_HASH_BITS, sha256, sketchOf } from '@millrace/core/internal';
 import type { RecordBatch } from 'apache-arrow';
-import { Fingerprint } from '../fingerprint.js';
+import { keyOf } from '../fingerprint.js';
 import type { Skipped } from '../skip.js';
 
 const GROUP_ROWS = 4096;
@@ -32,9 +32,7 @@ class ShardBuilder<Row> {
 
   add(row: Row): void {
     this.samples += this.kind.samplesIn(row);
-    const { buffer, byteOffset, byteLength } = this.kind.contentOf(row);
-    const hash = new Fingerprint().add(new DataView(buffer, byteOffset), 0, byteLength).value;
-    this.hashes.push(Number(BigInt.asUintN(ROW_HASH_BITS, hash)));
+    this.hashes.push(Number(BigInt.asUintN(ROW_HASH_BITS, keyOf(this.kind.contentOf(row)))));
     if (this.waiting.push(row) === BATCH_ROWS) this.batches.push(this.kind.toArrow(this.waiting.splice(0)));
   }
 

@@ -20,9 +20,9 @@ import {
   stratifiedSplit,
 } from '../examples/classes.js';
 import { ExampleWriter } from '../examples/example-writer.js';
+import { keyOf } from '../fingerprint.js';
 import { streamsOf } from '../inputs/streams.js';
 import { KeySet } from '../key-set.js';
-import { keyOf } from '../pairs/pair-writer.js';
 import { type Catalogue, catalogueOf } from './catalogue.js';
 import type { ImageShape } from './decode.js';
 import type { Placed } from './folders.js';

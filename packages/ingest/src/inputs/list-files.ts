@@ -83,13 +83,14 @@ export async function findFiles(
   isExcluded: (path: string) => boolean = () => false,
 ): Promise<FoundFile[]> {
   const files: FoundFile[] = [];
-  const listed = new KeySet();
+  // One file or folder names nothing twice.
+  const listed = inputs.length > 1 || !existsSync(inputs[0]) ? new KeySet() : undefined;
   const walking = new Set<string>();
   let found = 0;
 
   function add(path: string, absolute: string): void {
     // Different names that are not UTF-8 can decode to one string.
-    const isNew = listed.add(fingerprintOf(absolute)) || (path.includes('\ufffd') && !existsSync(path));
+    const isNew = !listed || listed.add(fingerprintOf(absolute)) || (path.includes('\ufffd') && !existsSync(path));
     if (isNew && !isExcluded(absolute)) files.push({ path, absolute });
     found++;
   }

@@ -4,10 +4,11 @@ import { type Manifest, type Split, UserError } from '@millrace/core';
 import { rowsPerBlock, type Side, SIDES, sum } from '@millrace/core/internal';
 import type { SourceFile } from '../conversion/request.js';
 import type { ShardWriter } from '../conversion/shard-writer.js';
+import { keyOf } from '../fingerprint.js';
 import { isImageName } from '../images/decode.js';
 import { VectorFinder } from './find-vectors.js';
 import { matchFiles } from './match-files.js';
-import { keyOf, PairWriter, type Share } from './pair-writer.js';
+import { PairWriter, type Share } from './pair-writer.js';
 import { holdsBothSides, openVectors } from './vector-file.js';
 import type { Vectors } from './vectors.js';
 

@@ -2,12 +2,12 @@
 import { randomFor, type Split, UserError } from '@millrace/core';
 import { type Side, SIDES } from '@millrace/core/internal';
 import type { Worker } from '../conversion/crew.js';
+import { keyOf } from '../fingerprint.js';
 import { decodeImage, isImageName } from '../images/decode.js';
 import { type Item, loadItem } from '../inputs/item.js';
 import { Skip, type Skipped } from '../skip.js';
 import { Embedder, type ImageInput } from './embedder.js';
 import { drawJitter } from './jitter.js';
-import { keyOf } from './pair-writer.js';
 import type { EmbedderOptions } from './preprocessing.js';
 import { firstNonFinite } from './vectors.js';
 

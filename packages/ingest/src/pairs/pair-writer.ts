@@ -11,7 +11,6 @@ import {
 } from '@millrace/core/internal';
 import { RecordBatch } from 'apache-arrow';
 import type { ShardWriter } from '../conversion/shard-writer.js';
-import { Fingerprint } from '../fingerprint.js';
 
 const GROUPS_PER_FILE = 4;
 
@@ -29,11 +28,6 @@ export interface Pair {
 export interface Share {
   readonly valShare: number;
   readonly seed: number;
-}
-
-/** Equal content has an equal key. */
-export function keyOf(content: ArrayBufferView): bigint {
-  return new Fingerprint().add(new DataView(content.buffer, content.byteOffset), 0, content.byteLength).value;
 }
 
 export class PairWriter {
