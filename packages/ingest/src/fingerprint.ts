@@ -13,12 +13,14 @@ export class Fingerprint {
   private low = 0x13198a2e;
 
   add(bytes: DataView, from: number, to: number): this {
-    let { high, low } = this;
-    for (let at = from; at <= to; at += 4) {
-      // The last word holds the length and the bytes that are left over.
-      let word = to - from;
-      if (at + 4 <= to) word = bytes.getInt32(at, true);
-      else for (let rest = at; rest < to; rest++) word = (word << 8) | bytes.getUint8(rest);
+    let high = this.high | 0;
+    let low = this.low | 0;
+    // The last word holds the length and the bytes that are left over.
+    const end = to - ((to - from) & 3);
+    let lastWord = (to - from) | 0;
+    for (let at = end; at < to; at++) lastWord = (lastWord << 8) | bytes.getUint8(at);
+    for (let at = from; at <= end; at += 4) {
+      const word = at < end ? bytes.getInt32(at, true) : lastWord;
       const a = Math.imul(rotate(high ^ Math.imul(word, 0xcc9e2d51), 13), 0x85ebca6b);
       const b = Math.imul(rotate(low ^ Math.imul(rotate(word, 16), 0x27d4eb2f), 17), 0xc2b2ae35);
       high = (a + b) | 0;
@@ -47,6 +49,7 @@ const scratch = Buffer.alloc(2 ** 12);
 const scratchView = new DataView(scratch.buffer, scratch.byteOffset);
 
 export function fingerprintOf(text: string): bigint {
-  if (3 * text.length <= scratch.length) return new Fingerprint().add(scratchView, 0, scratch.write(text)).value;
+  if (3 * text.length <= scratch.length)
+    return new Fingerprint().add(scratchView, 0, scratch.write(text)).value;
   return keyOf(Buffer.from(text));
 }

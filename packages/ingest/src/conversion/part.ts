@@ -7,7 +7,7 @@ import type { Skipped } from '../skip.js';
 
 const GROUP_ROWS = 4096;
 /** Rows wait as objects until there are this many, and then as Arrow columns. */
-const BATCH_ROWS = 256;
+const BATCH_ROWS = 2048;
 
 export interface RowKind<Row> {
   readonly name: string;

@@ -1,7 +1,7 @@
 // One mjai line to its event. JSON.parse spends most of its time making strings of tiles that nobody reads, so
 // lines of plain strings, whole numbers and lists are read straight from their bytes. Whatever that reader
 // does not accept, a damaged line included, goes to JSON.parse.
-import { parseJson } from '@millrace/core/lean';
+import { parseJson, SEATS } from '@millrace/core/lean';
 
 /** The fields that bear on the points. */
 export interface MjaiEvent {
@@ -27,11 +27,11 @@ const HANDS = { least: 200, most: 380 };
 
 /** The strings that we can recognise without making them. The keys come first, and are known by their places. */
 const WORDS = [
-  ...['type', 'bakaze', 'tehais', 'scores', 'deltas', 'actor', 'kyoku', 'honba', 'kyotaku', 'oya'],
-  ...['start_kyoku', 'hora', 'ryukyoku', 'reach_accepted', 'end_kyoku', 'end_game', 'tsumo', 'dahai'],
-  ...['reach', 'chi', 'pon', 'daiminkan', 'kakan', 'ankan', 'dora', 'E', 'S', 'W', 'N'],
+  ...['type', 'bakaze', 'tehais', 'scores', 'deltas', 'actor', 'kyoku', 'honba', 'kyotaku', 'oya', 'names'],
+  ...['start_game', 'start_kyoku', 'hora', 'ryukyoku', 'reach_accepted', 'end_kyoku', 'end_game'],
+  ...['tsumo', 'dahai', 'reach', 'chi', 'pon', 'daiminkan', 'kakan', 'ankan', 'dora', 'E', 'S', 'W', 'N'],
 ];
-const [TYPE, BAKAZE, TEHAIS, SCORES, DELTAS, ACTOR, KYOKU, HONBA, KYOTAKU, OYA] = WORDS.keys();
+const [TYPE, BAKAZE, TEHAIS, SCORES, DELTAS, ACTOR, KYOKU, HONBA, KYOTAKU, OYA, NAMES] = WORDS.keys();
 
 /** A trie of the words: the node that a byte leads to is NEXT[256 * node + byte]. Node 0 leads nowhere. */
 const NEXT = new Uint8Array(256 * 256);
@@ -42,8 +42,8 @@ WORDS.forEach((word, place) => {
   WORD_AT[Buffer.from(word).reduce((node, byte) => (NEXT[256 * node + byte] ||= ++nodes), ROOT)] = place;
 });
 
-/** The place in WORDS of the last string that was read, or FAILED; and the last number. */
-const last = { word: FAILED, number: 0 };
+/** The last string's place in WORDS, or FAILED; the last number; and the length of the last list. */
+const last = { word: FAILED, number: 0, length: 0 };
 
 // Each of these takes the place where a piece of JSON starts and returns where it ends, or FAILED.
 
@@ -90,9 +90,13 @@ function valueEnd(bytes: Uint8Array, at: number, depth: number): number {
   if (first === QUOTE) return stringEnd(bytes, at);
   if (first <= NINE) return numberEnd(bytes, at);
   if (first === OPEN_LIST && depth < MOST_DEPTH) {
-    if (bytes[at + 1] === CLOSE_LIST) return at + 2;
-    do at = valueEnd(bytes, afterSpace(bytes, at + 1), depth + 1);
-    while (at !== FAILED && bytes[at] === COMMA);
+    let length = 0;
+    if (bytes[at + 1] === CLOSE_LIST) at++;
+    else {
+      do at = valueEnd(bytes, afterSpace(bytes, at + 1), depth + 1);
+      while (++length && at !== FAILED && bytes[at] === COMMA);
+    }
+    last.length = length;
     return at !== FAILED && bytes[at] === CLOSE_LIST ? at + 1 : FAILED;
   }
   if (isAt('false', bytes, at)) return at + 5;
@@ -117,8 +121,10 @@ function plainEvent(bytes: Uint8Array, at: number, end: number): MjaiEvent | und
     if (at === FAILED || bytes[at] !== COLON) return undefined;
     at = afterSpace(bytes, at + 1);
     const key = last.word;
-    if (key === FAILED || key > OYA) {
+    if (key === FAILED || key >= NAMES) {
       at = valueEnd(bytes, at, 0);
+      // The players' names matter only where there are not four.
+      if (key === NAMES && last.length !== SEATS) return undefined;
     } else if (key <= BAKAZE) {
       at = stringEnd(bytes, at);
       if (last.word === FAILED) return undefined;

@@ -221,6 +221,7 @@ describe('a bad log is never labelled', () => {
     ['multiple-games', `${json}\n${json}`],
     ['three-player', oneRound([0, 0, 0, 35000, 35000, 35000])],
     ['three-player', oneRound([0, 0, 0, 35000, 35000, 35000, 0])],
+    ['three-player', log.replace('"simulated 0",', '')],
     ['three-player', asTenhouXml(game, 185)],
     ['three-player', JSON.stringify(asTenhouJson(game, '三般南'))],
     ['east-only', oneRound(early, hora(1000, -1000, 0, 0))],

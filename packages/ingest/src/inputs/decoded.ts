@@ -3,7 +3,7 @@ import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { UserError } from '@millrace/core';
 import { codeOf, messageOf } from '@millrace/core/internal';
-import { isGzip } from './item.js';
+import { isGzip } from './gunzip.js';
 
 /** The bytes, gunzipped if they start as gzip does. */
 export async function* unpacked(

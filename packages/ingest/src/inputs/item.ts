@@ -1,8 +1,9 @@
 // An item is one input, a file or a member of an archive, in a form that can be sent to a worker.
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
-import { crc32, gunzipSync, inflateRawSync } from 'node:zlib';
+import { crc32, inflateRawSync } from 'node:zlib';
 import { asBuffer, codeOf, messageOf } from '@millrace/core/lean';
 import { Skip, type SkipReason } from '../skip.js';
+import { gunzip, isGzip } from './gunzip.js';
 
 /** The most that one input may hold, packed or unpacked. A long log with a bot's notes has about 2 MB. */
 export const MAX_ITEM_BYTES = 32 * 2 ** 20;
@@ -35,10 +36,6 @@ export function asSkip(error: unknown): Skip {
   if (error instanceof Error && 'syscall' in error) return new Skip('unreadable', message);
   const endsEarly = /unexpected (end|EOF)|truncated/i.test(message);
   return new Skip(endsEarly ? 'truncated' : 'corrupt', `it cannot be unpacked: ${message}`);
-}
-
-export function isGzip(bytes: Uint8Array): boolean {
-  return bytes[0] === 0x1f && bytes[1] === 0x8b;
 }
 
 function readRange(file: number, at: number, length: number): Buffer {
@@ -80,18 +77,11 @@ function readStored(item: Item): Buffer {
   }
 }
 
-function gunzip(bytes: Buffer): Buffer {
-  // The trailer's size is only a hint, but when it is right the output needs one buffer and no copy.
-  const stated = bytes.length > 4 ? bytes.readUInt32LE(bytes.length - 4) : 0;
-  const chunkSize = Math.min(Math.max(stated + 1, 1024), 2 ** 21);
-  return gunzipSync(bytes, { chunkSize, maxOutputLength: MAX_ITEM_BYTES });
-}
-
 /** The item's bytes, gunzipped if need be, and valid until the next call. Throws a `Skip`. */
 export function loadItem(item: Item): Buffer {
   try {
     const bytes = readStored(item);
-    return isGzip(bytes) ? gunzip(bytes) : bytes;
+    return isGzip(bytes) ? gunzip(bytes, MAX_ITEM_BYTES) : bytes;
   } catch (error) {
     throw asSkip(error);
   }

@@ -90,7 +90,8 @@ export async function findFiles(
 
   function add(path: string, absolute: string): void {
     // Different names that are not UTF-8 can decode to one string.
-    const isNew = !listed || listed.add(fingerprintOf(absolute)) || (path.includes('\ufffd') && !existsSync(path));
+    const isNew =
+      !listed || listed.add(fingerprintOf(absolute)) || (path.includes('\ufffd') && !existsSync(path));
     if (isNew && !isExcluded(absolute)) files.push({ path, absolute });
     found++;
   }

@@ -4,7 +4,8 @@ import { pipeline, type Readable, Transform } from 'node:stream';
 import { constants, createGunzip } from 'node:zlib';
 import tar from 'tar-stream';
 import { Skip } from '../skip.js';
-import { isGzip, MAX_ITEM_BYTES, tooLarge } from './item.js';
+import { isGzip } from './gunzip.js';
+import { MAX_ITEM_BYTES, tooLarge } from './item.js';
 import type { Member } from './items.js';
 
 /** An archive ends in blocks of zeros. Far more of them is the unfilled part of a download. */

@@ -2,7 +2,7 @@
 import { open } from 'node:fs/promises';
 import { UserError } from '@millrace/core';
 import { atPath, type Side } from '@millrace/core/internal';
-import { isGzip } from '../inputs/item.js';
+import { isGzip } from '../inputs/gunzip.js';
 import { isParquet } from '../inputs/parquet-file.js';
 import { isNpy, MOST_HEADER_BYTES, openNpy } from './npy.js';
 import { type ColumnChoice, hasBothColumns, openParquetVectors } from './parquet-vectors.js';
