@@ -1,8 +1,8 @@
 // Tables and images through the classifier: the commands on a table, and the library on the rest.
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { json, logOf, refusal } from '#support/command.js';
-import { scratch } from '#support/scratch.js';
+import { scratch, scratchFile } from '#support/scratch.js';
 import { encodingOf, IGNORED_LABEL, openShards, randomFor } from '@millrace/core';
 import { classPredictor, evaluateClasses, evaluateClassifier } from '@millrace/eval';
 import { denseBatchesPerEpoch, encoderOf, labelledBatches } from '@millrace/features';
@@ -28,12 +28,6 @@ const all = async (iterable) => {
   return values;
 };
 
-function fileOf(name, content) {
-  const path = join(scratch(), name);
-  writeFileSync(path, content);
-  return path;
-}
-
 async function shardsOf(convert, options) {
   const out = scratch();
   await lastValueFrom(convert({ ...options, out }));
@@ -58,7 +52,7 @@ describe("a table, trained with the original's YAML", () => {
   beforeAll(async () => {
     await lastValueFrom(sampleTable({ out: raw, count: 400 }));
     const text = readFileSync(join(raw, 'simulated-plants.csv'), 'utf8');
-    plants = fileOf('plants.csv', text.replaceAll('birch', '=birch()').replace(',sand,', ',,'));
+    plants = scratchFile('plants.csv', text.replaceAll('birch', '=birch()').replace(',sand,', ',,'));
     const { rows } = await json([
       'convert',
       'table',
@@ -71,7 +65,7 @@ describe("a table, trained with the original's YAML", () => {
       data,
     ]);
     expect(rows).toEqual({ train: 300, val: 100, test: 0 });
-    const config = fileOf(
+    const config = scratchFile(
       'config.yaml',
       `workspace: ${run}
 train:
@@ -108,10 +102,8 @@ train:
 
   test('the weights file alone predicts raw rows, as its ONNX export does', async () => {
     const onnx = join(scratch(), 'plants.onnx');
-    const [predicted] = await Promise.all([
-      json(['predict', trained.weights, fileOf('new.csv', ROWS)]),
-      json(['export', trained.weights, '--format', 'onnx', '--out', onnx]),
-    ]);
+    const predicted = await json(['predict', trained.weights, scratchFile('new.csv', ROWS)]);
+    await json(['export', trained.weights, '--format', 'onnx', '--out', onnx]);
     expect(predicted.classes).toEqual(['=birch()', 'alder', 'cedar']);
     expect(predicted.predictions.map((prediction) => prediction.class)).toEqual([
       '=birch()',
@@ -125,15 +117,16 @@ train:
   });
 
   test('a class that starts with = stays text in the CSV, and no input is overwritten', async () => {
-    const [input, out] = [fileOf('new.csv', ROWS), join(scratch(), 'species.csv')];
-    const [, message] = await Promise.all([
-      json(['predict', run, input, '--out', out]),
-      refusal(['predict', run, input, '--out', input]),
-    ]);
+    const [input, out] = [scratchFile('new.csv', ROWS), join(scratch(), 'species.csv')];
+    await json(['predict', run, input, '--out', out]);
     const [header, first] = readFileSync(out, 'utf8').split('\n');
     expect(header).toBe('source,class,p(=birch()),p(alder),p(cedar)');
     expect(first).toMatch(/new.csv:2,"'=birch\(\)",(1|0\.9\d*),/);
-    expect(message).toContain('would replace an input');
+    const link = join(scratch(), 'link.csv');
+    symlinkSync(input, link);
+    for (const named of [input, link, dirname(input), join(dirname(input), '*.csv')])
+      expect(await refusal(['predict', run, named, '--out', input])).toContain('would replace an input');
+    expect(readFileSync(input, 'utf8')).toBe(ROWS);
   });
 
   test("another shard set is scored with the model's scaling, not its own", async () => {
@@ -142,7 +135,7 @@ train:
       .trim()
       .split('\n')
       .filter((line) => !line.endsWith('alder'));
-    const some = fileOf('some.csv', lines.map((line) => line.split(',').reverse().join()).join('\n'));
+    const some = scratchFile('some.csv', lines.map((line) => line.split(',').reverse().join()).join('\n'));
     const { metrics } = await evaluateClassifier(
       model,
       await shardsOf(convertTable, { inputs: [some], label: 'species' }),
@@ -158,7 +151,7 @@ train:
       [['cedar', 'oak'], 'has the class "oak", which the model does not know'],
       [['soil', 'ground'], 'has no column "soil"'],
     ]) {
-      const inputs = [fileOf('other.csv', lines.join('\n').replace(...change))];
+      const inputs = [scratchFile('other.csv', lines.join('\n').replace(...change))];
       await expect(
         evaluateClassifier(model, await shardsOf(convertTable, { inputs, label: 'species' })),
       ).rejects.toThrow(message);
@@ -168,7 +161,7 @@ train:
 });
 
 test('table rows are encoded and labelled, and -100 is no class and no sample', async () => {
-  const inputs = [fileOf('a.csv', 'x,code,y\n1,7,a\n5,8,b\nNA,,a\n9,9,-100\n')];
+  const inputs = [scratchFile('a.csv', 'x,code,y\n1,7,a\n5,8,b\nNA,,a\n9,9,-100\n')];
   const shards = await shardsOf(convertTable, { inputs, label: 'y', text: ['code'], valShare: 0 });
   const [batch] = await lastValueFrom(labelledBatches(shards, 'train', { batchSize: 9 }).pipe(toArray()));
   expect(batch).toMatchObject({ shape: [4, 5], samples: 3, labels: Int32Array.of(0, 1, 0, IGNORED_LABEL) });

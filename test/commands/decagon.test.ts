@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openShards, readGraph } from '@millrace/core';
 import { evaluateDecagon, LinkPredictor } from '@millrace/eval';
@@ -10,11 +10,10 @@ import * as tf from '@tensorflow/tfjs';
 import { lastValueFrom } from 'rxjs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { json, logOf, refusal, set } from '../support/command.js';
-import { scratch } from '../support/scratch.js';
+import { scratch, scratchFile } from '../support/scratch.js';
 
 const folder = scratch();
 const [raw, data, out] = ['raw', 'data', 'run'].map((name) => join(folder, name));
-const write = (name, text) => (writeFileSync(join(folder, name), text), join(folder, name));
 async function graphOf(input, options) {
   const out = options?.out ?? scratch();
   await lastValueFrom(convertGraph({ inputs: [input], out, ...options }));
@@ -67,11 +66,11 @@ describe('the commands', () => {
   test('predict scores pairs into a CSV file, and names the line of an unknown id', async () => {
     const pairs = 'STITCH 1;STITCH 2\r\nSIMULATED-D1;SIMULATED-D2\r\n';
     const args = ['predict', out, '--relation', 'Simulated side effect 1'];
-    await json([...args, write('pairs.csv', pairs), '--out', join(folder, 'scores.csv')]);
+    await json([...args, scratchFile('pairs.csv', pairs), '--out', join(folder, 'scores.csv')]);
     expect(readFileSync(join(folder, 'scores.csv'), 'utf8')).toMatch(
       /^source,relation,target,label,known,score,probability\nSIMULATED-D1,SIMULATED-E1,SIMULATED-D2,simulated side effect 1,\w*,[-\d.]+,0\.\d+\n$/,
     );
-    expect(await refusal([...args, write('bad.csv', `${pairs}\r\nSIMULATED-D1;D0`)])).toMatch(
+    expect(await refusal([...args, scratchFile('bad.csv', `${pairs}\r\nSIMULATED-D1;D0`)])).toMatch(
       /bad\.csv, line 4: the graph has no node "D0"/,
     );
   });
@@ -136,7 +135,7 @@ describe('a predictor', () => {
 
 test('ranks and the baseline of triples are those worked out one pair at a time', async () => {
   const lines = Array.from({ length: 150 }, (_, i) => `n${(i * i) % 23},r${i % 2},n${(i * 7) % 19}`);
-  const triples = await graphOf(write('triples.csv', lines.join('\n')));
+  const triples = await graphOf(scratchFile('triples.csv', lines.join('\n')));
   const model = new Decagon(triples, edgeGroups(triples), { widths: [6] });
   const before = tf.memory().numTensors;
   const { metrics, charts } = await evaluateDecagon(model, 'test');

@@ -1,6 +1,7 @@
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
+import { npyHeader } from '@millrace/ingest/internal';
 import { readWeightsFile } from '@millrace/models';
 import sharp from 'sharp';
 import { expect, test } from 'vitest';
@@ -32,11 +33,9 @@ test('the sample trains past ridge, keeps the best three epochs and the last, an
   expect(kept.length).toBeLessThanOrEqual(5);
   expect(log.at(-1).lr).toBeLessThan(0.0011);
 
-  const [evaluated] = await Promise.all([
-    json(['eval', weights, '--data', 'data/simulated-pairs'], { cwd }),
-    json(['export', 'run', '--format', 'onnx', '--out', 'models/crossface_ghost.onnx'], { cwd }),
-  ]);
-  expect(evaluated).toEqual(val);
+  expect(Object.keys(val.baseline)).toEqual(Object.keys(val).filter((key) => key !== 'baseline'));
+  expect(await json(['eval', weights, '--data', 'data/simulated-pairs'], { cwd })).toEqual(val);
+  await json(['export', 'run', '--format', 'onnx', '--out', 'models/crossface_ghost.onnx'], { cwd });
   const [hash, onnx] = ['hash', 'onnx'].map((end) =>
     readFileSync(join(cwd, 'models', `crossface_ghost.${end}`)),
   );
@@ -73,7 +72,6 @@ test("the original's config takes images to a run, once its embedders are ONNX",
 
 test('--init takes the network and weights of a Lightning checkpoint, for data of its widths only', async () => {
   const [cwd, checkpoint] = [scratch(), fixture('models', 'plain.ckpt')];
-  const { npyHeader } = await import('@millrace/ingest/internal');
   for (const width of [5, 6]) {
     const values = Float32Array.from({ length: 9 * width }, (_, i) => Math.sin(i));
     writeFileSync(
@@ -81,12 +79,8 @@ test('--init takes the network and weights of a Lightning checkpoint, for data o
       Buffer.concat([npyHeader([9, width]), Buffer.from(values.buffer)]),
     );
   }
-  await Promise.all(
-    [
-      [6, 5],
-      [5, 6],
-    ].map(([a, b]) => json(['convert', 'pairs', `${a}.npy`, `${b}.npy`, '--out', `from-${a}`], { cwd })),
-  );
+  await json(['convert', 'pairs', '6.npy', '5.npy', '--out', 'from-6'], { cwd });
+  await json(['convert', 'pairs', '5.npy', '6.npy', '--out', 'from-5'], { cwd });
   const train = (data) => [
     'train',
     'embedding',
@@ -99,12 +93,11 @@ test('--init takes the network and weights of a Lightning checkpoint, for data o
     '--steps',
     0,
   ];
-  const [{ weights }, message] = await Promise.all([
-    json(train('from-6'), { cwd }),
-    refusal(train('from-5'), { cwd }),
-  ]);
+  const { weights } = await json(train('from-6'), { cwd });
   expect((await readWeightsFile(weights)).weights).toEqual(
     new Map([...(await readWeightsFile(checkpoint)).weights].map(([name, array]) => [name, { ...array }])),
   );
-  expect(message).toContain('width 5 with 6, but these weights convert 6 to 5');
+  expect(await refusal(train('from-5'), { cwd })).toContain(
+    'width 5 with 6, but these weights convert 6 to 5',
+  );
 });

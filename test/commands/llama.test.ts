@@ -1,4 +1,3 @@
-import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { convertTokens } from '@millrace/ingest';
 import { encodeSafetensors, readWeightsFile } from '@millrace/models';
@@ -6,7 +5,7 @@ import { lastValueFrom } from 'rxjs';
 import { beforeAll, expect, test } from 'vitest';
 import { json, refusal, run, set } from '../support/command.js';
 import { SMALL_LLAMA, storyShards, TOKENIZER_BIN } from '../support/llama.js';
-import { scratch } from '../support/scratch.js';
+import { scratch, scratchFile } from '../support/scratch.js';
 
 const out = scratch();
 let data, trained;
@@ -16,8 +15,7 @@ beforeAll(async () => {
 });
 
 async function binShards(ids) {
-  const [bin, folder] = [join(scratch(), 'ids.bin'), scratch()];
-  writeFileSync(bin, Uint16Array.from(ids));
+  const [bin, folder] = [scratchFile('ids.bin', Uint16Array.from(ids)), scratch()];
   await lastValueFrom(convertTokens({ inputs: [bin], out: folder }));
   return folder;
 }
@@ -54,9 +52,8 @@ test('an exported model.bin fine-tunes from where the run was, with its tokenize
 });
 
 test("candle's file needs its heads from the settings", async () => {
-  const path = join(scratch(), 'checkpoint.safetensors');
-  writeFileSync(
-    path,
+  const path = scratchFile(
+    'checkpoint.safetensors',
     encodeSafetensors((await readWeightsFile(trained.weights)).weights, { format: 'none' }),
   );
   expect(await refusal(['eval', path, '--data', data])).toContain('--set model.n_heads=N');

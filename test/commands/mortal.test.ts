@@ -2,17 +2,13 @@ import { appendFileSync, copyFileSync, readFileSync, rmSync, writeFileSync } fro
 import { join } from 'node:path';
 import { readWeightsFile } from '@millrace/models';
 import { expect, test } from 'vitest';
-import { entriesOf, json, logOf, refusal, run } from '../support/command.js';
-import { mortalProject, PYTORCH_CHECKPOINT } from '../support/mortal-project.js';
-import { killedAt } from '../support/survives-kills.js';
-
-const train = (steps) => ['train', 'grp', '--config', 'config.toml', '--device', 'cpu', '--steps', steps];
-const backupsIn = (cwd) => entriesOf(join(cwd, 'models')).filter((name) => name.endsWith('.bak'));
+import { entriesOf, json, logOf, refusal } from '../support/command.js';
+import { backupsIn, mortalProject, PYTORCH_CHECKPOINT, trainToStep } from '../support/mortal-project.js';
 
 test("Mortal's config converts, trains, logs and keeps state_file current", async () => {
   const { cwd, stateFile } = await mortalProject();
   expect(await refusal(['train', 'grp', '--config', 'config.toml'], { cwd })).toMatch(
-    /"gpu:0" is not available.*--device cpu/,
+    /"gpu:63" is not available.*--device cpu/,
   );
   const first = await json(['train', 'grp', '--device', 'cpu', '--steps', 10], {
     cwd,
@@ -40,7 +36,7 @@ test("Mortal's config converts, trains, logs and keeps state_file current", asyn
   expect(await json(['eval', stateFile, '--data', 'models/grp-shards'], { cwd })).toEqual(first.val);
 
   await json(['sample', 'games', '--count', 9, '--seed', 3, '--no-tiles', '--out', 'logs/2020/new'], { cwd });
-  const { stderr } = await json(train(12), { cwd });
+  const { stderr } = await json(trainToStep(12), { cwd });
   expect(stderr).toMatch(
     /49 train, 20 val[^]*60 files were converted before[^]*Resuming at step 10[^]*data was added/,
   );
@@ -48,9 +44,9 @@ test("Mortal's config converts, trains, logs and keeps state_file current", asyn
 
   // A conversion from scratch puts the added games among the others.
   rmSync(join(cwd, 'models', 'grp-shards'), { recursive: true });
-  expect((await json(train(13), { cwd })).stderr).toMatch(/Resuming at step 12[^]*data was reordered/);
+  expect((await json(trainToStep(13), { cwd })).stderr).toMatch(/Resuming at step 12[^]*data was reordered/);
   rmSync(join(cwd, 'logs', '2020', 'new'), { recursive: true });
-  expect(await refusal(train(14), { cwd })).toContain('training data was replaced');
+  expect(await refusal(trainToStep(14), { cwd })).toContain('training data was replaced');
 
   expect((await json(['predict', stateFile, 'logs/2021', '--config', 'config.toml'], { cwd })).pts).toEqual([
     6, 4, 2, 0,
@@ -59,9 +55,9 @@ test("Mortal's config converts, trains, logs and keeps state_file current", asyn
 
 test('a state_file that we did not write wins, and is backed up', async () => {
   const { cwd, stateFile } = await mortalProject();
-  await json(train(8), { cwd });
+  await json(trainToStep(8), { cwd });
   copyFileSync(PYTORCH_CHECKPOINT, stateFile);
-  const { stderr } = await json(train(5), { cwd });
+  const { stderr } = await json(trainToStep(5), { cwd });
   expect(stderr).toMatch(/Taking over from models.grp.pth at step 3[^]*earlier checkpoints were moved/);
   const { step, optimizer } = await readWeightsFile(stateFile);
   expect([
@@ -76,37 +72,22 @@ test('a state_file that we did not write wins, and is backed up', async () => {
   ).toEqual([true]);
 
   rmSync(join(cwd, 'models', 'grp-run', 'checkpoints'), { recursive: true });
-  expect((await json(train(6), { cwd })).stderr).toContain('at step 5');
+  expect((await json(trainToStep(6), { cwd })).stderr).toContain('at step 5');
   writeFileSync(stateFile, 'damaged');
-  expect(await refusal(train(9), { cwd })).toContain('grp.pth cannot be read');
+  expect(await refusal(trainToStep(9), { cwd })).toContain('grp.pth cannot be read');
   expect(readFileSync(stateFile, 'utf8')).toBe('damaged');
-});
-
-test('a kill at any point of a save leaves state_file readable and known as ours', async () => {
-  const [broken, whole] = [await mortalProject(), await mortalProject()];
-  await json(train(4), broken);
-  for (let operation = 5; operation <= 11; operation++) {
-    const { signal, stderr } = await run(train(60), killedAt(`save:${operation}`, { cwd: broken.cwd }));
-    expect([signal, stderr]).toEqual(['SIGKILL', expect.not.stringContaining('Taking over')]);
-    await readWeightsFile(broken.stateFile);
-  }
-  for (const { cwd } of [broken, whole]) await json(train(60), { cwd });
-  expect([await readWeightsFile(broken.stateFile), backupsIn(broken.cwd)]).toEqual([
-    await readWeightsFile(whole.stateFile),
-    [],
-  ]);
 });
 
 test('a run keeps what was set on top of the config, and falls back from a damaged checkpoint', async () => {
   const { cwd } = await mortalProject();
-  await json([...train(8), '--set', 'optimizer.name=adam'], { cwd });
+  await json([...trainToStep(8), '--set', 'optimizer.name=adam'], { cwd });
   appendFileSync(join(cwd, 'models', 'grp-run', 'checkpoints', 'step-00000008', 'weights.safetensors'), 'x');
-  const { stderr } = await json(train(9), { cwd });
+  const { stderr } = await json(trainToStep(9), { cwd });
   expect(stderr).toContain('Falling back to the checkpoint of step 4');
   expect(stderr).not.toMatch(/Taking over|optimizer\.name/);
   const withoutConfig = await json(['train', 'grp', '--out', 'models/grp-run', '--steps', 10], { cwd });
   expect(withoutConfig.stderr).toContain('does not keep models/grp.pth current');
-  expect(await refusal([...train(1), '--out', 'new', '--init', PYTORCH_CHECKPOINT], { cwd })).toContain(
+  expect(await refusal([...trainToStep(1), '--out', 'new', '--init', PYTORCH_CHECKPOINT], { cwd })).toContain(
     '--init cannot apply',
   );
 });

@@ -1,8 +1,8 @@
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { entriesOf, json, logOf, NX, refusal, ROOT, run, set, simulatedShards } from '../support/command.js';
+import { beforeAll, expect, test } from 'vitest';
+import { entriesOf, json, logOf, refusal, run, set, simulatedShards } from '../support/command.js';
 import { scratch } from '../support/scratch.js';
 
 const folder = scratch();
@@ -124,7 +124,7 @@ test('mistakes exit 2 with the way out', async () => {
   for (const [args, message] of [
     [[...train, '--set', 'train.bach_size=3'], 'Did you mean train.batch_size?'],
     [[...train, '--steps', 'many'], 'whole number'],
-    [[...train, '--device', 'cuda'], '--device cpu'],
+    [[...train, '--device', 'cuda:63'], '--device cpu'],
     [[...train, '--config', 'nowhere.toml'], 'nowhere.toml: there is no such file'],
     [[...train, '--steps', 20, ...set({ 'optimizer.lr': 1e30 })], 'diverged'],
     [['train', 'gpr'], 'Choose from: grp'],
@@ -135,24 +135,8 @@ test('mistakes exit 2 with the way out', async () => {
     [['eval', out, '--split', 'test'], 'no test data'],
     [['predict', out, join(data, 'manifest.json')], 'cannot be used (unrelated)'],
     [['export', out, '--format', 'onnx', '--out', 'x'], 'pth or safetensors'],
+    [['export', trained.weights, '--format', 'pth', '--out', trained.weights], 'would replace an input'],
   ]) {
     expect(await refusal(args)).toContain(message);
   }
-});
-
-test('the Nx targets run with no arguments, and take paths as they were typed', async () => {
-  mkdirSync(join(ROOT, '.cache'), { recursive: true });
-  const cwd = mkdtempSync(join(ROOT, '.cache', 'test-'));
-  onTestFinished(() => rmSync(cwd, { recursive: true }));
-  const nx = async (...args) => {
-    const { status, stdout, stderr } = await run(args, { command: NX, cwd });
-    expect(status, stdout + stderr).toBe(0);
-    return stdout + stderr;
-  };
-  await nx('ingest:convert', join(logs, '*1.json.gz'), '--out', "it's [my] 牌譜");
-  expect(existsSync(join(cwd, "it's [my] 牌譜", 'manifest.json'))).toBe(true);
-  const training = await nx('train:grp');
-  expect(training).toContain('simulated games');
-  expect(training).not.toContain('worse than the baseline');
-  expect(await nx('eval:grp')).toContain('loss_by_round.S4');
 });

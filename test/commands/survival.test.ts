@@ -2,14 +2,14 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import {
+  endless,
   entriesOf,
   json,
   logOf,
   MILLRACE,
-  NX,
   refusal,
-  ROOT,
   run,
+  savedSteps,
   set,
   simulatedShards,
   start,
@@ -21,31 +21,21 @@ import { expectToSurviveKills, killedAt } from '../support/survives-kills.js';
 let logs, data;
 beforeAll(async () => void ({ logs, data } = await simulatedShards(scratch(), 5000)));
 
-const endless = (out) => [
-  '--data',
-  data,
-  '--out',
-  out,
-  '--threads',
-  1,
-  ...set({ 'train.steps': 'none', 'schedule.name': 'constant', 'train.log_every': 1 }),
-];
-const savedSteps = (out) =>
-  entriesOf(join(out, 'checkpoints')).map((name) => parseInt(name.slice('step-'.length)));
-
-test('GRP survives SIGKILL at any moment', () =>
-  // An epoch is 93 steps, so the kills fall on both sides of its end.
-  expectToSurviveKills(['grp', '--data', data, ...set({ 'model.hidden_size': 32, 'train.val_steps': 2 })]));
+test('GRP survives SIGKILL in a step and in a save', () =>
+  expectToSurviveKills(
+    ['grp', '--data', data, ...set({ 'model.hidden_size': 32, 'train.val_steps': 2 })],
+    4,
+  ));
 
 test.each([
   ['SIGINT', 130],
   ['SIGTERM', 143],
 ])('%s saves the last step and exits %i; meanwhile a second process is refused', async (signal, status) => {
   const out = scratch();
-  const { child, ended } = start(['train', 'grp', ...endless(out), '--json']);
+  const { child, ended } = start(['train', 'grp', ...endless(data, out), '--json']);
   onTestFinished(() => void child.kill('SIGKILL'));
   await until(() => logOf(out).length > 3);
-  expect(await refusal(['train', 'grp', ...endless(out)])).toContain(`in use by process ${child.pid}`);
+  expect(await refusal(['train', 'grp', ...endless(data, out)])).toContain(`in use by process ${child.pid}`);
   child.kill(signal);
   child.kill(signal);
   const result = await ended;
@@ -53,20 +43,6 @@ test.each([
     status,
     { ended: 'interrupted', steps: logOf(out).length },
   ]);
-  expect(savedSteps(out).at(-1)).toBe(logOf(out).length);
-});
-
-test.each([
-  ['SIGINT', 'group'],
-  ['SIGTERM', 'nx'],
-  ['SIGKILL', 'nx'],
-])('under Nx, %s to the %s process saves', async (signal, target) => {
-  const out = scratch();
-  const { child, ended } = start(['train:grp', ...endless(out)], { command: NX, cwd: ROOT, detached: true });
-  await until(() => logOf(out).length > 3);
-  process.kill(target === 'group' ? -child.pid : child.pid, signal);
-  await ended;
-  await until(() => entriesOf(join(out, '.lock')).length === 0);
   expect(savedSteps(out).at(-1)).toBe(logOf(out).length);
 });
 

@@ -9,6 +9,14 @@ export const ROOT = fileURLToPath(new URL('../../', import.meta.url));
 export const MILLRACE = [process.execPath, join(ROOT, 'bin', 'millrace.js')];
 export const NX = [join(ROOT, 'node_modules', '.bin', 'nx'), 'run'];
 
+/** The command, with a script of this folder loaded first. */
+export const withPreload = (script) => [
+  MILLRACE[0],
+  '--import',
+  new URL(script, import.meta.url).href,
+  MILLRACE[1],
+];
+
 export function start(args, { command = MILLRACE, cwd, env, detached } = {}) {
   const [program, ...words] = [...command, ...args].map(String);
   const child = spawn(program, words, {
@@ -78,3 +86,17 @@ export async function simulatedShards(folder, count, ...flags) {
   await json(['convert', 'games', logs, '--out', data, ...flags]);
   return { logs, data };
 }
+
+/** The flags for a run of GRP that goes on until it is stopped. */
+export const endless = (data, out) => [
+  '--data',
+  data,
+  '--out',
+  out,
+  '--threads',
+  1,
+  ...set({ 'train.steps': 'none', 'schedule.name': 'constant', 'train.log_every': 1 }),
+];
+
+export const savedSteps = (out) =>
+  entriesOf(join(out, 'checkpoints')).map((name) => parseInt(name.slice('step-'.length)));

@@ -2,12 +2,13 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sampleGames } from '@millrace/ingest';
 import { lastValueFrom } from 'rxjs';
-import { ROOT } from './command.js';
+import { entriesOf, ROOT } from './command.js';
 import { scratch } from './scratch.js';
 
 /** Saved by PyTorch after 3 steps, with the sizes of the config below. */
 export const PYTORCH_CHECKPOINT = join(ROOT, 'packages', 'models', 'fixtures', 'grp.pth');
 
+/** Its GPU is one that no machine has. */
 const CONFIG = `
 [control]
 batch_size = 9999
@@ -22,7 +23,7 @@ state_file = 'models/grp.pth'
 hidden_size = 5
 num_layers = 3
 [grp.control]
-device = 'cuda:0'
+device = 'cuda:63'
 enable_cudnn_benchmark = false
 tensorboard_dir = 'tb'
 batch_size = 64
@@ -51,3 +52,15 @@ export async function mortalProject() {
   }
   return { cwd, stateFile: join(cwd, 'models', 'grp.pth') };
 }
+
+export const trainToStep = (steps) => [
+  'train',
+  'grp',
+  '--config',
+  'config.toml',
+  '--device',
+  'cpu',
+  '--steps',
+  steps,
+];
+export const backupsIn = (cwd) => entriesOf(join(cwd, 'models')).filter((name) => name.endsWith('.bak'));

@@ -2,12 +2,12 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { randomFor } from '@millrace/core';
 import { expect } from 'vitest';
-import { entriesOf, json, logOf, MILLRACE, run, set } from './command.js';
+import { entriesOf, json, logOf, run, set, withPreload } from './command.js';
 import { scratch } from './scratch.js';
 
 export const killedAt = (moment, options) => ({
   ...options,
-  command: [MILLRACE[0], '--import', new URL('kill-at.js', import.meta.url).href, MILLRACE[1]],
+  command: withPreload('kill-at.js'),
   env: { KILL_AT: moment },
 });
 

@@ -13,13 +13,14 @@ const RIDGE = { batchSize: 1000, batches: 100 };
 /** The fit costs the cube of the source's width. */
 const WIDEST_RIDGE = 4096;
 
+type SplitMetrics = EmbeddingMetrics & {
+  readonly rows: number;
+  /** How many targets each output chose among. */
+  readonly gallery: number;
+};
+
 export interface EmbeddingEvaluation extends Evaluation {
-  readonly metrics: EmbeddingMetrics & {
-    readonly rows: number;
-    /** How many targets each output chose among. */
-    readonly gallery: number;
-    readonly baseline?: EmbeddingMetrics;
-  };
+  readonly metrics: SplitMetrics & { readonly baseline?: SplitMetrics };
 }
 
 export function requireWidths({ config }: EmbeddingConverter, shards: ShardSet): void {
@@ -86,8 +87,9 @@ export async function evaluateEmbedding(
     points: retrieval,
     dashed: i > 0,
   }));
+  const figures = cards.map(({ metrics }) => ({ ...metrics, rows, gallery }));
   return {
-    metrics: { ...cards[0].metrics, rows, gallery, baseline: cards.at(1)?.metrics },
+    metrics: { ...figures[0], baseline: figures.at(1) },
     charts: [{ title: 'Own target among the nearest k', x: 'k', y: 'share of rows', series }],
   };
 }

@@ -110,6 +110,7 @@ export async function renderReport(runs: readonly ReportedRun[]): Promise<string
     `<h2>Curves</h2>${await figures(curveCharts(runs))}`,
   ];
   for (const { name, evaluation } of runs) {
+    if (evaluation?.charts.length === 0 && gridTables(evaluation) === '') continue;
     const content = evaluation
       ? (await figures(evaluation.charts)) + gridTables(evaluation)
       : '<p>Not evaluated: its data could not be opened.</p>';

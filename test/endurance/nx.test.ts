@@ -1,0 +1,50 @@
+import { join } from 'node:path';
+import {
+  endless,
+  entriesOf,
+  logOf,
+  NX,
+  ROOT,
+  savedSteps,
+  simulatedShards,
+  start,
+  until,
+} from '#support/command.js';
+import { longTest } from '#support/long.js';
+import { nxInNewFolder } from '#support/nx.js';
+import { scratch } from '#support/scratch.js';
+import { beforeAll, expect, test } from 'vitest';
+
+let data;
+beforeAll(async () => void ({ data } = await simulatedShards(scratch(), 200)));
+
+async function expectTargetsToRun(model) {
+  const { nx } = nxInNewFolder();
+  const training = await nx(`train:${model}`);
+  expect(training).toContain('built-in sample');
+  expect(training).not.toContain('Warning');
+  const [loss] = /^loss .*\d/m.exec(training);
+  expect((await nx(`eval:${model}`)).replace(/ +/g, ' ')).toContain(loss.replace(/ +/g, ' '));
+}
+
+const TITLE = 'with no arguments, the targets train %s past its baseline, and score that run';
+test.each(['grp'])(TITLE, expectTargetsToRun);
+longTest.each(['llama', 'decagon', 'embedding', 'classifier'])(TITLE, expectTargetsToRun);
+
+test.each([
+  ['SIGINT', 'group'],
+  ['SIGTERM', 'nx'],
+  ['SIGKILL', 'nx'],
+])('under Nx, %s to the %s process saves', async (signal, target) => {
+  const out = scratch();
+  const { child, ended } = start(['train:grp', ...endless(data, out)], {
+    command: NX,
+    cwd: ROOT,
+    detached: true,
+  });
+  await until(() => logOf(out).length > 3);
+  process.kill(target === 'group' ? -child.pid : child.pid, signal);
+  await ended;
+  await until(() => entriesOf(join(out, '.lock')).length === 0);
+  expect(savedSteps(out).at(-1)).toBe(logOf(out).length);
+});
