@@ -13,6 +13,7 @@ import gzip
 import json
 import os
 import random
+import resource
 import statistics
 import time
 from collections import defaultdict
@@ -265,6 +266,7 @@ def main():
         times.append(time.perf_counter() - start)
     step = statistics.median(times[warm_up:])
     result = {"workload": args.workload, "torch": torch.__version__, "threads": args.threads}
+    result["peak_mb"] = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6)
     print(json.dumps({**result, "step_ms": round(step * 1e3, 2), "per_second": round(count / step), "unit": unit}))
 
 

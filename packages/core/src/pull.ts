@@ -5,6 +5,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Observable, type OperatorFunction, type Subscriber } from 'rxjs';
 
+/** Going round the event loop for every value would take a twentieth of a small model's step. */
+const LONGEST_TURN_MS = 5;
+
 /** The holds on the source that is delivering right now. */
 let currentHolds: Promise<void>[] | undefined;
 
@@ -27,10 +30,14 @@ export function fromPull<T>(open: (signal: AbortSignal) => AsyncIterable<T> | It
   return new Observable<T>((subscriber) => {
     const unsubscribed = new AbortController();
     async function pump(): Promise<void> {
+      let lastTurn = -Infinity;
       for await (const value of open(unsubscribed.signal)) {
         for (const hold of deliver(subscriber, value)) await hold;
         // A loop of resolved promises would never let a signal handler or a timer run.
-        await nextTurn();
+        if (performance.now() - lastTurn > LONGEST_TURN_MS) {
+          await nextTurn();
+          lastTurn = performance.now();
+        }
         if (subscriber.closed) break;
       }
     }

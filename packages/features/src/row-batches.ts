@@ -114,9 +114,10 @@ export async function* rowBatches<Row, Content = RecordBatch>(
       const order =
         seed === undefined ? undefined : permutation(size, randomFor(seed, 'rows', epoch, window.index));
       for (let position = start.position + rows.length; position < window.end;) {
-        const offset = position++ - window.start;
-        rows.push(rowAt(order ? order[offset] : offset));
-        if (position < endOfBatchAt(start.position)) continue;
+        const end = endOfBatchAt(start.position);
+        for (; position < end && position < window.end; position++)
+          rows.push(rowAt(order ? order[position - window.start] : position - window.start));
+        if (position < end) break;
         const next = position < split.rows ? { epoch, position } : { epoch: epoch + 1, position: 0 };
         yield { rows, start, next };
         [rows, start] = [[], next];

@@ -40,7 +40,7 @@ export interface TrainJob<B extends Batch = Batch> {
   readonly signal?: AbortSignal;
   /** Any JSON, stored in each checkpoint. */
   readonly notes?: unknown;
-  /** Called once the folder is locked. A state that it returns replaces the run's own checkpoints. */
+  /** @internal Called once the folder is locked. A state that it returns replaces the run's own checkpoints. */
   takeOver?(): Promise<(TrainingState & { readonly path: string }) | undefined>;
   afterSave?(checkpoint: Checkpoint): Promise<void>;
 }

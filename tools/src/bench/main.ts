@@ -3,30 +3,24 @@
 import { mkdirSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { classifierBenchmarks } from './classifier.js';
-import { decagonBenchmarks } from './decagon.js';
-import { embeddingBenchmarks } from './embedding.js';
-import { llamaBenchmarks } from './llama.js';
-import { grpSpeed } from './grp-speed.js';
-import { type Benchmarks, WORK } from './harness.js';
-import { memory } from './memory.js';
+import { convert } from './convert.js';
+import { type Benchmarks, Missing, WORK } from './harness.js';
+import { manners } from './manners.js';
+import { matmul } from './matmul.js';
+import { memoryBenchmarks } from './memory.js';
 import { rankBenchmarks } from './ranks.js';
+import { trainingBenchmarks } from './training.js';
+import { wholeRuns } from './whole-runs.js';
 
-const BENCHMARKS: Benchmarks = {
-  grp: grpSpeed,
-  memory,
-  ...llamaBenchmarks,
-  ...decagonBenchmarks,
-  ...embeddingBenchmarks,
-  ...classifierBenchmarks,
-  ...rankBenchmarks,
-};
+/** Those that run when none is named. */
+const SPEED: Benchmarks = { ...trainingBenchmarks, matmul, convert, ...manners };
+const BENCHMARKS: Benchmarks = { ...SPEED, ...memoryBenchmarks, ...wholeRuns, ...rankBenchmarks };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     threads: { type: 'string', default: String(availableParallelism()) },
-    turns: { type: 'string', default: '5' },
+    turns: { type: 'string', default: '3' },
   },
 });
 const options = { threads: Number(values.threads), turns: Number(values.turns) };
@@ -38,4 +32,12 @@ if (unknown) {
 
 mkdirSync(WORK, { recursive: true });
 console.log(`${cpus()[0].model}, ${options.threads} threads, Node ${process.version}`);
-for (const name of positionals.length > 0 ? positionals : ['grp']) await BENCHMARKS[name](options);
+for (const name of positionals.length > 0 ? positionals : Object.keys(SPEED)) {
+  try {
+    await BENCHMARKS[name](options);
+  } catch (error) {
+    if (!(error instanceof Missing)) throw error;
+    console.error(`${name} was not run. ${error.message}`);
+    process.exitCode = 2;
+  }
+}

@@ -1,51 +1,38 @@
-// Our training speed beside PyTorch's, measured in turns.
+// What we are measured against: PyTorch, and the machine's own limits.
+import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { type BenchOptions, fresh, median, millrace, ROOT, runJson } from './harness.js';
+import { type Args, cached, median, Missing, ROOT, runJson } from './harness.js';
 
-/** Each turn is our rate and the peer's. */
-export function row(turns: readonly (readonly [number, number])[], unit: string): object {
-  const ratios = turns.map(([ours, peer]) => ours / peer);
-  const [least, most] = [Math.min(...ratios), Math.max(...ratios)];
-  return {
-    unit,
-    Millrace: Math.round(median(turns.map(([ours]) => ours))),
-    peer: Math.round(median(turns.map(([, peer]) => peer))),
-    ratio: Number(median(ratios).toFixed(2)),
-    range: `${least.toFixed(2)} to ${most.toFixed(2)}`,
-  };
+const PEERS = join(ROOT, 'tools', 'peers');
+
+export function runPython<Result>(script: string, args: Args, env: NodeJS.ProcessEnv = {}): Result {
+  const python = process.env.MILLRACE_PYTHON;
+  if (!python) throw new Missing('For PyTorch, run: export MILLRACE_PYTHON=$(tools/setup-python.sh)');
+  return runJson<Result>(python, [join(PEERS, script), ...args], env);
 }
 
-/**
- * Rows for `console.table`: `millrace train` with `args`, into a new folder each turn, beside each of the peer's
- * `workloads`. Without MILLRACE_PYTHON there is our rate alone.
- */
-export function besidePeer(
-  { threads, turns }: BenchOptions,
-  workloads: readonly string[],
-  unit: string,
-  args: readonly (string | number)[],
-): Record<string, object> {
-  const python = process.env.MILLRACE_PYTHON;
-  const peer = process.env.MILLRACE_PEER ?? join(ROOT, 'tools', 'peers', 'pytorch_peer.py');
-  if (!python)
-    console.log('There is no PyTorch to compare with. Run: export MILLRACE_PYTHON=$(tools/setup-python.sh)');
-  const peerRate = (workload: string): number =>
-    python ? runJson<{ per_second: number }>(python, [peer, workload, '--threads', threads]).per_second : NaN;
-  const measured = Array.from({ length: turns }, () => ({
-    peers: workloads.map(peerRate),
-    ours: millrace<{ per_second: number }>('train', ...args, '--out', fresh('run'), '--threads', threads),
-  }));
-  const peak = Math.round(Math.max(...measured.map(({ ours }) => ours.peakMegabytes)));
-  return Object.fromEntries(
-    workloads.map((workload, i) => [
-      workload,
-      {
-        ...row(
-          measured.map(({ ours, peers }) => [ours.per_second, peers[i]]),
-          unit,
-        ),
-        'peak MB': peak,
-      },
-    ]),
+/** Float32 operations, and bytes read from memory, in a second. */
+export function machinePeak(threads: number): { flops: number; bytes: number } {
+  const flags = ['-std=c++17', '-O3', '-march=native', '-ffp-contract=fast', '-pthread'];
+  const program = cached('machine-peak', (path) =>
+    execFileSync('c++', [...flags, join(PEERS, 'machine_peak.cc'), '-o', path]),
   );
+  return runJson(program, [threads]);
+}
+
+/** Each turn is our rate and the peer's. */
+export type Turns = readonly (readonly [number, number])[];
+
+export const ratioOf = (turns: Turns): number =>
+  Number(median(turns.map(([ours, peer]) => ours / peer)).toFixed(2));
+
+/** For `console.table`. */
+export function row(turns: Turns): object {
+  const ratios = turns.map(([ours, peer]) => ours / peer);
+  return {
+    Millrace: Math.round(median(turns.map(([ours]) => ours))),
+    peer: Math.round(median(turns.map(([, peer]) => peer))),
+    ratio: ratioOf(turns),
+    range: `${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)}`,
+  };
 }

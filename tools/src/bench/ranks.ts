@@ -1,21 +1,21 @@
 // Two ranks beside one, and the measurements and arithmetic of the cost model in docs/machines.md.
 import { statSync } from 'node:fs';
-import { join } from 'node:path';
-import { rawGraph } from './decagon.js';
+import { graphShards, pairShards, tokenShards } from './data.js';
 import {
+  type Args,
   type Benchmarks,
   type BenchOptions,
-  cached,
+  BIN,
   fresh,
   median,
   millrace,
-  ROOT,
+  onlySteps,
   runJson,
+  settings,
 } from './harness.js';
-import { randomTokens, training } from './llama.js';
 import { row } from './peer.js';
+import { llamaArgs, WORKLOADS } from './workloads.js';
 
-type Args = readonly (string | number)[];
 interface Trained {
   readonly per_second: number;
   readonly weights: string;
@@ -33,14 +33,7 @@ const alone = (args: Args): Trained =>
 /** `script` starts the command, which it gets as its arguments, in each of two processes. */
 function inTwo(script: string, args: Args): Trained {
   fresh('run');
-  const command = [
-    process.execPath,
-    join(ROOT, 'bin', 'millrace.js'),
-    'train',
-    ...args,
-    ...ON_ONE_CORE,
-    '--json',
-  ];
+  const command = [process.execPath, BIN, 'train', ...args, ...ON_ONE_CORE, '--json'];
   return runJson<Trained>('unshare', [
     ...ISOLATED,
     ...MPIRUN,
@@ -62,23 +55,21 @@ const APART =
 
 /** Two processes that never talk, each with half the batch, show what the machine's two cores allow. */
 function twoRanks({ turns }: BenchOptions): void {
-  const { shards } = randomTokens(2, 512);
-  const [whole, half] = [8, 4].map((batch) => training(shards, '260k', batch, 30));
+  const [whole, half] = [8, 4].map((batch) => [
+    ...llamaArgs(tokenShards(512), '260k', batch),
+    ...onlySteps(40),
+  ]);
   const rates = Array.from({ length: turns }, () => ({
     one: alone(whole).per_second,
     ranks: inTwo(AS_RANKS, whole).per_second,
     apart: 2 * inTwo(APART, half).per_second,
   }));
-  const besideOne = (name: 'ranks' | 'apart'): object =>
-    row(
-      rates.map((turn) => [turn[name], turn.one]),
-      'tokens/s',
-    );
-  console.log('llama-260k. The peer is one process with one thread.');
+  const besideOne = (name: 'ranks' | 'apart'): object => row(rates.map((turn) => [turn[name], turn.one]));
+  console.log('llama-260k, in tokens/s. The peer is one process with one thread.');
   console.table({ 'two ranks': besideOne('ranks'), 'two separate runs': besideOne('apart') });
 }
 
-interface Workload {
+interface Recipe {
   /** The recipe's batch, and the two that are timed. */
   readonly batch: number;
   readonly timed: readonly [number, number];
@@ -88,49 +79,22 @@ interface Workload {
   readonly args: () => Args;
 }
 
-function simulated(kind: string, flags: Args, converting: Args = []): string {
-  const raw = cached(`ranks-${kind}`, (path) => millrace('sample', kind, ...flags, '--out', path));
-  return cached(`ranks-${kind}-shards`, (path) =>
-    millrace('convert', kind, raw, '--val-share', 0.02, ...converting, '--out', path),
-  );
-}
-
 const llama = (preset: string, vocabulary: number) => (): Args => [
-  ...['llama', '--preset', preset, '--data', randomTokens(2, vocabulary).shards, '--set', 'eval.windows=1'],
+  ...['llama', '--preset', preset, '--data', tokenShards(vocabulary), '--set', 'eval.windows=1'],
 ];
 
-const WORKLOADS: Record<string, Workload> = {
-  grp: {
-    batch: 512,
-    timed: [128, 512],
-    steps: 800,
-    args: () => ['grp', '--data', simulated('games', ['--count', 4000, '--no-tiles'])],
-  },
+const RECIPES: Record<string, Recipe> = {
+  grp: { batch: 512, timed: [128, 512], steps: 2000, args: WORKLOADS.grp.args },
   'llama-260k': { batch: 128, timed: [1, 8], samplesEach: 512, steps: 30, args: llama('260k', 512) },
   'llama-tiny': { batch: 32, timed: [1, 4], samplesEach: 256, steps: 5, args: llama('tiny', 32_000) },
   decagon: {
     batch: 2 ** 18,
     timed: [2 ** 12, 2 ** 18],
     steps: 6,
-    args() {
-      const data = cached('shards-decagon', (path) =>
-        millrace('convert', 'graph', rawGraph('decagon'), '--out', path),
-      );
-      return ['decagon', '--preset', 'polypharmacy', '--data', data];
-    },
+    args: () => ['decagon', '--preset', 'polypharmacy', '--data', graphShards('decagon')],
   },
-  embedding: {
-    batch: 128,
-    timed: [32, 128],
-    steps: 40,
-    args: () => ['embedding', '--data', simulated('pairs', ['--count', 4096, '--vector-width', 512])],
-  },
-  classifier: {
-    batch: 128,
-    timed: [32, 128],
-    steps: 100,
-    args: () => ['classifier', '--data', simulated('images', ['--count', 2000], ['--size', 28])],
-  },
+  embedding: { batch: 128, timed: [32, 128], steps: 40, args: () => ['embedding', '--data', pairShards()] },
+  classifier: { batch: 128, timed: [32, 128], steps: 100, args: WORKLOADS.classifier.args },
 };
 
 /** Seconds on one core: what every rank repeats, and what the ranks divide. */
@@ -141,17 +105,11 @@ interface Cost {
 }
 
 /** A line through the step times at two batch sizes. */
-function measure({ batch, timed, samplesEach = 1, steps, args }: Workload, turns: number): Cost {
+function measure({ batch, timed, samplesEach = 1, steps, args }: Recipe, turns: number): Cost {
   const given = args();
   let bytes = 0;
   function secondsAt(size: number): number {
-    const settings = [`batch_size=${size}`, `val_every=${steps}`, 'val_steps=1'];
-    const trained = alone([
-      ...given,
-      '--steps',
-      steps,
-      ...settings.flatMap((pair) => ['--set', `train.${pair}`]),
-    ]);
+    const trained = alone([...given, ...onlySteps(steps), ...settings({ 'train.batch_size': size })]);
     bytes = statSync(trained.weights).size;
     return (size * samplesEach) / trained.per_second;
   }
@@ -185,7 +143,7 @@ const costs =
   (names: readonly string[]) =>
   ({ turns }: BenchOptions): void => {
     const rows = names.map((name) => {
-      const [{ batch }, cost] = [WORKLOADS[name], measure(WORKLOADS[name], turns)];
+      const [{ batch }, cost] = [RECIPES[name], measure(RECIPES[name], turns)];
       const paying = [2, 16].flatMap((cores) =>
         [10, 100].map(
           (gigabits) =>
@@ -207,6 +165,6 @@ const costs =
 
 export const rankBenchmarks: Benchmarks = {
   ranks: twoRanks,
-  'ranks-cost': costs(Object.keys(WORKLOADS)),
-  ...Object.fromEntries(Object.keys(WORKLOADS).map((name) => [`ranks-cost:${name}`, costs([name])])),
+  'ranks-cost': costs(Object.keys(RECIPES)),
+  ...Object.fromEntries(Object.keys(RECIPES).map((name) => [`ranks-cost:${name}`, costs([name])])),
 };

@@ -1,7 +1,7 @@
 // The Arrow layout of game shards, in both directions.
 import { type Data, Field, List, makeData, RecordBatch } from 'apache-arrow';
 import { fixedLists, texts } from '../dense/columns.js';
-import { ROUND_WIDTH, SEATS } from './game.js';
+import { labelOf, ROUND_WIDTH, SEATS } from './game.js';
 
 /** A game whose numbers lie in one array: its rounds' rows, then the final scores, then the ranks. */
 export interface FlatGame {
@@ -36,11 +36,14 @@ export function gamesToArrow(games: readonly FlatGame[]): RecordBatch {
   });
 }
 
-/** A game as views into its row group. */
+/** A game as a stretch of its row group's rounds. */
 export interface GameView {
-  /** [rounds, 7], in points. */
-  readonly rounds: Int32Array;
-  readonly rankByPlayer: Int8Array;
+  /** [rounds, 7], in points. The game has the rows from `start` up to `end`. */
+  readonly rounds: ArrayLike<number>;
+  readonly start: number;
+  readonly end: number;
+  /** Its finishing order, as an index into `RANK_ORDERS`. */
+  readonly label: number;
 }
 
 /** The columns that `gameViews` reads. */
@@ -56,8 +59,9 @@ export function gameViews(batch: RecordBatch): (row: number) => GameView {
   const offsets = roundsColumn.valueOffsets as Int32Array;
   const rounds = roundsColumn.children[0].children[0].values as Int32Array;
   const ranks = ranksColumn.children[0].values as Int8Array;
-  return (row) => ({
-    rounds: rounds.subarray(offsets[row] * ROUND_WIDTH, offsets[row + 1] * ROUND_WIDTH),
-    rankByPlayer: ranks.subarray(row * SEATS, (row + 1) * SEATS),
-  });
+  const ranksOf = [0, 0, 0, 0];
+  return (row) => {
+    for (let seat = 0; seat < SEATS; seat++) ranksOf[seat] = ranks[row * SEATS + seat];
+    return { rounds, start: offsets[row], end: offsets[row + 1], label: labelOf(ranksOf) };
+  };
 }

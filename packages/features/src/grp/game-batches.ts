@@ -6,6 +6,7 @@ import {
   labelOf,
   type PackedBatch,
   RANK_ORDERS,
+  type Random,
   randomFor,
   type Rounds,
   type ShardSplit,
@@ -22,7 +23,8 @@ import type { Observable } from 'rxjs';
 import { type OrderOptions, rowBatches } from '../row-batches.js';
 
 const POINTS_PER_UNIT = 10_000;
-const OWN_SEATS = RANK_ORDERS[0];
+/** Batches are made in bursts of about this many rounds: between two steps, all that it takes has left the caches. */
+const BURST_ROUNDS = 8192;
 
 export interface GameBatchOptions extends OrderOptions {
   /** Rounds in a batch, on average: games are never cut. */
@@ -35,17 +37,21 @@ export function gameBatchesPerEpoch(split: ShardSplit, batchSize: number): numbe
   return Math.min(split.rows, Math.max(1, Math.round(split.samples / batchSize)));
 }
 
-/** Writes a game's feature rows at `at`, with the player of seat seating[s] in seat s. */
+/** Writes a game's feature rows from row `top` on, with the player of seat seating[s] in seat s. */
 function writeFeatures(
-  rounds: ArrayLike<number>,
+  { rounds, start, end }: Omit<GameView, 'label'>,
   seating: readonly number[],
   values: Float32Array,
-  at: number,
+  top: number,
 ): void {
-  for (let row = 0; row < rounds.length; row += ROUND_WIDTH) {
-    for (let column = 0; column < SCORES_AT; column++) values[at++] = rounds[row + column];
+  for (
+    let from = start * ROUND_WIDTH, at = top * ROUND_WIDTH;
+    from < end * ROUND_WIDTH;
+    from += ROUND_WIDTH
+  ) {
+    for (let column = 0; column < SCORES_AT; column++) values[at++] = rounds[from + column];
     for (let seat = 0; seat < SEATS; seat++)
-      values[at++] = rounds[row + SCORES_AT + seating[seat]] / POINTS_PER_UNIT;
+      values[at++] = rounds[from + SCORES_AT + seating[seat]] / POINTS_PER_UNIT;
   }
 }
 
@@ -55,21 +61,28 @@ export function gameFeatures(rounds: Rounds): Float32Array {
     throw new RangeError('Each round must be [round, honba, kyotaku, and four scores in points].');
   }
   const values = new Float32Array(rounds.length * ROUND_WIDTH);
-  writeFeatures(rounds.flat(), OWN_SEATS, values, 0);
+  writeFeatures({ rounds: rounds.flat(), start: 0, end: rounds.length }, RANK_ORDERS[0], values, 0);
   return values;
 }
 
-function pack(games: readonly GameView[], nextSeating: () => readonly number[], next: Cursor): PackedBatch {
+/** [seating, label]: the label of a game after its players have changed seats. */
+const RESEATED_LABELS = RANK_ORDERS.map((seating) =>
+  RANK_ORDERS.map((ranks) => labelOf(seating.map((seat) => ranks[seat]))),
+);
+
+/** With `random`, each game's seating is drawn. */
+function pack(games: readonly GameView[], random: Random | undefined, next: Cursor): PackedBatch {
   const offsets = new Int32Array(games.length + 1);
-  games.forEach(({ rounds }, i) => (offsets[i + 1] = offsets[i] + rounds.length / ROUND_WIDTH));
+  for (let i = 0; i < games.length; i++) offsets[i + 1] = offsets[i] + games[i].end - games[i].start;
   const samples = offsets[games.length];
   const values = new Float32Array(samples * ROUND_WIDTH);
   const labels = new Int32Array(samples);
-  games.forEach(({ rounds, rankByPlayer }, i) => {
-    const seating = nextSeating();
-    writeFeatures(rounds, seating, values, offsets[i] * ROUND_WIDTH);
-    labels.fill(labelOf(seating.map((seat) => rankByPlayer[seat])), offsets[i], offsets[i + 1]);
-  });
+  for (let i = 0; i < games.length; i++) {
+    const seating = random?.below(RANK_ORDERS.length) ?? 0;
+    writeFeatures(games[i], RANK_ORDERS[seating], values, offsets[i]);
+    const label = RESEATED_LABELS[seating][games[i].label];
+    for (let row = offsets[i]; row < offsets[i + 1]; row++) labels[row] = label;
+  }
   return { values, width: ROUND_WIDTH, offsets, labels, samples, next };
 }
 
@@ -78,10 +91,19 @@ export function gameBatches(split: ShardSplit, options: GameBatchOptions): Obser
   const batchCount = gameBatchesPerEpoch(split, options.batchSize);
   const reader = { columns: GAME_VIEW_COLUMNS, view: gameViews };
   return fromPull(async function* () {
-    for await (const { rows, start, next } of rowBatches(split, batchCount, reader, options)) {
-      const random =
-        options.shuffleSeats && randomFor(options.seed ?? 0, 'seats', start.epoch, start.position);
-      yield pack(rows, () => (random ? RANK_ORDERS[random.below(RANK_ORDERS.length)] : OWN_SEATS), next);
+    const burst: PackedBatch[] = [];
+    try {
+      for await (const { rows, start, next } of rowBatches(split, batchCount, reader, options)) {
+        const random = options.shuffleSeats
+          ? randomFor(options.seed ?? 0, 'seats', start.epoch, start.position)
+          : undefined;
+        if (burst.push(pack(rows, random, next)) * options.batchSize >= BURST_ROUNDS) yield* burst.splice(0);
+      }
+    } catch (error) {
+      // What was read before the fault is trained on, and saved.
+      yield* burst;
+      throw error;
     }
+    yield* burst;
   });
 }

@@ -118,7 +118,7 @@ export class Decagon implements Model<EdgeBatch> {
     return new Map(embedded);
   }
 
-  /** [E] for at least one pair. They must be in order of relation, and of families that are scored. */
+  /** @internal [E] for at least one pair. They must be in order of relation, and of families that are scored. */
   logits(embeddings: Embeddings, links: Links, isTrainingBatch = false): tf.Tensor1D {
     const startOf = (relation: number): number =>
       bisect(links.relations.length, (i) => links.relations[i] < relation);
@@ -154,7 +154,7 @@ export class Decagon implements Model<EdgeBatch> {
     });
   }
 
-  /** [nodes, N]: the logits of some row nodes with every column node, or of column nodes with every row node. */
+  /** @internal [nodes, N]: the logits of some row nodes with every column node, or the other way round. */
   logitsWithAll(
     embeddings: Embeddings,
     relation: number,

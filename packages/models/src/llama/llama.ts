@@ -108,7 +108,7 @@ export class Llama implements Model<TokenBatch> {
     return tf.tidy(() => linear(this.states(tokens, windows), this.head));
   }
 
-  /** [1, V] for the token after `tokens`, which follow those in the cache and are added to it. */
+  /** @internal [1, V] for the token after `tokens`, which follow those in the cache and are added to it. */
   nextLogits(tokens: Int32Array, cache: KeyValueCache): tf.Tensor2D {
     return tf.tidy(() => linear(this.states(tokens, 1, { cache }).slice(tokens.length - 1), this.head));
   }

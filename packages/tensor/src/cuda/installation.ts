@@ -35,7 +35,7 @@ export function packageFolder(): string {
   const folder = findPackage();
   if (folder) return folder;
   throw new DeviceError(
-    'The optional package @tensorflow/tfjs-node-gpu is not installed. Install Millrace again without --omit=optional.',
+    'The optional package @tensorflow/tfjs-node-gpu is not installed. Install Millrace again with --ignore-scripts and without --omit=optional.',
   );
 }
 

@@ -25,7 +25,7 @@ async function loadDawn(): Promise<Dawn> {
     return dawn;
   } catch (error) {
     throw new DeviceError(
-      `The npm package webgpu did not load (${String(error).split('\n')[0]}). Install it with "npm ci", without --omit=optional.`,
+      `The npm package webgpu did not load (${String(error).split('\n')[0]}). Install Millrace again without --omit=optional.`,
     );
   }
 }

@@ -32,16 +32,20 @@ const HPARAM_TYPES: Record<string, number> = { stringValue: 1, boolValue: 2, num
 
 const now = (): number => Date.now() / 1000;
 
-function withChecksum(bytes: Uint8Array): Uint8Array[] {
+function maskedChecksum(bytes: Uint8Array): number {
   const crc = crc32c.buf(bytes);
-  const masked = ((crc >>> 15) | (crc << 17)) + 0xa282ead8;
-  return [bytes, new Uint8Array(Uint32Array.of(masked).buffer)];
+  return (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0;
 }
 
+/** A 64-bit length and its checksum, then the message and its own. */
 function record(fields: object): Buffer {
   const bytes = eventType.encode({ wallTime: now(), ...fields }).finish();
-  const length = new Uint8Array(BigUint64Array.of(BigInt(bytes.length)).buffer);
-  return Buffer.concat([...withChecksum(length), ...withChecksum(bytes)]);
+  const frame = Buffer.allocUnsafe(bytes.length + 16);
+  frame.writeBigUInt64LE(BigInt(bytes.length));
+  frame.writeUInt32LE(maskedChecksum(frame.subarray(0, 8)), 8);
+  frame.set(bytes, 12);
+  frame.writeUInt32LE(maskedChecksum(bytes), 12 + bytes.length);
+  return frame;
 }
 
 /** A file's first records. They tell TensorBoard to drop what earlier files hold from `step` on. */

@@ -38,11 +38,11 @@ export function metricsLog(run: string): Reporter {
     if (event.type === 'start') {
       let kept = 0;
       for (const [{ step }, end] of linesOf(path)) if (step <= event.loggedThrough) kept = end;
-      files.append(path, '');
+      files.append(path, new Uint8Array());
       truncateSync(path, kept);
     } else if (event.type === 'log') {
       const { step, epoch, lr, train, val } = event;
-      files.append(path, `${JSON.stringify({ step, epoch, lr, ...train, val })}\n`);
+      files.append(path, Buffer.from(`${JSON.stringify({ step, epoch, lr, ...train, val })}\n`));
     }
   });
 }

@@ -5,41 +5,62 @@ import type { TrainEvent } from '../job.js';
 
 export type Reporter = MonoTypeOperatorFunction<TrainEvent>;
 
-/** Files that are appended to at once, with no buffer that a kill could lose. */
-class Appender {
-  private readonly files = new Map<string, number>();
+/** Steps that take a millisecond are written several at a time, which costs a fraction of writing each. */
+const GATHER_MS = 50;
 
-  has(path: string): boolean {
-    return this.files.has(path);
+/** Files that are appended to. */
+class Appender {
+  private readonly files = new Map<string, { descriptor: number; pieces: Uint8Array[] }>();
+
+  append(path: string, content: Uint8Array): void {
+    const file = this.files.get(path) ?? { descriptor: at(path, () => openSync(path, 'a')), pieces: [] };
+    this.files.set(path, file);
+    file.pieces.push(content);
   }
 
-  append(path: string, content: string | Uint8Array): void {
-    try {
-      const file = this.files.get(path) ?? openSync(path, 'a');
-      this.files.set(path, file);
-      writeFileSync(file, content);
-    } catch (error) {
-      throw atPath(error, path);
+  write(durably: boolean): void {
+    for (const [path, { descriptor, pieces }] of this.files) {
+      at(path, () => {
+        writeFileSync(descriptor, Buffer.concat(pieces.splice(0)));
+        if (durably) fsyncSync(descriptor);
+      });
     }
   }
 
-  flush(): void {
-    for (const file of this.files.values()) fsyncSync(file);
-  }
-
   close(): void {
-    for (const file of this.files.values()) closeSync(file);
+    for (const { descriptor } of this.files.values()) closeSync(descriptor);
   }
 }
 
-/** A reporter that appends to files, which are made durable before each checkpoint. */
-export function appending(report: (files: Appender) => (event: TrainEvent) => void): Reporter {
+function at<T>(path: string, action: () => T): T {
+  try {
+    return action();
+  } catch (error) {
+    throw atPath(error, path);
+  }
+}
+
+/** A reporter that appends to files, which are made durable before each checkpoint. It is not told of steps. */
+export function appending(reporterTo: (files: Appender) => (event: TrainEvent) => void): Reporter {
   return (events) =>
     defer(() => {
       const files = new Appender();
+      const report = reporterTo(files);
+      const waiting: TrainEvent[] = [];
+      let writtenAt = 0;
+      function write(durably = false): void {
+        for (const event of waiting.splice(0)) report(event);
+        files.write(durably);
+      }
+      function next(event: TrainEvent): void {
+        if (event.type === 'step') return;
+        waiting.push(event);
+        if (event.type === 'log' && !event.val && performance.now() - writtenAt < GATHER_MS) return;
+        write(event.type === 'saving');
+        writtenAt = performance.now();
+      }
       return events.pipe(
-        tap(report(files)),
-        tap(({ type }) => type === 'saving' && files.flush()),
+        tap({ next, error: () => write(), complete: write, unsubscribe: write }),
         finalize(() => files.close()),
       );
     });

@@ -14,9 +14,9 @@ export interface SeriesPlace {
 export interface TensorBoardOptions {
   /** The metrics that the hparams page shows beside the settings. `loss` unless given. */
   readonly metrics?: readonly string[];
-  /** `train/loss`, `val/loss` and so on unless given. */
+  /** @internal `train/loss`, `val/loss` and so on unless given. */
   readonly placeOf?: (side: 'train' | 'val', metric: string) => SeriesPlace;
-  /** Write at every log event (the default), or only at validations. */
+  /** @internal Write at every log event (the default), or only at validations. */
   readonly at?: 'log' | 'validation';
 }
 
@@ -33,9 +33,11 @@ export function tensorBoard(folder: string, options: TensorBoardOptions = {}): R
     // TensorBoard reads a folder's files in the order of their names.
     const fileName = `events.out.tfevents.${(Date.now() / 1000).toFixed(3)}.${hostname()}.${process.pid}`;
     let firstStep = 0;
+    const paths = new Map<string, string>();
     function write(records: Uint8Array, group = ''): void {
-      const path = join(folder, group, fileName);
-      if (!files.has(path)) {
+      const path = paths.get(group) ?? join(folder, group, fileName);
+      if (!paths.has(group)) {
+        paths.set(group, path);
         mkdirSync(join(folder, group), { recursive: true });
         files.append(path, opening(firstStep));
       }
