@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "elementwise.h"
 #include "panels.h"
 #include "thread_pool.h"
 #include "transpose.h"
@@ -14,6 +15,8 @@ namespace {
 constexpr Index kBlockRows = 264, kBlockDepth = 256, kDeepestBlock = 320;
 // A b of up to this many floats is packed whole instead, and a streams past it.
 constexpr Index kSmallB = 65536;
+// A c of up to this many floats is summed by groups of k, each a step at a time.
+constexpr Index kSmallC = 32768, kGroupDepth = 512, kMostGroups = 16, kStepDepth = 64;
 // Up to this many columns, a row-major a is read where it lies.
 constexpr Index kWorthInterleaving = 64;
 
@@ -101,31 +104,6 @@ Strips interleave(const Product& p) {
 
 bool needsInterleaving(const Product& p) { return p.a.columnStride != 1 || p.aRowSums; }
 
-// Walks the cache lines of what is packed next, a few before each tile, so that packing it waits for no memory.
-class Prefetcher {
- public:
-  Prefetcher(Matrix matrix, Index rows, Index columns, Index turns) : run_(matrix.data) {
-    bool byRows = matrix.columnStride == 1;
-    runs_ = byRows ? rows : columns;
-    length_ = byRows ? columns : rows;
-    stride_ = byRows ? matrix.rowStride : matrix.columnStride;
-    perTurn_ = std::min(kMostPerTurn, divideUp(runs_ * (divideUp(length_, kLine) + 1), turns));
-  }
-
-  void turn() {
-    for (Index i = 0; i < perTurn_ && runs_ > 0; i++) {
-      __builtin_prefetch(run_ + std::min(at_, length_ - 1), 0, 2);
-      if (at_ < length_) at_ += kLine;
-      else at_ = 0, run_ += stride_, runs_--;
-    }
-  }
-
- private:
-  static constexpr Index kMostPerTurn = 24;  // about as many misses as a core keeps in flight
-  const float* run_;
-  Index runs_, length_, stride_, perTurn_, at_ = 0;
-};
-
 // A product whose a fits the second-level cache. Each panel of b is packed just before its use.
 void multiplyBlock(const Product& p, Matrix b) {
   alignas(64) float panel[kDeepestBlock * kPanel];
@@ -175,9 +153,50 @@ void inDepths(const Product& whole, Matrix b, const Body& body) {
   } while ((depth += step) < whole.k);
 }
 
+// All of b is packed once, and a streams past it.
+void multiplyBySmall(const Product& p, Matrix b) {
+  thread_local Scratch scratch;
+  const Panels panels = pack(b, p.k, p.n, scratch.take(packedSize(p.k, p.n)));
+  constexpr Index kRows = 2 * kTileRows;
+  for (Index top = 0; top < p.m; top += kRows) {
+    const Index bottom = std::min(p.m, top + kRows);
+    Prefetcher nextRows(p.a.from(bottom, 0), std::min(kRows, p.m - bottom), p.k, tilesOf(kRows, p.n));
+    multiplyPanels(rectangleOf(p, top, bottom, 0, p.n), panels, {&nextRows});
+  }
+}
+
+// A small layer's weight gradient over many rows. Cutting c would have each thread read all of a or of b, which
+// other cores wrote. So groups of rows have sums of their own: their number, and so every bit, depends on k alone.
+bool isDeep(const Product& p, Matrix b) {
+  return p.a.rowStride == 1 && b.columnStride == 1 && p.k >= 4 * kGroupDepth && p.m * p.n <= kSmallC &&
+         p.cStride == p.n && !p.bias && !p.accumulate && !p.relu && !p.aRowSums;
+}
+
+void multiplyDeep(const Product& p, Matrix b) {
+  const Index groups = std::min(kMostGroups, p.k / kGroupDepth), size = p.m * p.n;
+  thread_local Scratch sumScratch;
+  float* const sums = sumScratch.take(groups * size);
+  inTasks(groups, double(size) * p.k / groups, [&](Index group, auto next) {
+    thread_local Scratch scratch;
+    float* const room = scratch.take(packedSize(kStepDepth, p.n));
+    for (; group >= 0; group = next()) {
+      const Index first = p.k * group / groups, end = p.k * (group + 1) / groups;
+      for (Index at = first; at < end; at += kStepDepth) {
+        const Index depth = std::min(kStepDepth, end - at), ahead = std::min(kStepDepth, p.k - at - depth);
+        Prefetcher nextA(p.a.from(0, at + depth), p.m, ahead, tilesOf(p.m, p.n));
+        Prefetcher nextB(b.from(at + depth, 0), ahead, p.n, tilesOf(p.m, p.n));
+        multiplyPanels({p.m, p.n, depth, p.a.from(0, at), sums + group * size, p.n, nullptr, at > first},
+                       pack(b.from(at, 0), depth, p.n, room), {&nextA, &nextB});
+      }
+    }
+  });
+  sumRows(sums, groups, size, 1, p.c);
+}
+
 }  // namespace
 
 void multiply(const Product& product, Matrix b) {
+  if (isDeep(product, b)) return multiplyDeep(product, b);
   const Index m = product.m, n = product.n;
   int parts = partsFor(double(m) * n * product.k);
   // The grid whose rectangles read the least of a and b.
@@ -198,7 +217,7 @@ void multiply(const Product& product, Matrix b) {
       Index left = partStart(n, kPanel, x, across), right = partStart(n, kPanel, x + 1, across);
       if (top == bottom || left == right) continue;
       Product rectangle = rectangleOf(product, top, bottom, left, right);
-      if (isSmall) multiplyHere(rectangle, b.from(0, left));
+      if (isSmall) multiplyBySmall(rectangle, b.from(0, left));
       else inDepths(rectangle, b.from(0, left), multiplyBlock);
     }
   });

@@ -33,7 +33,7 @@ inline __attribute__((always_inline)) void multiplyTile(const Tile& tile) {
   }
   const float *a = tile.a.data, *panel = tile.panel;
   const Index rowStride = tile.a.rowStride, columnStride = tile.a.columnStride, panelStride = tile.panelStride;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (Index left = tile.k; left > 0; left--, a += columnStride, panel += panelStride) {
 #pragma GCC unroll 6
     for (int row = 0; row < Rows; row++) {
@@ -116,10 +116,13 @@ Panels pack(Matrix b, Index k, Index n, float* room) {
 }
 
 void multiplyTileAt(const Product& p, Index row, Index column, Matrix a, const float* panel) {
-  tileAt(p, row, std::min(kTileRows, p.m - row), column, a, panel, kPanel);
+  const Index rows = std::min(kTileRows, p.m - row);
+  // With constant strides, the loop needs fewer instructions.
+  if (a.rowStride == 1 && a.columnStride == kTileRows) tileAt(p, row, rows, column, {a.data, 1, kTileRows}, panel, kPanel);
+  else tileAt(p, row, rows, column, a, panel, kPanel);
 }
 
-void multiplyPanels(const Product& product, Panels b) {
+void multiplyPanels(const Product& product, Panels b, std::initializer_list<Prefetcher*> upcoming) {
   const Product p = product;
   // As few rows as stay in the first-level cache meet all the panels; or, of a transposed a, all rows each panel.
   const Index rowsAtOnce = p.a.columnStride == 1 ? 2 * kTileRows : p.m;
@@ -128,6 +131,7 @@ void multiplyPanels(const Product& product, Panels b) {
     for (Index column = 0; column < p.n; column += kPanel) {
       for (Index row = top, rows; row < bottom; row += rows) {
         rows = stripRows(bottom - row);
+        for (Prefetcher* one : upcoming) one->turn();
         tileAt(p, row, rows, column, p.a.from(row, 0), b.data + column * b.columnStep, b.rowStride);
       }
     }

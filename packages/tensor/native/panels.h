@@ -1,7 +1,10 @@
 // Matrix products on the calling thread, for kernels that already run on the pool.
 #pragma once
 
+#include <initializer_list>
+
 #include "matmul.h"
+#include "prefetcher.h"
 #include "scratch.h"
 
 namespace millrace {
@@ -23,8 +26,10 @@ inline Index packedSize(Index k, Index n) { return k * divideUp(n, kPanel) * kPa
 Panels pack(Matrix b, Index k, Index n, float* room);
 inline Panels pack(Matrix b, Index k, Index n, Arena& arena) { return pack(b, k, n, arena.take(packedSize(k, n))); }
 
-// Reads a where it lies, and gives no row sums.
-void multiplyPanels(const Product& product, Panels b);
+// Reads a where it lies, and gives no row sums. Each of `upcoming` gets a turn before each tile.
+void multiplyPanels(const Product& product, Panels b, std::initializer_list<Prefetcher*> upcoming = {});
+
+inline Index tilesOf(Index m, Index n) { return divideUp(m, kTileRows) * divideUp(n, kPanel); }
 
 // For a small b that is used once.
 inline void multiplyHere(const Product& product, Matrix b) {

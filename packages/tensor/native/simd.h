@@ -92,6 +92,14 @@ struct Whole {
 
 struct Tail {
   Index at, count;
+#ifdef __AVX2__
+  __m256i mask() const { return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)); }
+  Vec get(const float* array, float filler = 0) const {
+    return _mm256_blendv_ps(splat(filler), _mm256_maskload_ps(array + at, mask()), Vec(mask()));
+  }
+  void put(float* array, Vec value) const { _mm256_maskstore_ps(array + at, mask(), value); }
+  Vec only(Vec value) const { return _mm256_and_ps(value, Vec(mask())); }
+#else
   Vec get(const float* array, float filler = 0) const {
     Vec value = splat(filler);
     for (Index lane = 0; lane < count; lane++) value[lane] = array[at + lane];
@@ -105,6 +113,7 @@ struct Tail {
     for (Index lane = count; lane < kLanes; lane++) value[lane] = 0;
     return value;
   }
+#endif
 };
 
 template <class Body>

@@ -55,13 +55,17 @@ export function runKernel<Name extends KernelName>(
   inputs: readonly tf.Tensor[],
   attributes: Attributes[Name],
 ): tf.Tensor[] {
-  return tf
-    .engine()
-    .runKernel(
-      findKernel(name)?.kernelName ?? name,
-      inputs as unknown as tf.NamedTensorMap,
-      attributes as unknown as tf.NamedAttrMap,
-    );
+  const [engine, found] = [tf.engine(), findKernel(name)];
+  // The engine's own way costs more than a small kernel, and serves only the tape and the profiler.
+  if (found && !engine.isTapeOn() && !engine.state.profiling) {
+    const { backend } = engine;
+    return found.kernel(backend, inputs, attributes).map((info) => engine.makeTensorFromTensorInfo(info, backend));
+  }
+  return engine.runKernel(
+    found?.kernelName ?? name,
+    inputs as unknown as tf.NamedTensorMap,
+    attributes as unknown as tf.NamedAttrMap,
+  );
 }
 
 /**

@@ -98,6 +98,7 @@ describe('native kernels agree with the portable forms', () => {
         [1, 1, 1, 1],
         [67, 281, 263, 1],
         [301, 7, 530, 2],
+        [9, 21, 2131, 1],
       ],
       ([m, n, k, batch]) =>
         expectAgreement(() =>
