@@ -59,7 +59,9 @@ export function runKernel<Name extends KernelName>(
   // The engine's own way costs more than a small kernel, and serves only the tape and the profiler.
   if (found && !engine.isTapeOn() && !engine.state.profiling) {
     const { backend } = engine;
-    return found.kernel(backend, inputs, attributes).map((info) => engine.makeTensorFromTensorInfo(info, backend));
+    return found
+      .kernel(backend, inputs, attributes)
+      .map((info) => engine.makeTensorFromTensorInfo(info, backend));
   }
   return engine.runKernel(
     found?.kernelName ?? name,
