@@ -20,14 +20,13 @@ function thinned(points: readonly Point[]): Point[] {
 }
 
 function baselines(runs: readonly ReportedRun[], metric: string): Series[] {
+  const levelOf = (run: ReportedRun): unknown => run.evaluation?.metrics.baseline?.[metric];
+  const scored = runs.filter((run) => levelOf(run) !== undefined);
   // Runs on the same data share one line.
-  const levels = new Map(
-    runs.toReversed().map((run) => [run.evaluation?.metrics.baseline?.[metric], run.name]),
-  );
-  levels.delete(undefined);
-  const lastStep = Math.max(...runs.map(({ step }) => step));
+  const levels = new Map(scored.toReversed().map((run) => [levelOf(run), run.name]));
+  const lastStep = Math.max(...scored.map(({ step }) => step));
   return [...levels].reverse().map(([level, run]) => ({
-    name: levels.size > 1 ? `baseline of ${run}` : 'baseline',
+    name: levels.size > 1 ? `${run}'s baseline` : 'baseline',
     dashed: true,
     points: [0, lastStep].map((step) => [step, Number(level)]),
   }));
