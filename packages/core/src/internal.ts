@@ -38,6 +38,7 @@ export {
   SKIPPED_FILE,
   SPLITS,
 } from './shards/manifest.js';
+export { DecodingThread } from './shards/decoding-thread.js';
 export { describeParquet, encodeParquet, streamParquet } from './shards/parquet.js';
 export { holdsAll, mergeSketches, ROW_HASH_BITS, sketchOf, sketchSchema } from './shards/sketch.js';
 export { sum } from './sum.js';

@@ -1,7 +1,8 @@
 // The data order, as a function of seed, epoch and position: row groups are shuffled, and then the rows inside
-// a window of them. Only the current window is in memory, and a cursor finds its window without reading.
+// a window of them. Only the current window and the next are in memory, and a cursor finds its own without reading.
 import { type Cursor, permutation, randomFor } from '@millrace/core';
 import type { RecordBatch } from 'apache-arrow';
+import { type Group, type RowReader, WindowLoader } from './window-loader.js';
 
 const DEFAULT_WINDOW_ROWS = 65_536;
 
@@ -11,24 +12,14 @@ export interface OrderOptions {
   readonly from?: Cursor;
   /** The epoch to stop before. 1 unless given; `Infinity` never stops. */
   readonly epochs?: number;
-  /** The most rows that are shuffled together, and so held in memory. */
+  /** The most rows that are shuffled together. Twice as many are held in memory. */
   readonly windowRows?: number;
-}
-
-interface Group<Content> {
-  readonly rows: number;
-  read(columns: readonly string[]): Promise<Content>;
 }
 
 /** A `ShardSplit` is one. */
 interface Grouped<Content> {
   readonly rows: number;
   readonly rowGroups: readonly Group<Content>[];
-}
-
-export interface RowReader<Row, Content = RecordBatch> {
-  readonly columns: readonly string[];
-  readonly view: (content: Content) => (row: number) => Row;
 }
 
 export interface RowBatch<Row> {
@@ -67,29 +58,6 @@ function windowsOf<Content>(
   return windows;
 }
 
-/** Holds one window's row groups. A split that fits in one window is read once for all epochs. */
-class WindowLoader<Row, Content> {
-  private readonly views = new Map<Group<Content>, (row: number) => Row>();
-
-  constructor(private readonly reader: RowReader<Row, Content>) {}
-
-  /** Returns access to the window's rows in their stored order. */
-  async load(groups: readonly Group<Content>[]): Promise<(row: number) => Row> {
-    for (const group of this.views.keys()) if (!groups.includes(group)) this.views.delete(group);
-    const views: ((row: number) => Row)[] = [];
-    for (const group of groups) {
-      const view = this.views.get(group) ?? this.reader.view(await group.read(this.reader.columns));
-      this.views.set(group, view);
-      views.push(view);
-    }
-    return (row) => {
-      let index = 0;
-      while (row >= groups[index].rows) row -= groups[index++].rows;
-      return views[index](row);
-    };
-  }
-}
-
 /** Cuts each epoch into `batchCount` batches whose sizes differ by one row at most, so that none is a scrap. */
 export async function* rowBatches<Row, Content = RecordBatch>(
   split: Grouped<Content>,
@@ -104,24 +72,34 @@ export async function* rowBatches<Row, Content = RecordBatch>(
   let start = options.from ?? { epoch: 0, position: 0 };
   if (start.position >= split.rows && start.position > 0)
     throw new RangeError('The cursor is past the end of the data.');
-  while (split.rows > 0 && start.epoch < epochs) {
-    const { epoch } = start;
-    let rows: Row[] = [];
-    for (const window of windowsOf(split, epoch, options)) {
-      if (window.end <= start.position) continue;
-      const rowAt = await loader.load(window.groups);
-      const size = window.end - window.start;
-      const order =
-        seed === undefined ? undefined : permutation(size, randomFor(seed, 'rows', epoch, window.index));
-      for (let position = start.position + rows.length; position < window.end;) {
-        const end = endOfBatchAt(start.position);
-        for (; position < end && position < window.end; position++)
-          rows.push(rowAt(order ? order[position - window.start] : position - window.start));
-        if (position < end) break;
-        const next = position < split.rows ? { epoch, position } : { epoch: epoch + 1, position: 0 };
-        yield { rows, start, next };
-        [rows, start] = [[], next];
+  try {
+    while (split.rows > 0 && start.epoch < epochs) {
+      const { epoch } = start;
+      const windows = windowsOf(split, epoch, options);
+      let rows: Row[] = [];
+      for (const window of windows) {
+        if (window.end <= start.position) continue;
+        const rowAt = await loader.load(window.groups);
+        const size = window.end - window.start;
+        const order =
+          seed === undefined ? undefined : permutation(size, randomFor(seed, 'rows', epoch, window.index));
+        const nextGroups = (): Group<Content>[] =>
+          windows.at(window.index + 1)?.groups ??
+          (epoch + 1 < epochs ? windowsOf(split, epoch + 1, options)[0].groups : []);
+        for (let position = start.position + rows.length; position < window.end;) {
+          // Not at once, since a validation takes only the first few batches.
+          if (order && position >= window.start + size / 2) loader.readAhead(nextGroups);
+          const end = endOfBatchAt(start.position);
+          for (; position < end && position < window.end; position++)
+            rows.push(rowAt(order ? order[position - window.start] : position - window.start));
+          if (position < end) break;
+          const next = position < split.rows ? { epoch, position } : { epoch: epoch + 1, position: 0 };
+          yield { rows, start, next };
+          [rows, start] = [[], next];
+        }
       }
     }
+  } finally {
+    loader.close();
   }
 }

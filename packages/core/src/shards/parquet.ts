@@ -1,12 +1,9 @@
-// Arrow to Parquet and back. parquet-wasm is loaded on first use, as it takes a while to compile.
+// Arrow to Parquet and back.
 import { openAsBlob } from 'node:fs';
-import { createRequire } from 'node:module';
 import { type RecordBatch, type Schema, Table, tableFromIPC, tableToIPC } from 'apache-arrow';
 import { sum } from '../sum.js';
-
-type Parquet = typeof import('parquet-wasm/node');
-const [require, PARQUET] = [createRequire(import.meta.url), 'parquet-wasm/node'];
-const loadParquet = (): Parquet => require(PARQUET) as Parquet;
+import type { DecodingThread } from './decoding-thread.js';
+import { forgetParquet, loadParquet, rowGroupBytes, type RowGroupPlace } from './row-group-bytes.js';
 
 /** Node 20's `openAsBlob` misreports large files. */
 const MAX_FILE_BYTES = 2 ** 30;
@@ -33,23 +30,8 @@ export function encodeParquet(
   return { bytes, rowGroups };
 }
 
-export async function readRowGroup(
-  path: string,
-  group: { index: number; rows: number },
-  columns?: readonly string[],
-): Promise<RecordBatch> {
-  const parquet = loadParquet();
-  const file = await parquet.ParquetFile.fromFile(await openAsBlob(path));
-  try {
-    const table = await file.read({
-      rowGroups: [group.index],
-      batchSize: group.rows,
-      columns: columns?.slice(),
-    });
-    return tableFromIPC(table.intoIPCStream()).batches[0];
-  } finally {
-    file.free();
-  }
+export async function readRowGroup(place: RowGroupPlace, thread?: DecodingThread): Promise<RecordBatch> {
+  return tableFromIPC(await (thread?.rowGroupBytes(place) ?? rowGroupBytes(place))).batches[0];
 }
 
 /**
@@ -61,7 +43,7 @@ async function catchingTraps<T>(reading: Promise<T>): Promise<T> {
   const trapped = new Promise<never>((_, reject) => (fail = reject));
   const listener = (error: Error): void => {
     if (error.name === 'RuntimeError') {
-      Reflect.deleteProperty(require.cache, require.resolve(PARQUET));
+      forgetParquet();
       fail(error);
     } else if (process.listenerCount('uncaughtException') === 1) throw error;
   };

@@ -5,6 +5,7 @@ import type { RecordBatch } from 'apache-arrow';
 import { UserError } from '../errors.js';
 import { sha256, sha256OfFile, unlessMissing } from '../files.js';
 import { sum } from '../sum.js';
+import type { DecodingThread } from './decoding-thread.js';
 import { type Manifest, readManifest, type ShardFile, type Split } from './manifest.js';
 import { readRowGroup } from './parquet.js';
 import { mergeSketches, type RowSketch } from './sketch.js';
@@ -65,12 +66,11 @@ export async function openShards(folder: string, kind?: string | readonly string
   const rowGroupsOf = (file: ShardFile): RowGroup[] =>
     file.row_groups.map((rows, index) => ({
       rows,
-      async read(columns) {
-        const batch = await readRowGroup(await verifiedPath(file), { index, rows }, columns).catch(
-          (error: unknown) => {
-            throw error instanceof UserError ? error : damaged(file, 'can no longer be read');
-          },
-        );
+      async read(columns, thread?: DecodingThread) {
+        const place = { path: await verifiedPath(file), index, rows, columns };
+        const batch = await readRowGroup(place, thread).catch(() => {
+          throw damaged(file, 'can no longer be read');
+        });
         if (batch.numRows !== rows) throw damaged(file, 'does not have the rows that the manifest states');
         return batch;
       },

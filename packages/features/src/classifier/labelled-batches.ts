@@ -20,7 +20,7 @@ import {
 import { type Data, type RecordBatch, Vector } from 'apache-arrow';
 import type { Observable } from 'rxjs';
 import { packedRows, type RowBatchOptions } from '../dense/dense-batches.js';
-import type { RowReader } from '../row-batches.js';
+import type { RowReader } from '../window-loader.js';
 import { encoderOf, type Example, type Value } from './encode.js';
 
 export interface LabelledBatchOptions extends RowBatchOptions {

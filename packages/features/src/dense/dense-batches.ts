@@ -2,7 +2,8 @@
 import { type DenseBatch, fromPull, type ShardSplit } from '@millrace/core';
 import { fixedRows } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
-import { type OrderOptions, type RowBatch, rowBatches, type RowReader } from '../row-batches.js';
+import { type OrderOptions, type RowBatch, rowBatches } from '../row-batches.js';
+import type { RowReader } from '../window-loader.js';
 
 /** The rows that are shuffled together take no more memory than this. */
 const WINDOW = { bytes: 2 ** 27, rows: 2 ** 18 };

@@ -99,3 +99,18 @@ test('only the window at the cursor is read, and a split that fits in one is rea
   await all(split, { batchSize: 300, seed: 1, epochs: 3 });
   expect(reads).toHaveLength(20);
 });
+
+test('later windows are read ahead on a thread, and one that fails there is read again in its turn', async () => {
+  const split = splitOf(Array(6).fill(10));
+  const options = { batchSize: 9, seed: 1, windowRows: 20 };
+  const onThread = [];
+  const failing = split.rowGroups.map(({ rows, read }) => ({
+    rows,
+    read: (columns, thread) => (
+      onThread.push(Boolean(thread)),
+      thread ? Promise.reject(new Error()) : read(columns)
+    ),
+  }));
+  expect(await all({ ...split, rowGroups: failing }, options)).toEqual(await all(split, options));
+  expect(onThread).toEqual([false, false, true, false, false, true, false, false]);
+});

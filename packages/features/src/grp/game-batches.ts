@@ -23,8 +23,6 @@ import type { Observable } from 'rxjs';
 import { type OrderOptions, rowBatches } from '../row-batches.js';
 
 const POINTS_PER_UNIT = 10_000;
-/** Batches are made in bursts of about this many rounds: between two steps, all that it takes has left the caches. */
-const BURST_ROUNDS = 8192;
 
 export interface GameBatchOptions extends OrderOptions {
   /** Rounds in a batch, on average: games are never cut. */
@@ -91,19 +89,11 @@ export function gameBatches(split: ShardSplit, options: GameBatchOptions): Obser
   const batchCount = gameBatchesPerEpoch(split, options.batchSize);
   const reader = { columns: GAME_VIEW_COLUMNS, view: gameViews };
   return fromPull(async function* () {
-    const burst: PackedBatch[] = [];
-    try {
-      for await (const { rows, start, next } of rowBatches(split, batchCount, reader, options)) {
-        const random = options.shuffleSeats
-          ? randomFor(options.seed ?? 0, 'seats', start.epoch, start.position)
-          : undefined;
-        if (burst.push(pack(rows, random, next)) * options.batchSize >= BURST_ROUNDS) yield* burst.splice(0);
-      }
-    } catch (error) {
-      // What was read before the fault is trained on, and saved.
-      yield* burst;
-      throw error;
+    for await (const { rows, start, next } of rowBatches(split, batchCount, reader, options)) {
+      const random = options.shuffleSeats
+        ? randomFor(options.seed ?? 0, 'seats', start.epoch, start.position)
+        : undefined;
+      yield pack(rows, random, next);
     }
-    yield* burst;
   });
 }
