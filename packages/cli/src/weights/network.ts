@@ -13,7 +13,7 @@ import { startDevice } from '../start-device.js';
 import { notesOf } from '../training/earlier-run.js';
 import type { OpenWeights } from './open.js';
 
-export interface KnownWeights extends OpenWeights {
+interface KnownWeights extends OpenWeights {
   readonly entry: ModelEntry;
 }
 

@@ -5,7 +5,7 @@ const NEWTON_STEPS = 6;
 /** Keeps the fit finite where degrees separate the pairs completely, or not at all. */
 const RIDGE = 1e-3;
 
-export function degreeProducts({ index, links: { rows, columns } }: Trial): Float32Array {
+function degreeProducts({ index, links: { rows, columns } }: Trial): Float32Array {
   return new Float32Array(rows.length).map(
     (_, i) => index.rows.degrees[rows[i]] * index.columns.degrees[columns[i]],
   );

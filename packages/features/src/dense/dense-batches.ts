@@ -45,7 +45,7 @@ export function packedRows<Row, Packed>(
 }
 
 /** Rows of one length, end to end. */
-export function stacked(rows: readonly ArrayLike<number>[]): Float32Array {
+function stacked(rows: readonly ArrayLike<number>[]): Float32Array {
   const width = rows[0].length;
   const values = new Float32Array(rows.length * width);
   rows.forEach((row, i) => values.set(row, i * width));
