@@ -2,7 +2,16 @@ import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
 const suite = (name, include, testTimeout, env = { MILLRACE_DEVICE: 'cpu' }) => ({
-  test: { name, include, env, testTimeout, hookTimeout: testTimeout, expect: { poll: { timeout: 60_000 } } },
+  test: {
+    name,
+    include,
+    env,
+    testTimeout,
+    hookTimeout: testTimeout,
+    expect: { poll: { timeout: 60_000 } },
+    // Node loads the built packages itself, which is quicker than having Vite transform them.
+    server: { deps: { external: [/packages\/\w+\/dist\//] } },
+  },
   resolve: { alias: { '#support': fileURLToPath(new URL('test/support', import.meta.url)) } },
 });
 

@@ -1,12 +1,13 @@
 // Chooses where tensors live and which kernels run there.
-import { availableParallelism } from 'node:os';
 import * as tf from '@tensorflow/tfjs';
 import { mayHaveCuda, openCuda } from './cuda/device.js';
 import { DeviceError, type Gpu } from './gpu.js';
 import { loadVariant, usableVariants, type Variant } from './native/addon.js';
 import { NativeBackend, silenceBanner } from './native/backend.js';
 import { compileKernels } from './native/compile.js';
+import { usableCores } from './native/cores.js';
 import { registerNativeKernels } from './native/kernels.js';
+import { useScriptBackend } from './script/backend.js';
 import { mayHaveWebGpu, openWebGpu } from './webgpu/device.js';
 
 export interface DeviceOptions {
@@ -15,7 +16,7 @@ export interface DeviceOptions {
    * Unless given, the variable MILLRACE_DEVICE, or else `auto`.
    */
   readonly device?: string;
-  /** For the CPU. All cores unless given. */
+  /** For the CPU. All cores unless given, and never more. */
   readonly threads?: number;
   /** `portable` runs stock tfjs operations on the CPU even where there are faster kernels. */
   readonly kernels?: 'auto' | 'portable';
@@ -58,14 +59,15 @@ export async function useNativeBackend(
   await tf.setBackend(name);
 }
 
-async function usePortableBackend(warning?: string): Promise<Device> {
+async function useStockBackend(): Promise<Device> {
   await tf.setBackend('cpu');
   silenceBanner(tf.backend());
-  return { name: 'cpu', kernels: 'portable', threads: 1, warning };
+  return { name: 'cpu', kernels: 'portable', threads: 1 };
 }
 
-async function useCpu({ threads = availableParallelism(), kernels }: DeviceOptions): Promise<Device> {
-  if (kernels === 'portable') return usePortableBackend();
+async function useCpu(options: DeviceOptions): Promise<Device> {
+  if (options.kernels === 'portable') return useStockBackend();
+  const threads = Math.min(options.threads ?? Infinity, usableCores());
   try {
     // An installation whose scripts did not run, or that had no compiler then, gets its kernels here.
     if (usableVariants().length === 0) {
@@ -82,9 +84,9 @@ async function useCpu({ threads = availableParallelism(), kernels }: DeviceOptio
     if (code === 'ERR_DLOPEN_FAILED')
       fix =
         'Delete the folder of that file, or set MILLRACE_KERNELS to a new one, and they will be built again';
-    return usePortableBackend(
-      `The native kernels are not available (${message}), so this will be hundreds of times slower. ${fix}.`,
-    );
+    await useScriptBackend();
+    const warning = `The native kernels are not available (${message}), so this will be tens of times slower. ${fix}.`;
+    return { name: 'cpu', kernels: 'portable', threads: 1, warning };
   }
 }
 

@@ -1,6 +1,5 @@
 // Compiles the kernels: a file to a core, over precompiled standard headers, which would be half of the work.
 import { mkdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import {
@@ -13,6 +12,7 @@ import {
   VARIANTS,
 } from './addon.js';
 import { isCurrent, make, stampOf, type Target, words } from './compiler.js';
+import { usableCores } from './cores.js';
 
 const VARIANT_FLAGS: Record<Variant, string[]> = { baseline: [], avx2: ['-mavx2', '-mfma'] };
 // Node supplies the N-API symbols. The pool's threads outlive a worker that unloads the addon.
@@ -40,7 +40,7 @@ async function makeAll(targets: Target[]): Promise<void> {
     for (let target; failures.length === 0 && (target = targets.shift());)
       await make(target).catch((error: unknown) => failures.push(error));
   };
-  await Promise.all(Array.from({ length: Math.min(availableParallelism(), MOST_COMPILERS) }, work));
+  await Promise.all(Array.from({ length: Math.min(usableCores(), MOST_COMPILERS) }, work));
   if (failures.length > 0) throw failures[0];
 }
 
