@@ -3,6 +3,7 @@
 import { type Cursor, type EdgeBatch, fromPull, type Graph, permutation } from '@millrace/core';
 import { relationsWhere, sum } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
+import { inBursts } from '../bursts.js';
 import { Draws } from './draws.js';
 import { hasRoomForNegatives, NegativeSampler } from './negatives.js';
 import { RelationIndex } from './relation-index.js';
@@ -83,7 +84,7 @@ export function edgeBatches(graph: Graph, options: EdgeBatchOptions): Observable
     return { relations, rows, columns, samples, next };
   }
 
-  return fromPull(function* () {
+  function* batches(): Generator<EdgeBatch> {
     let { epoch, position } = options.from ?? { epoch: 0, position: 0 };
     if (position > 0 && position >= edgeCount)
       throw new RangeError('The cursor is past the end of the data.');
@@ -101,5 +102,6 @@ export function edgeBatches(graph: Graph, options: EdgeBatchOptions): Observable
         position = end;
       }
     }
-  });
+  }
+  return fromPull(() => inBursts(batches()));
 }

@@ -20,6 +20,7 @@ import {
   SEATS,
 } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
+import { inBursts } from '../bursts.js';
 import { type OrderOptions, rowBatches } from '../row-batches.js';
 
 const POINTS_PER_UNIT = 10_000;
@@ -88,12 +89,13 @@ export function gameBatches(split: ShardSplit, options: GameBatchOptions): Obser
   if (!(options.batchSize >= 1)) throw new RangeError('batchSize must be at least 1.');
   const batchCount = gameBatchesPerEpoch(split, options.batchSize);
   const reader = { columns: GAME_VIEW_COLUMNS, view: gameViews };
-  return fromPull(async function* () {
+  async function* batches(): AsyncGenerator<PackedBatch> {
     for await (const { rows, start, next } of rowBatches(split, batchCount, reader, options)) {
       const random = options.shuffleSeats
         ? randomFor(options.seed ?? 0, 'seats', start.epoch, start.position)
         : undefined;
       yield pack(rows, random, next);
     }
-  });
+  }
+  return fromPull(() => inBursts(batches()));
 }
