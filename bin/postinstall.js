@@ -7,6 +7,7 @@ const build = compiled('tensor', 'native/build.js');
 
 // npm sets this in the clone that it packs for an install from git, where kernels would be thrown away.
 if (!('_PACOTE_NO_PREPARE_' in process.env)) {
-  if (isCheckout) process.exitCode = spawnSync('npm run build', { shell: true, stdio: 'inherit' }).status ?? 1;
+  if (isCheckout)
+    process.exitCode = spawnSync('npm run build', { shell: true, stdio: 'inherit' }).status ?? 1;
   else if (existsSync(build)) await import(build);
 }

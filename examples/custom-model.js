@@ -52,7 +52,9 @@ await lastValueFrom(
     metricsLog(out),
     tap((event) => {
       if (event.type === 'validation')
-        console.log(`step ${event.step}: train ${event.train.loss.toFixed(4)}, val ${event.val.loss.toFixed(4)}`);
+        console.log(
+          `step ${event.step}: train ${event.train.loss.toFixed(4)}, val ${event.val.loss.toFixed(4)}`,
+        );
     }),
   ),
 );

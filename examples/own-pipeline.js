@@ -24,7 +24,10 @@ const { games, won } = await lastValueFrom(
     })),
     filter(({ southFour }) => southFour !== undefined),
     map(({ southFour, places }) => places[ranksOf([...southFour].slice(3)).indexOf(0)]),
-    reduce(({ games, won }, place) => ({ games: games + 1, won: won + Number(place === 0) }), { games: 0, won: 0 }),
+    reduce(({ games, won }, place) => ({ games: games + 1, won: won + Number(place === 0) }), {
+      games: 0,
+      won: 0,
+    }),
   ),
 );
 console.log(`The leader at South 4 won ${won} of ${games} games.`);

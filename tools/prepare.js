@@ -10,13 +10,16 @@ import { basename, join } from 'node:path';
 const run = (command) => execSync(command, { stdio: ['ignore', process.stderr, process.stderr] });
 
 if (!existsSync(join('node_modules', 'typescript')))
-  run('npm ci --global=false --location=project --prefix=. --install-links=false --include=dev --ignore-scripts');
+  run(
+    'npm ci --global=false --location=project --prefix=. --install-links=false --include=dev --ignore-scripts',
+  );
 run('tsc --build');
 await import('./bundle.js');
 
 // The link would take the unpacked files into the clone, which npm then deletes.
 const installed = join(process.env.npm_config_global_prefix ?? '', 'lib', 'node_modules', 'millrace');
-const isAboutToBePacked = basename(process.cwd()).startsWith('git-clone') && !('_PACOTE_NO_PREPARE_' in process.env);
+const isAboutToBePacked =
+  basename(process.cwd()).startsWith('git-clone') && !('_PACOTE_NO_PREPARE_' in process.env);
 if (isAboutToBePacked && existsSync(installed) && realpathSync(installed) === process.cwd()) {
   unlinkSync(installed);
   mkdirSync(installed);

@@ -6,14 +6,8 @@ import { scratch, scratchFile } from '#support/scratch.js';
 import { encodingOf, IGNORED_LABEL, openShards, randomFor } from '@millrace/core';
 import { classPredictor, evaluateClasses, evaluateClassifier } from '@millrace/eval';
 import { denseBatchesPerEpoch, encoderOf, labelledBatches } from '@millrace/features';
-import {
-  convertImages,
-  convertTable,
-  readImages,
-  readRows,
-  sampleImages,
-  sampleTable,
-} from '@millrace/ingest';
+import { convertImages, convertTable } from '@millrace/ingest';
+import { readImages, readRows, sampleImages, sampleTable } from '@millrace/ingest/internal';
 import { asClassifier, Classifier, classifierToOnnx, readWeightsFile } from '@millrace/models';
 import { linear, ownVariable, useDevice } from '@millrace/tensor';
 import { train } from '@millrace/train';

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import { convertTokens, sampleStories } from '@millrace/ingest';
+import { convertTokens } from '@millrace/ingest';
+import { sampleStories } from '@millrace/ingest/internal';
 import { lastValueFrom } from 'rxjs';
 import { ROOT, set } from './command.js';
 import { scratch } from './scratch.js';

@@ -1,5 +1,6 @@
 // What the commands need to know of a kind of raw data. Its listing loads it.
-import type { ConvertEvent, ConvertOptions, SampleOptions } from '@millrace/ingest';
+import type { ConvertEvent, ConvertOptions } from '@millrace/ingest';
+import type { SampleOptions } from '@millrace/ingest/internal';
 import type { Observable } from 'rxjs';
 
 export interface KindEntry {

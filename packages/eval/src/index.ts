@@ -3,7 +3,7 @@ export { type GamePrediction, predictGame, type RewardOptions } from './grp/pred
 export type { GrpMetrics } from './grp/scorecard.js';
 export { meanScores, type Metrics } from './means.js';
 export type { Chart, Series } from './report/chart.js';
-export { type Evaluation, type LogLine, renderReport, type ReportedRun } from './report/report.js';
+export type { Evaluation } from './report/report.js';
 export * from './llama/index.js';
 export * from './decagon/index.js';
 export * from './embedding/index.js';

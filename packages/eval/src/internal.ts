@@ -7,3 +7,4 @@ export { addTo, emptyTally, joinTallies, meansOf, readInto, type Tally, type Unr
 export * from './llama/internal.js';
 export * from './decagon/internal.js';
 export * from './embedding/internal.js';
+export { type LogLine, renderReport, type ReportedRun } from './report/report.js';

@@ -1,4 +1,4 @@
-export type { ConvertEvent, ConvertOptions, SampleOptions } from './conversion/request.js';
+export type { ConvertEvent, ConvertOptions } from './conversion/request.js';
 export {
   convertGames,
   type ConvertGamesOptions,
@@ -8,7 +8,6 @@ export {
   type WriteGamesOptions,
 } from './games/convert.js';
 export { type GameSoFar, readGamesSoFar } from './games/games-so-far.js';
-export { sampleGames, type SampleGamesOptions } from './games/sample.js';
 export type { Skipped, SkipReason } from './skip.js';
 export * from './tokens/index.js';
 export * from './graph/index.js';

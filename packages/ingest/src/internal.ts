@@ -5,3 +5,7 @@ export * from './tokens/internal.js';
 export * from './graph/internal.js';
 export * from './pairs/internal.js';
 export * from './table/internal.js';
+export { readImages } from './images/pictures.js';
+export { sampleImages } from './images/sample.js';
+export type { SampleOptions } from './conversion/request.js';
+export { sampleGames } from './games/sample.js';

@@ -13,9 +13,9 @@ export type {
   TrainJob,
   ValidationEvent,
 } from './job.js';
-export { metricsLog, readMetricsLog } from './reporters/metrics-log.js';
+export { metricsLog } from './reporters/metrics-log.js';
 export type { Reporter } from './reporters/reporter.js';
-export { type SeriesPlace, tensorBoard, type TensorBoardOptions } from './reporters/tensorboard.js';
+export { tensorBoard, type TensorBoardOptions } from './reporters/tensorboard.js';
 export { type Checkpoint, readCheckpoint } from './run/checkpoint.js';
 export { latestCheckpoint } from './run/run-folder.js';
 export type { TrainerSettings, TrainerSettingsInput } from './settings.js';

@@ -3,3 +3,5 @@ export { weightDecayOf } from './optimizer.js';
 export { DamagedCheckpoint, RECORD_FILE, WEIGHTS_FILE } from './run/checkpoint.js';
 export { isRun, listCheckpoints } from './run/run-folder.js';
 export { loopSchema, trainerSchema } from './settings.js';
+export { readMetricsLog } from './reporters/metrics-log.js';
+export type { SeriesPlace } from './reporters/tensorboard.js';

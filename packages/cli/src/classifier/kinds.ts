@@ -1,5 +1,5 @@
-import { convertImages, convertTable, sampleImages, sampleTable } from '@millrace/ingest';
-import { SAMPLE_LABEL } from '@millrace/ingest/internal';
+import { convertImages, convertTable } from '@millrace/ingest';
+import { SAMPLE_LABEL, sampleImages, sampleTable } from '@millrace/ingest/internal';
 import type { KindEntry } from '../kind-entry.js';
 
 export const table: KindEntry = {

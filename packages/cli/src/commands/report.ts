@@ -1,7 +1,9 @@
 import { basename, normalize, resolve } from 'node:path';
 import { UserError } from '@millrace/core';
-import { type Evaluation, renderReport, type ReportedRun } from '@millrace/eval';
-import { type Checkpoint, readMetricsLog } from '@millrace/train';
+import type { Evaluation } from '@millrace/eval';
+import { renderReport, type ReportedRun } from '@millrace/eval/internal';
+import type { Checkpoint } from '@millrace/train';
+import { readMetricsLog } from '@millrace/train/internal';
 import { writeOutput } from '../output-file.js';
 import { printResult, warn } from '../terminal.js';
 import { notesOf } from '../training/earlier-run.js';

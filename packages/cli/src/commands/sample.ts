@@ -1,4 +1,4 @@
-import type { SampleOptions } from '@millrace/ingest';
+import type { SampleOptions } from '@millrace/ingest/internal';
 import type { Command } from 'commander';
 import { sampleUnit, sampleWithProgress } from '../conversion/sample.js';
 import { interruptible } from '../interrupt.js';

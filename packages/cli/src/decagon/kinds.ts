@@ -1,5 +1,6 @@
 import { UserError } from '@millrace/core';
-import { convertGraph, type ConvertGraphOptions, type GraphConfig, sampleGraph } from '@millrace/ingest';
+import { convertGraph, type ConvertGraphOptions, type GraphConfig } from '@millrace/ingest';
+import { sampleGraph } from '@millrace/ingest/internal';
 import { defer, switchMap } from 'rxjs';
 import type { KindEntry } from '../kind-entry.js';
 import { readConfigFile } from '../settings/config-file.js';

@@ -2,8 +2,8 @@
 import { format, parse, resolve } from 'node:path';
 import { UserError } from '@millrace/core';
 import { pairWidthsOf } from '@millrace/core/internal';
-import { evaluateEmbedding, validateEmbedding } from '@millrace/eval';
-import { requireWidths } from '@millrace/eval/internal';
+import { evaluateEmbedding } from '@millrace/eval';
+import { requireWidths, validateEmbedding } from '@millrace/eval/internal';
 import { denseBatchesPerEpoch, pairBatches } from '@millrace/features';
 import { EmbeddingConverter, embeddingToOnnx } from '@millrace/models';
 import { embeddingConfigOf } from '@millrace/models/internal';

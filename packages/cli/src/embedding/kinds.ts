@@ -5,10 +5,13 @@ import {
   convertPairs,
   type ConvertPairsOptions,
   type EmbedderOptions,
+} from '@millrace/ingest';
+import {
+  EMBEDDER_KEYS,
+  parseEmbedderOptions,
   type SampleOptions,
   samplePairs,
-} from '@millrace/ingest';
-import { EMBEDDER_KEYS, parseEmbedderOptions } from '@millrace/ingest/internal';
+} from '@millrace/ingest/internal';
 import type { KindEntry } from '../kind-entry.js';
 
 type Request = ConvertPairsOptions & { readonly [Key in `${Side}Column`]?: string };

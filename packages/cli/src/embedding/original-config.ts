@@ -12,7 +12,8 @@ import {
   parseEmbedderOptions,
 } from '@millrace/ingest/internal';
 import { DEFAULT_EMBEDDING } from '@millrace/models/internal';
-import { type SeriesPlace, tensorBoard } from '@millrace/train';
+import { tensorBoard } from '@millrace/train';
+import type { SeriesPlace } from '@millrace/train/internal';
 import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import type { OriginalConfig } from '../model-entry.js';

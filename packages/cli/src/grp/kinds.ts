@@ -1,4 +1,5 @@
-import { convertGames, sampleGames } from '@millrace/ingest';
+import { convertGames } from '@millrace/ingest';
+import { sampleGames } from '@millrace/ingest/internal';
 import type { KindEntry } from '../kind-entry.js';
 
 export const games: KindEntry = {

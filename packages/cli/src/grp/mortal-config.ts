@@ -2,7 +2,8 @@
 import { join, parse } from 'node:path';
 import { UserError } from '@millrace/core';
 import { flatten, isTree, keysOf, parseSettings, type Tree } from '@millrace/core/internal';
-import { type SeriesPlace, tensorBoard } from '@millrace/train';
+import { tensorBoard } from '@millrace/train';
+import type { SeriesPlace } from '@millrace/train/internal';
 import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import type { OriginalConfig } from '../model-entry.js';

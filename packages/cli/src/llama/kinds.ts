@@ -1,4 +1,5 @@
-import { convertTokens, sampleStories } from '@millrace/ingest';
+import { convertTokens } from '@millrace/ingest';
+import { sampleStories } from '@millrace/ingest/internal';
 import type { KindEntry } from '../kind-entry.js';
 
 export const tokens: KindEntry = {

@@ -1,2 +1,2 @@
-export { type EmbeddingEvaluation, evaluateEmbedding, validateEmbedding } from './evaluate.js';
+export { type EmbeddingEvaluation, evaluateEmbedding } from './evaluate.js';
 export type { EmbeddingMetrics } from './scorecard.js';

@@ -1,1 +1,1 @@
-export { requireWidths } from './evaluate.js';
+export { requireWidths, validateEmbedding } from './evaluate.js';

@@ -1,5 +1,6 @@
 import { fromPull, randomFor } from '@millrace/core';
-import { KeyValueCache, type Llama } from '@millrace/models';
+import type { Llama } from '@millrace/models';
+import { KeyValueCache } from '@millrace/models/internal';
 import { valuesOf } from '@millrace/tensor/internal';
 import type { Observable } from 'rxjs';
 import { firstLargest } from '../largest.js';

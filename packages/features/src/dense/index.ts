@@ -1,1 +1,1 @@
-export { type DenseBatchOptions, denseBatches, denseBatchesPerEpoch } from './dense-batches.js';
+export { denseBatchesPerEpoch } from './dense-batches.js';

@@ -1,3 +1,2 @@
 export type { GraphConfig } from './config.js';
 export { convertGraph, type ConvertGraphOptions } from './convert.js';
-export { sampleGraph } from './sample.js';

@@ -1,1 +1,2 @@
 export { readNamedPairs } from './pairs.js';
+export { sampleGraph } from './sample.js';

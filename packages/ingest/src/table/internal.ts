@@ -1,1 +1,2 @@
-export { SAMPLE_LABEL } from './sample.js';
+export { SAMPLE_LABEL, sampleTable } from './sample.js';
+export { readRows, type ReadRowsOptions } from './read-rows.js';

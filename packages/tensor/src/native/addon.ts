@@ -55,7 +55,9 @@ export const loadVariant = (variant: Variant): Addon =>
 /** The variants that this processor runs, fastest first. Until the probe is built, only the baseline is known to. */
 export function runnableVariants(): readonly Variant[] {
   const path = addonPath('probe');
-  const probe = existsSync(path) ? (createRequire(import.meta.url)(path) as { hasAvx2(): boolean }) : undefined;
+  const probe = existsSync(path)
+    ? (createRequire(import.meta.url)(path) as { hasAvx2(): boolean })
+    : undefined;
   return probe?.hasAvx2() ? VARIANTS : ['baseline'];
 }
 

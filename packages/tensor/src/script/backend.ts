@@ -11,14 +11,17 @@ function inFrontOf(stock: tf.KernelFunc, kernel: Kernel): tf.KernelFunc {
   return (call) => {
     const backend = call.backend as MathBackendCPU;
     const inputs: Record<string, Dense> = {};
-    for (const [name, { dataId, shape, dtype }] of Object.entries(call.inputs as Record<string, tf.TensorInfo>)) {
+    for (const [name, { dataId, shape, dtype }] of Object.entries(
+      call.inputs as Record<string, tf.TensorInfo>,
+    )) {
       if (dtype !== 'float32' && name !== 'indices') return stock(call);
       const values = backend.data.get(dataId).values as Float32Array | Int32Array;
       // Indices, and integers that the stock Cast has relabelled without converting them.
       inputs[name] = { shape, values: values instanceof Float32Array ? values : new Float32Array(values) };
     }
     const result = kernel(inputs, call.attrs as never);
-    const store = ({ shape, values }: Dense): tf.TensorInfo => backend.makeTensorInfo(shape, 'float32', values);
+    const store = ({ shape, values }: Dense): tf.TensorInfo =>
+      backend.makeTensorInfo(shape, 'float32', values);
     if (!result) return stock(call);
     return Array.isArray(result) ? result.map(store) : store(result);
   };

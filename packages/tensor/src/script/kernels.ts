@@ -63,15 +63,21 @@ const sum: Kernel = ({ x }, { axis: given, keepDims }: tf.SumAttrs) => {
   const [totals, { values }] = [new Float64Array(outer * inner), x];
   for (let to = 0, from = 0; to < totals.length; to += inner)
     for (let k = 0; k < length; k++) for (let j = 0; j < inner; j++) totals[to + j] += values[from++];
-  return { shape: keepDims ? x.shape.with(axis, 1) : x.shape.toSpliced(axis, 1), values: new Float32Array(totals) };
+  return {
+    shape: keepDims ? x.shape.with(axis, 1) : x.shape.toSpliced(axis, 1),
+    values: new Float32Array(totals),
+  };
 };
 
 const gatherRows: Kernel = ({ x, indices }, { axis, batchDims }: tf.GatherV2Attrs) => {
   const [, rows, width] = around(x.shape, 0);
   // Past 2^24 an index would not have survived as a float.
-  if (axis !== 0 || batchDims || rows > 2 ** 24 || indices.values.some((row) => row < 0 || row >= rows)) return undefined;
+  if (axis !== 0 || batchDims || rows > 2 ** 24 || indices.values.some((row) => row < 0 || row >= rows))
+    return undefined;
   const output = zeros([...indices.shape, ...x.shape.slice(1)]);
-  indices.values.forEach((row, i) => output.values.set(x.values.subarray(row * width, (row + 1) * width), i * width));
+  indices.values.forEach((row, i) =>
+    output.values.set(x.values.subarray(row * width, (row + 1) * width), i * width),
+  );
   return output;
 };
 
@@ -93,12 +99,12 @@ export const KERNELS: Partial<Record<string, Kernel>> = {
   [tf.Sum]: sum,
   [tf.GatherV2]: gatherRows,
   [tf.Add]: elementwise((output, a, b) => {
-    for (let i = 0; i < a.length; ) for (let j = 0; j < b.length; j++, i++) output[i] = a[i] + b[j];
+    for (let i = 0; i < a.length;) for (let j = 0; j < b.length; j++, i++) output[i] = a[i] + b[j];
   }),
   [tf.Sub]: elementwise((output, a, b) => {
-    for (let i = 0; i < a.length; ) for (let j = 0; j < b.length; j++, i++) output[i] = a[i] - b[j];
+    for (let i = 0; i < a.length;) for (let j = 0; j < b.length; j++, i++) output[i] = a[i] - b[j];
   }),
   [tf.Multiply]: elementwise((output, a, b) => {
-    for (let i = 0; i < a.length; ) for (let j = 0; j < b.length; j++, i++) output[i] = a[i] * b[j];
+    for (let i = 0; i < a.length;) for (let j = 0; j < b.length; j++, i++) output[i] = a[i] * b[j];
   }),
 };

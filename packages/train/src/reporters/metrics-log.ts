@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseJson } from '@millrace/core/internal';
-import type { LogLine } from '@millrace/eval';
+import type { LogLine } from '@millrace/eval/internal';
 import { z } from 'zod';
 import { METRICS_FILE } from '../run/run-folder.js';
 import { appending, type Reporter } from './reporter.js';
