@@ -26,7 +26,7 @@ const table: KindListing = {
         ],
         ...READING_FLAGS,
       ],
-      examples: ['table penguins.csv --label species --val-share 0.2 --out data/penguins'],
+      examples: ['table penguins.csv --label species --out data/penguins'],
     },
   },
 };
