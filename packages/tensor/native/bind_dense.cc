@@ -1,5 +1,4 @@
 // The functions that src/native/kernels/dense.ts declares.
-#include "dense.h"
 #include "elementwise.h"
 #include "exports.h"
 #include "layer_norm.h"
@@ -20,13 +19,6 @@ double callMatMul(Arguments& in) {
   return 0;
 }
 
-double callReluBackward(Arguments& in) {
-  Index count = in.size();
-  float *gradient = in.floats(count), *output = in.floats(count);
-  reluBackward(gradient, output, in.floats(count), count);
-  return 0;
-}
-
 double callLinear(Arguments& in) {
   Index m = in.size(), n = in.size(), k = in.size();
   Matrix input = rowMajor(in.floats(m, k), k), weight = rowMajor(in.floats(n, k), k);
@@ -35,10 +27,10 @@ double callLinear(Arguments& in) {
   return 0;
 }
 
-double callLeakyReluBackward(Arguments& in) {
+double callReluBackward(Arguments& in) {
   Index count = in.size();
   float *gradient = in.floats(count), *output = in.floats(count), leak = in.real();
-  leakyReluBackward(gradient, output, leak, in.floats(count), count);
+  reluBackward(gradient, output, leak, in.floats(count), count);
   return 0;
 }
 
@@ -70,9 +62,8 @@ double callNormGeluBackward(Arguments& in) {
 
 const Exports exports{
     {"matMul", callMatMul},
-    {"reluBackward", callReluBackward},
     {"linear", callLinear},
-    {"leakyReluBackward", callLeakyReluBackward},
+    {"reluBackward", callReluBackward},
     {"addScaled", callAddScaled},
     {"normGeluForward", callNormGeluForward},
     {"normGeluBackward", callNormGeluBackward},

@@ -5,13 +5,6 @@
 namespace millrace {
 namespace {
 
-double callAdd(Arguments& in) {
-  Index count = in.size();
-  float *a = in.floats(count), *b = in.floats(count);
-  add(a, b, in.floats(count), count);
-  return 0;
-}
-
 double callDropout(Arguments& in) {
   Index count = in.size();
   Dropout rule{in.real(), in.word()};
@@ -21,7 +14,6 @@ double callDropout(Arguments& in) {
 }
 
 const Exports exports{
-    {"add", callAdd},
     {"dropout", callDropout},
 };
 

@@ -9,14 +9,14 @@ namespace millrace {
 
 constexpr double kWorkPerValue = 8;
 
-void add(const float* a, const float* b, float* sum, Index count) {
-  eachVectorInParts(count, kWorkPerValue, [=](auto at) { at.put(sum, at.get(a) + at.get(b)); });
+void addScaled(const float* a, const float* b, float factor, float* sum, Index count) {
+  eachVectorInParts(count, kWorkPerValue, [=](auto at) { at.put(sum, (a ? at.get(a) : Vec{}) + at.get(b) * factor); });
 }
 
-void reluBackward(const float* outputGradient, const float* output, float* inputGradient, Index count) {
+void reluBackward(const float* outputGradient, const float* output, float leak, float* inputGradient, Index count) {
   eachVectorInParts(count, kWorkPerValue, [=](auto at) {
     Vec gradient = at.get(outputGradient);
-    at.put(inputGradient, at.get(output) > 0.f ? gradient : Vec{});
+    at.put(inputGradient, at.get(output) > 0.f ? gradient : leak ? gradient * leak : Vec{});
   });
 }
 

@@ -4,8 +4,10 @@
 
 namespace millrace {
 
-void add(const float* a, const float* b, float* sum, Index count);
-void reluBackward(const float* outputGradient, const float* output, float* inputGradient, Index count);
+// sum = a + factor * b, where a null a is zero.
+void addScaled(const float* a, const float* b, float factor, float* sum, Index count);
+// `leak` is the slope below zero.
+void reluBackward(const float* outputGradient, const float* output, float leak, float* inputGradient, Index count);
 void dropOut(const Dropout& rule, const float* input, float* output, Index count);
 // sums[width] = factor * the sum of the table's rows, in their order.
 void sumRows(const float* table, Index rows, Index width, float factor, float* sums);

@@ -14,6 +14,7 @@ class Prefetcher {
     runs_ = byRows ? rows : columns;
     length_ = byRows ? columns : rows;
     stride_ = byRows ? matrix.rowStride : matrix.columnStride;
+    if (length_ == 0) runs_ = 0;
     perTurn_ = std::min(kMostPerTurn, divideUp(runs_ * (divideUp(length_, kLine) + 1), turns));
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "simd.h"
@@ -11,7 +12,11 @@ class Scratch {
  public:
   // Room for `count` floats that starts on a cache line. Earlier contents are not kept.
   float* take(Index count) {
-    size_t lines = divideUp(count, kLine) + 1;
+    size_t lines = std::max<Index>(1, divideUp(count, kLine));
+#ifdef __SANITIZE_ADDRESS__
+    // Room left over from a larger call would hide an overrun.
+    lines_ = std::vector<Line>(lines);
+#endif
     if (lines_.size() < lines) lines_ = std::vector<Line>(lines + lines / 4);
     return reinterpret_cast<float*>(lines_.data());
   }

@@ -1,17 +1,11 @@
 // The two built-in networks. `cnn` is stages of convolution, ReLU and 2 x 2 max pooling before the dense layers;
 // `mlp` is the dense layers alone. Parameters have PyTorch's shapes and initial distribution.
-import {
-  type DenseRows,
-  type Encoding,
-  inputShapeOf,
-  type LabelledBatch,
-  randomFor,
-  UserError,
-} from '@millrace/core';
+import { type DenseRows, type Encoding, inputShapeOf, type LabelledBatch, UserError } from '@millrace/core';
 import { encodingSchema, parseJson, sliceLabelled, sum } from '@millrace/core/internal';
-import { conv2d, dropout, linear, ownVariable } from '@millrace/tensor';
+import { conv2d, dropout, linear } from '@millrace/tensor';
 import { dropoutFrom } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
+import { initialParameters, type Parameter, uniform } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
 import { type Metadata, sizeOf, type TrainingState, type Weights, withWeights } from '../weights.js';
 import { classScores } from './class-network.js';
@@ -109,16 +103,15 @@ export class Classifier implements Model<LabelledBatch> {
           'Lower model.hidden, or give it a smaller input.',
       );
     }
-    const initial = (name: string, shape: number[], fanIn: number): [string, tf.Variable] => {
-      const random = randomFor(seed, 'initial', name);
-      const values = new Float32Array(sizeOf(shape)).map(() => (2 * random.float() - 1) / Math.sqrt(fanIn));
-      return [name, ownVariable(values, shape)];
-    };
-    this.parameters = new Map(
-      this.layers.flatMap(({ name, shape }) => [
-        initial(`${name}.weight`, shape, sizeOf(shape.slice(1))),
-        initial(`${name}.bias`, [shape[0]], sizeOf(shape.slice(1))),
-      ]),
+    this.parameters = initialParameters(
+      this.layers.flatMap(({ name, shape }): Parameter[] => {
+        const fill = uniform(1 / Math.sqrt(sizeOf(shape.slice(1))));
+        return [
+          [`${name}.weight`, shape, fill],
+          [`${name}.bias`, [shape[0]], fill],
+        ];
+      }),
+      seed,
     );
     this.metadata = { encoding: JSON.stringify(encoding) };
   }

@@ -8,10 +8,9 @@ import {
   type Links,
   type NodeType,
   type Random,
-  randomFor,
 } from '@millrace/core';
 import { bisect, isUndirected, sliceEdges, sliceLinks, sparseRows } from '@millrace/core/internal';
-import { lookup, ownVariable } from '@millrace/tensor';
+import { lookup } from '@millrace/tensor';
 import {
   graphConvolution,
   type LinkDecoder,
@@ -22,8 +21,9 @@ import {
   usedMatrices,
 } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
+import { initialParameters, uniform } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
-import { type Metadata, sizeOf } from '../weights.js';
+import type { Metadata } from '../weights.js';
 import {
   type Blueprint,
   blueprintOf,
@@ -79,13 +79,9 @@ export class Decagon implements Model<EdgeBatch> {
     this.metadata = describe(graph, this.config);
     if (this.config.degreePrior) this.prior = new DegreePrior(graph);
     this.features = this.config.features ? graph.types.map(sparseInputOf) : [];
-    this.parameters = new Map(
-      [...this.blueprint.parameters].map(([name, { shape, bound }]) => {
-        const random = randomFor(seed, 'initial', name);
-        const values = new Float32Array(sizeOf(shape));
-        for (let i = 0; i < values.length; i++) values[i] = (2 * random.float() - 1) * bound;
-        return [name, ownVariable(values, shape)];
-      }),
+    this.parameters = initialParameters(
+      [...this.blueprint.parameters].map(([name, { shape, bound }]) => [name, shape, uniform(bound)]),
+      seed,
     );
   }
 

@@ -1,12 +1,12 @@
 // Turns one embedder's vector into another's: facefusion-labs' first converter (`plain`), or its successor CrossFace.
 // Each row is scaled to unit length by itself, so its result does not depend on the rest of the batch.
-import { type DenseBatch, type Random, randomFor, UserError } from '@millrace/core';
+import { type DenseBatch, type Random, UserError } from '@millrace/core';
 import { sliceDense } from '@millrace/core/internal';
-import { linear, meanSquaredError, ownVariable } from '@millrace/tensor';
+import { linear, meanSquaredError } from '@millrace/tensor';
 import { addScaled, dropoutFrom, layerNormGelu } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
+import { constant, initialParameters, normal, type Parameter, uniform } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
-import { normalPair } from '../normal.js';
 import { sizeOf, type Weights, withWeights } from '../weights.js';
 import {
   DEFAULT_EMBEDDING,
@@ -34,22 +34,18 @@ export function unitRows(values: Float32Array, width: number): Float32Array {
   return unit;
 }
 
-type Draw = (random: Random) => number;
-
-/** Each parameter's name, shape and initial distribution, in PyTorch's order. */
-function* parametersOf(config: EmbeddingConfig): Generator<[string, number[], Draw]> {
+/** In PyTorch's order. */
+function* parametersOf(config: EmbeddingConfig): Generator<Parameter> {
   const { network, sourceWidth, targetWidth } = config;
   const shortcut = { name: SHORTCUT, inputs: sourceWidth, outputs: targetWidth, isLast: true };
   const layers: Layer[] = [...layersOf(config), ...(network === 'crossface' ? [shortcut] : [])];
   for (const { name, norm, inputs, outputs } of layers) {
-    const [bound, deviation] = [1 / Math.sqrt(inputs), Math.sqrt(2 / (inputs + outputs))];
-    const uniform: Draw = (random) => (2 * random.float() - 1) * bound;
-    const xavier: Draw = (random) => normalPair(random)[0] * deviation;
-    yield [`${name}.weight`, [outputs, inputs], network === 'plain' ? uniform : xavier];
-    yield [`${name}.bias`, [outputs], network === 'plain' ? uniform : () => CROSSFACE_BIAS];
+    const [pytorch, xavier] = [uniform(1 / Math.sqrt(inputs)), normal(Math.sqrt(2 / (inputs + outputs)))];
+    yield [`${name}.weight`, [outputs, inputs], network === 'plain' ? pytorch : xavier];
+    yield [`${name}.bias`, [outputs], network === 'plain' ? pytorch : constant(CROSSFACE_BIAS)];
     if (!norm) continue;
-    yield [`${norm}.weight`, [outputs], () => 1];
-    yield [`${norm}.bias`, [outputs], () => 0];
+    yield [`${norm}.weight`, [outputs], constant(1)];
+    yield [`${norm}.bias`, [outputs], constant(0)];
   }
 }
 
@@ -71,16 +67,7 @@ export class EmbeddingConverter implements Model<DenseBatch> {
         `The network would have ${Math.round(count / 1e6)} million parameters, and the limit is ${MOST_PARAMETERS / 1e6} million. Narrow model.hidden, or use --preset plain.`,
       );
     }
-    this.parameters = new Map(
-      [...parametersOf(this.config)].map(([name, shape, draw]) => {
-        const values = new Float32Array(sizeOf(shape));
-        if (seed !== null) {
-          const random = randomFor(seed, 'initial', name);
-          for (let i = 0; i < values.length; i++) values[i] = draw(random);
-        }
-        return [name, ownVariable(values, shape)];
-      }),
-    );
+    this.parameters = initialParameters(parametersOf(this.config), seed);
   }
 
   /** `source` names the weights in an error. */

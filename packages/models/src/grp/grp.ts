@@ -1,13 +1,14 @@
 // Mortal's global reward predictor: a GRU over the scoreboards so far, and a head over all its layers' states
 // that gives logits for the 24 finishing orders. Names and shapes are those of its PyTorch state_dict.
 // N rounds, H hidden size, L layers.
-import { type PackedBatch, RANK_ORDERS, randomFor } from '@millrace/core';
+import { type PackedBatch, RANK_ORDERS } from '@millrace/core';
 import { ROUND_WIDTH, slicePacked } from '@millrace/core/internal';
-import { type GruLayer, ownVariable } from '@millrace/tensor';
+import type { GruLayer } from '@millrace/tensor';
 import { gruLogits, type GruNetwork, gruScores } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
+import { initialParameters, uniform } from '../initial.js';
 import type { Model, Scores } from '../model.js';
-import { sizeOf, type Weights, withWeights } from '../weights.js';
+import { type Weights, withWeights } from '../weights.js';
 
 export interface GrpConfig {
   readonly hiddenSize: number;
@@ -65,12 +66,13 @@ export class Grp implements Model<PackedBatch> {
   /** Starts from PyTorch's initial distribution. The caller disposes of it. */
   constructor(config: Partial<GrpConfig> = {}, seed = 0) {
     this.config = { ...DEFAULT_GRP, ...config };
-    this.parameters = new Map(
-      [...grpLayout(this.config)].map(([name, { shape, fanIn }]) => {
-        const random = randomFor(seed, 'initial', name);
-        const values = new Float32Array(sizeOf(shape)).map(() => (2 * random.float() - 1) / Math.sqrt(fanIn));
-        return [name, ownVariable(values, shape)];
-      }),
+    this.parameters = initialParameters(
+      [...grpLayout(this.config)].map(([name, { shape, fanIn }]) => [
+        name,
+        shape,
+        uniform(1 / Math.sqrt(fanIn)),
+      ]),
+      seed,
     );
     const [layers, head]: [GruLayer[], tf.Variable[]] = [[], [...this.parameters.values()]];
     while (layers.length < this.config.layers) {

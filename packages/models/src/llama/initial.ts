@@ -1,7 +1,5 @@
-import { randomFor } from '@millrace/core';
-import { normalPair } from '../normal.js';
-import { sizeOf } from '../weights.js';
-import { EMBEDDING, LAYER_PARTS, type LlamaConfig } from './config.js';
+import { constant, normal, type Parameter } from '../initial.js';
+import { EMBEDDING, LAYER_PARTS, type LlamaConfig, llamaLayout } from './config.js';
 
 export type LlamaStart = 'llama2.c' | 'candle';
 
@@ -13,20 +11,10 @@ function deviationOf(name: string, inputs: number, { n_layers }: LlamaConfig, st
 }
 
 /** Ones for a norm's gain, and normal values for a matrix. */
-export function initialValues(
-  name: string,
-  shape: readonly number[],
-  config: LlamaConfig,
-  start: LlamaStart,
-  seed: number,
-): Float32Array {
-  const values = new Float32Array(sizeOf(shape));
-  if (shape.length === 1) return values.fill(1);
-  const [random, deviation] = [randomFor(seed, 'initial', name), deviationOf(name, shape[1], config, start)];
-  for (let i = 0; i < values.length; i += 2) {
-    const pair = normalPair(random);
-    values[i] = deviation * pair[0];
-    values[i + 1] = deviation * pair[1];
-  }
-  return values;
+export function llamaParameters(config: LlamaConfig, start: LlamaStart): Parameter[] {
+  return [...llamaLayout(config)].map(([name, shape]) => [
+    name,
+    shape,
+    shape.length === 1 ? constant(1) : normal(deviationOf(name, shape[1], config, start)),
+  ]);
 }

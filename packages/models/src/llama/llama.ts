@@ -9,15 +9,15 @@ import {
   linear,
   linearCrossEntropy,
   lookup,
-  ownVariable,
   rmsNorm,
   rotaryTurns,
   swiglu,
 } from '@millrace/tensor';
 import { dropoutFrom } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
+import { initialParameters } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
-import { type Metadata, sizeOf, type TrainingState, withWeights } from '../weights.js';
+import { type Metadata, type TrainingState, withWeights } from '../weights.js';
 import {
   completeConfig,
   EMBEDDING,
@@ -25,12 +25,11 @@ import {
   HEAD,
   type LayerPart,
   type LlamaConfig,
-  llamaLayout,
   metadataOf,
   nameOf,
   storedConfig,
 } from './config.js';
-import { initialValues, type LlamaStart } from './initial.js';
+import { llamaParameters, type LlamaStart } from './initial.js';
 
 export interface LlamaOptions {
   readonly seed?: number;
@@ -82,15 +81,10 @@ export class Llama implements Model<TokenBatch> {
     this.metadata = { ...options.metadata, ...metadataOf(full) };
     this.dropoutRate = options.dropout ?? 0;
     this.turns = rotaryTurns(full.max_seq_len, full.dim / full.n_heads, full.rope_theta);
-    this.parameters = new Map(
-      [...llamaLayout(full)].map(([name, shape]) => [
-        name,
-        ownVariable(
-          start === 'zeros' ? new Float32Array(sizeOf(shape)) : initialValues(name, shape, full, start, seed),
-          shape,
-        ),
-      ]),
-    );
+    this.parameters =
+      start === 'zeros'
+        ? initialParameters(llamaParameters(full, 'llama2.c'), null)
+        : initialParameters(llamaParameters(full, start), seed);
   }
 
   /** From what `readWeightsFile` or a checkpoint gives. candle's file stores no `config`, so it needs one. */

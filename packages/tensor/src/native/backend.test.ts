@@ -35,10 +35,10 @@ describe('pooled buffers', () => {
 test.each(variants)('the %s binding refuses arrays that do not fit', (variant) => {
   const addon = loadVariant(variant);
   const floats = (length) => new Float32Array(length);
-  expect(() => addon.add(4, floats(4), floats(4), floats(3))).toThrow('Argument 4 is too short');
-  expect(() => addon.add(4, new Int32Array(4), floats(4), floats(4))).toThrow('wrong element type');
-  expect(() => addon.add(-1, floats(4), floats(4), floats(4))).toThrow('must be a size');
-  expect(() => addon.add(4, floats(4))).toThrow('is missing');
+  expect(() => addon.addScaled(4, floats(4), floats(4), 1, floats(3))).toThrow('Argument 5 is too short');
+  expect(() => addon.addScaled(4, new Int32Array(4), floats(4), 1, floats(4))).toThrow('wrong element type');
+  expect(() => addon.addScaled(-1, floats(4), floats(4), 1, floats(4))).toThrow('must be a size');
+  expect(() => addon.addScaled(4, floats(4))).toThrow('is missing');
   expect(() => addon.gruForward(2, 2, 1, 1, 1, Int32Array.of(0, 5, 2))).toThrow('must rise');
 });
 

@@ -13,14 +13,14 @@ export function silenceBanner(backend: tf.KernelBackend): void {
 }
 
 export class NativeBackend extends MathBackendCPU {
-  private readonly pool: BufferPool;
+  readonly pool: BufferPool;
 
   constructor(
     readonly addon: Addon,
-    poisonFreed = false,
+    isStrict = false,
   ) {
     super();
-    this.pool = new BufferPool(addon, poisonFreed);
+    this.pool = new BufferPool(addon, isStrict);
     silenceBanner(this);
   }
 

@@ -14,7 +14,6 @@ const LINE_BYTES = 64;
 
 interface Block {
   readonly buffer: ArrayBuffer;
-  /** Values start on a cache line, or every other vector would straddle two. */
   readonly offset: number;
   /** Where it waits while it is free, with the others of its size. */
   readonly home: Block[];
@@ -23,22 +22,32 @@ interface Block {
 }
 
 export class BufferPool {
-  /** Free blocks by the logarithm of their size, which is a power of two. */
-  private readonly free = Array.from({ length: 33 }, (): Block[] => []);
+  /** Free blocks by their length. */
+  private readonly free = new Map<number, Block[]>();
   private readonly blocks = new WeakMap<ArrayBufferLike, Block>();
 
-  /** With `poison`, freed buffers are filled with NaN, so that a test sees any use after free. */
+  /**
+   * `isStrict` is for tests. Freed memory is filled with NaN, which shows a use after free, and no array has room to
+   * spare, so that a sanitizer sees a step past its end.
+   */
   constructor(
     private readonly addon: Addon,
-    private readonly poison: boolean,
+    private readonly isStrict: boolean,
   ) {}
 
   /** Not zeroed. */
   take(length: number): Float32Array {
     if (length * 4 < SMALLEST_POOLED_BYTES) return new Float32Array(length);
-    const size = 32 - Math.clz32(length - 1);
-    const { buffer, offset } = this.free[size].pop() ?? this.fresh(size, length);
+    const room = this.isStrict ? length : 2 ** (32 - Math.clz32(length - 1));
+    const { buffer, offset } = this.free.get(room)?.pop() ?? this.newBlock(room, length);
     return new Float32Array(buffer, offset, length);
+  }
+
+  /** Zeros that are not pooled. They start on a cache line, or every other vector would straddle two. */
+  fresh(length: number, room = length): Float32Array<ArrayBuffer> {
+    if (this.isStrict) return new Float32Array(length);
+    const buffer = new ArrayBuffer(4 * room + LINE_BYTES);
+    return new Float32Array(buffer, this.addon.prepareMemory(length, new Float32Array(buffer)), length);
   }
 
   retain(buffer: ArrayBufferLike): void {
@@ -51,16 +60,17 @@ export class BufferPool {
     if (block && --block.users === 0) block.home.push(this.spoilt(block));
   }
 
-  private fresh(size: number, length: number): Block {
-    const buffer = new ArrayBuffer(4 * 2 ** size + LINE_BYTES);
-    const offset = this.addon.prepareMemory(length, new Float32Array(buffer));
-    const block = { buffer, offset, home: this.free[size], users: 0 };
+  private newBlock(room: number, length: number): Block {
+    const { buffer, byteOffset } = this.fresh(length, room);
+    const home = this.free.get(room) ?? [];
+    const block = { buffer, offset: byteOffset, home, users: 0 };
+    this.free.set(room, home);
     this.blocks.set(buffer, block);
     return this.spoilt(block);
   }
 
   private spoilt(block: Block): Block {
-    if (this.poison) new Float32Array(block.buffer).fill(NaN);
+    if (this.isStrict) new Float32Array(block.buffer).fill(NaN);
     return block;
   }
 }

@@ -12,7 +12,7 @@ const shortcuts: Record<string, Shortcut> = {
     if (!tf.util.arraysEqual(a.shape, b.shape)) return undefined;
     const sum = backend.allocate(a.shape);
     const values = backend.floats(sum);
-    backend.addon.add(values.length, backend.floats(a), backend.floats(b), values);
+    backend.addon.addScaled(values.length, backend.floats(a), backend.floats(b), 1, values);
     return sum;
   },
 

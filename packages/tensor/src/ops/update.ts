@@ -1,6 +1,7 @@
 // One optimiser update of one parameter. Kernels write in place, so the weights and each piece of state must
 // come from `ownVariable`. The gradient is never written, since two parameters may share it.
 import * as tf from '@tensorflow/tfjs';
+import { NativeBackend } from '../native/backend.js';
 import { readsAreCostly } from '../reading.js';
 import { hasKernel, ranInPlace, requireShape, runKernel } from './fused.js';
 
@@ -40,14 +41,22 @@ declare module './fused.js' {
   }
 }
 
+function copyOf(values: Float32Array): Float32Array {
+  const backend = tf.backend();
+  const copy =
+    backend instanceof NativeBackend ? backend.pool.fresh(values.length) : new Float32Array(values.length);
+  copy.set(values);
+  return copy;
+}
+
 /** A float32 variable with memory of its own. It has no name, as tfjs's names are global. */
 export function ownVariable(values: Float32Array, shape: readonly number[]): tf.Variable {
-  return tf.tidy(() => tf.variable(tf.tensor(values.slice(), [...shape])));
+  return tf.tidy(() => tf.variable(tf.tensor(copyOf(values), [...shape])));
 }
 
 /** Replaces a variable's values with a copy of `values`. */
 export function overwrite(variable: tf.Variable, values: Float32Array): void {
-  tf.tidy(() => variable.assign(tf.tensor(values.slice(), variable.shape)));
+  tf.tidy(() => variable.assign(tf.tensor(copyOf(values), variable.shape)));
 }
 
 function usedGradient(weights: tf.Tensor, gradient: tf.Tensor, rule: UpdateRule): tf.Tensor {

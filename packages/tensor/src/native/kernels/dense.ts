@@ -32,7 +32,6 @@ declare module '../addon.js' {
       relu: boolean,
       aRowSums: F32 | null,
     ): void;
-    reluBackward(count: number, outputGradient: F32, output: F32, inputGradient: F32): void;
     linear(
       rows: number,
       outputs: number,
@@ -44,13 +43,7 @@ declare module '../addon.js' {
       relu: boolean,
       leak: number,
     ): void;
-    leakyReluBackward(
-      count: number,
-      outputGradient: F32,
-      output: F32,
-      leak: number,
-      inputGradient: F32,
-    ): void;
+    reluBackward(count: number, outputGradient: F32, output: F32, leak: number, inputGradient: F32): void;
     addScaled(count: number, a: F32 | null, b: F32, factor: number, sum: F32): void;
     normGeluForward(...args: [...NormGeluArguments, output: F32]): void;
     /** Followed by the output's gradient, and room for those of the input, the gain and the bias. */
@@ -94,8 +87,7 @@ export const denseKernels: FusedKernels<NativeBackend> = {
   ActivationGradient(backend, [outputGradient, output], { activation }) {
     const gradient = backend.allocate(output.shape);
     const [dy, y, dx] = [outputGradient, output, gradient].map((tensor) => backend.floats(tensor));
-    if (activation === 'relu') backend.addon.reluBackward(y.length, dy, y, dx);
-    else backend.addon.leakyReluBackward(y.length, dy, y, LEAK, dx);
+    backend.addon.reluBackward(y.length, dy, y, activation === 'relu' ? 0 : LEAK, dx);
     return [gradient];
   },
 

@@ -3,7 +3,6 @@ import type { NativeBackend } from '../backend.js';
 
 declare module '../addon.js' {
   interface Addon {
-    add(count: number, a: Float32Array, b: Float32Array, sum: Float32Array): void;
     dropout(count: number, rate: number, seed: number, input: Float32Array, output: Float32Array): void;
   }
 }

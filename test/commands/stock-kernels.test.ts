@@ -1,0 +1,47 @@
+// A stock kernel is plain JavaScript on one thread, so one that slips into a step can cost more than all the rest.
+import * as tf from '@tensorflow/tfjs';
+import { afterEach, expect, test, vi } from 'vitest';
+import { scratch } from '../support/scratch.js';
+import { MODEL_CASES, prepareCase } from '../../tools/dist/gpu/models.js';
+
+/** These touch no values. */
+const FREE = ['Identity', 'Reshape'];
+
+/** The stock kernels that compute on more than one value in a step, which runs from the tape's start without a pause. */
+function watchSteps() {
+  const engine = tf.engine();
+  const [runKernel, gradients] = [engine.runKernel.bind(engine), engine.gradients.bind(engine)];
+  const seen = { steps: 0, kernels: new Set() };
+  let isInStep = false;
+  vi.spyOn(engine, 'gradients').mockImplementation((...args) => {
+    seen.steps++;
+    isInStep = true;
+    queueMicrotask(() => (isInStep = false));
+    return gradients(...args);
+  });
+  vi.spyOn(engine, 'runKernel').mockImplementation((name, inputs, attributes) => {
+    const tensors = Object.values(inputs).filter(Boolean);
+    const isOurs =
+      name.startsWith('Millrace') || (name === 'Add' && `${inputs.a.shape}` === `${inputs.b.shape}`);
+    if (isInStep && !isOurs && !FREE.includes(name) && tensors.some(({ size }) => size > 1))
+      seen.kernels.add(name);
+    return runKernel(name, inputs, attributes);
+  });
+  return seen;
+}
+
+afterEach(() => vi.restoreAllMocks());
+
+test.each(Object.keys(MODEL_CASES))('the stock kernels in a step of %s on the CPU', async (name) => {
+  const train = await prepareCase(name, scratch());
+  const seen = watchSteps();
+  await train('run', 'cpu', 2);
+  expect(seen.steps).toBe(2);
+  expect([...seen.kernels].sort()).toEqual([]);
+});
+
+test('a stock kernel in a step would be seen', () => {
+  const seen = watchSteps();
+  tf.tidy(() => tf.grad((x) => x.transpose().sum())(tf.ones([2, 3])));
+  expect([...seen.kernels]).toContain('Transpose');
+});
