@@ -1,6 +1,6 @@
-import { mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { afterAll } from 'vitest';
 
 const root = realpathSync(mkdtempSync(join(tmpdir(), 'millrace-')));
@@ -9,9 +9,14 @@ afterAll(() => rmSync(root, { recursive: true, force: true, maxRetries: 3 }));
 /** A new empty folder, which is removed after the test file. */
 export const scratch = () => mkdtempSync(join(root, 't'));
 
-/** A new file, alone in its folder. */
-export function scratchFile(name, content) {
-  const path = join(scratch(), name);
-  writeFileSync(path, content);
-  return path;
+/** A folder, new unless given, with these files written into it. */
+export function folderOf(files, folder = scratch()) {
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  }
+  return folder;
 }
+
+/** A new file, alone in its folder. */
+export const scratchFile = (name, content) => join(folderOf({ [name]: content }), name);

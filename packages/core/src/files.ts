@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { atPath, codeOf } from './errors.js';
+import { atPath, codeOf, UserError } from './errors.js';
 
 export function sha256(content: Uint8Array | string): string {
   return createHash('sha256').update(content).digest('hex');
@@ -63,9 +63,17 @@ export async function unlessMissing<T>(operation: Promise<T>): Promise<T | undef
   }
 }
 
+/** A manifest with 100,000 shards has 40 MB. */
+const MAX_TEXT_BYTES = 2 ** 28;
+
 /** UTF-8 text, without its byte-order mark. */
 export async function readText(path: string): Promise<string> {
-  return new TextDecoder().decode(await readFile(path));
+  if ((await stat(path)).size > MAX_TEXT_BYTES)
+    throw new UserError(`${path} is larger than the limit of 256 MB for a file that is read whole.`);
+  const bytes = await readFile(path).catch((error: unknown) => {
+    throw atPath(error, path);
+  });
+  return new TextDecoder().decode(bytes);
 }
 
 /** `undefined` for text that is not JSON. */

@@ -42,7 +42,7 @@ export { DecodingThread } from './shards/decoding-thread.js';
 export { describeParquet, encodeParquet, streamParquet } from './shards/parquet.js';
 export { holdsAll, mergeSketches, ROW_HASH_BITS, sketchOf, sketchSchema } from './shards/sketch.js';
 export { sum } from './sum.js';
-export { flatten, isTree, keysOf, parseSettings, type Tree } from './settings.js';
+export { flatten, isTree, keysOf, parseSettings, refuseSlips, type Tree } from './settings.js';
 export * from './tokens/internal.js';
 export * from './graph/internal.js';
 export * from './pairs/internal.js';

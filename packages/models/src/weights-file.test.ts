@@ -1,13 +1,16 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { expectToSurviveDamage } from '#support/damage.js';
 import { scratch } from '#support/scratch.js';
-import { UserError } from '@millrace/core';
-import fc from 'fast-check';
 import { unzipSync, zipSync } from 'fflate';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { encodeSafetensors } from './formats/safetensors.js';
+import { StoredTensor, writeTorchFile } from './formats/torch-writer.js';
 import { toMortalCheckpoint } from './grp/mortal-checkpoint.js';
+import { completeConfig, llamaLayout } from './llama/config.js';
+import { toLlama2c } from './llama/llama2c.js';
 import { readWeightsFile } from './weights-file.js';
+import { sizeOf } from './weights.js';
 
 const pytorch = JSON.parse(readFileSync(new URL('../fixtures/grp.json', import.meta.url), 'utf8'));
 const pth = readFileSync(new URL('../fixtures/grp.pth', import.meta.url));
@@ -57,15 +60,42 @@ test('a flipped bit in a stored tensor is noticed', async () => {
   await expect(read(pth.with(at + 5, pth[at + 5] ^ 1))).rejects.toThrow('checksum');
 });
 
-test('a changed byte gives weights or a clear error', async () => {
-  const safetensors = encodeSafetensors((await read(pth)).weights);
-  const check = async (at, byte) => {
-    for (const bytes of [
-      withPickle((pickle) => pickle.with(at % pickle.length, byte)),
-      safetensors.with(at % 1200, byte),
-    ]) {
-      await read(bytes).catch((error) => expect(error).toBeInstanceOf(UserError));
-    }
-  };
-  await fc.assert(fc.asyncProperty(fc.nat(1e6), fc.nat(255), check), { seed: 1, numRuns: 300 });
+describe('seeded damage gives weights or a clear error', () => {
+  test('in a .pth', () => expectToSurviveDamage(pth, read, { runs: 50 }));
+
+  test('in its pickle', () =>
+    expectToSurviveDamage(unzipSync(pth)['grp/data.pkl'], (pickle) => read(withPickle(() => pickle)), {
+      runs: 150,
+    }));
+
+  test('in safetensors', async () =>
+    expectToSurviveDamage(encodeSafetensors((await read(pth)).weights), read, { head: 1200 }));
+
+  test("in llama2.c's model.bin", () => {
+    const config = completeConfig({ dim: 4, n_layers: 1, n_heads: 1, vocab_size: 5, max_seq_len: 3 });
+    const arrays = [...llamaLayout(config)].map(([name, shape]) => [
+      name,
+      { shape, values: new Float32Array(sizeOf(shape)) },
+    ]);
+    return expectToSurviveDamage(toLlama2c(new Map(arrays), config), read, { head: 28 });
+  });
+});
+
+test('a declared size is not believed', async () => {
+  const headed = (header, length = header.length) =>
+    Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(length)).buffer), Buffer.from(header)]);
+  const huge = { a: { dtype: 'F32', shape: [2 ** 20, 2 ** 10], data_offsets: [0, 2 ** 32] } };
+  await expect(read(headed(JSON.stringify(huge)))).rejects.toThrow('cut short');
+  await expect(read(headed('{}', 2 ** 60))).rejects.toThrow('cut short');
+  const tensor = (shape) => writeTorchFile(new StoredTensor(shape, Float32Array.of(1)));
+  await expect(read(tensor([2 ** 20, 2 ** 10]))).rejects.toThrow('more than 16 times its size');
+  await expect(read(tensor(Array(9).fill(1)))).rejects.toThrow('a tensor is damaged');
+  await expect(read(Buffer.from(Int32Array.of(8192, 8192, 200, 8, 8, 9, 9).buffer))).rejects.toThrow(
+    'the limit is 500 million',
+  );
+  writeFileSync(path, headed('{}', 101e6));
+  truncateSync(path, 2 ** 31);
+  await expect(readWeightsFile(path)).rejects.toThrow('limit of 2 GB');
+  truncateSync(path, 102e6);
+  await expect(readWeightsFile(path)).rejects.toThrow('limit of 100 MB');
 });

@@ -1,7 +1,6 @@
 // The YAML of the Lightning ClassifierModule that derives from BROS, with the meaning that its keys have there.
 import { UserError } from '@millrace/core';
-import { flatten, keysOf, parseSettings, type Tree } from '@millrace/core/internal';
-import { distance } from 'fastest-levenshtein';
+import { flatten, keysOf, parseSettings, refuseSlips, type Tree } from '@millrace/core/internal';
 import { z } from 'zod';
 import type { OriginalConfig } from '../model-entry.js';
 import { classifierSchema } from './settings.js';
@@ -55,8 +54,6 @@ const PARAMS = {
 const IMPLEMENTATION = ['params', 'foreach', 'fused', 'capturable', 'differentiable'];
 /** Keys that only the original has, by which its files are known. */
 const SIGNS = /^(workspace$|train\.(optimizer\.|max_epochs$|num_samples_per_epoch$|clip_gradient_))/;
-/** A key this close to one that is missing is taken for a slip, not for a key that does not apply. */
-const SLIP = 2;
 
 function paramsFor(method: keyof typeof PARAMS, given: Tree, key: string, path: string): Tree {
   const params = Object.entries(given).filter(
@@ -92,15 +89,12 @@ export function readOriginalConfig(tree: Tree, path: string): OriginalConfig | u
         ? !isConstant
         : ours.includes(key) || theirs.includes(key);
   const ignored = [...given.keys()].filter((key) => !isRead(key));
-  for (const key of ignored) {
-    const isMeant = (other: string): boolean =>
-      other.includes('.') && !given.has(other) && distance(key, other) <= SLIP;
-    const meant = [...theirs, ...ours].find(isMeant);
-    if (meant) throw new UserError(`${path}: ${key} is not a setting. Did you mean ${meant}?`);
-    // Ignoring one of these would silently train in another way.
-    if (/^train\.optimizer\.(?!params\.|lr_schedule\.params\.)/.test(key))
-      throw new UserError(`${path}: ${key} is not a setting. Options go under ${OPTIMIZER} or ${SCHEDULE}.`);
-  }
+  const inTables = [...theirs, ...ours].filter((key) => key.includes('.'));
+  refuseSlips(given, ignored, inTables, path);
+  // Ignoring one of these would silently train in another way.
+  const stray = ignored.find((key) => /^train\.optimizer\.(?!params\.|lr_schedule\.params\.)/.test(key));
+  if (stray)
+    throw new UserError(`${path}: ${stray} is not a setting. Options go under ${OPTIMIZER} or ${SCHEDULE}.`);
 
   const { clip_gradient_algorithm: algorithm, clip_gradient_value: limit = BROS_PRESET.train.clip_norm } =
     train;

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UserError } from '@millrace/core';
-import { flatten, isTree, keysOf, type Side, SIDES, type Tree } from '@millrace/core/internal';
+import { flatten, isTree, keysOf, refuseSlips, type Side, SIDES, type Tree } from '@millrace/core/internal';
 import type { EmbedderOptions } from '@millrace/ingest';
 import {
   EMBEDDER_KEYS,
@@ -14,10 +14,8 @@ import {
 import { DEFAULT_EMBEDDING } from '@millrace/models/internal';
 import { tensorBoard } from '@millrace/train';
 import type { SeriesPlace } from '@millrace/train/internal';
-import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import type { OriginalConfig } from '../model-entry.js';
-import { typedValue } from '../settings/config-file.js';
 import { Layers } from '../settings/layers.js';
 import { EMBEDDING_PRESETS } from './settings.js';
 
@@ -51,26 +49,11 @@ const configSchema = z.object({
 });
 
 const SECTIONS = ['dataset', 'loader', 'model', 'trainer', 'output'];
-/** A key this close to one that is missing is taken for a slip, not for a key that does not apply. */
-const SLIP = 2;
 
-/** By dotted key, as Python's configparser reads them: in any case, and with a colon for the equals sign. */
-function entriesOf(tree: Tree): Map<string, unknown> {
-  return new Map(
-    [...flatten(tree)].map(([key, value]) => {
-      const [, name, afterColon] = (value === true && /^([\w.]+)\s*:(.*)$/.exec(key)) || [];
-      return [(name ?? key).toLowerCase(), name ? typedValue(afterColon) : value];
-    }),
-  );
-}
-
-function ignoredKeys(given: readonly string[], path: string): string[] {
+function ignoredKeys(given: ReadonlyMap<string, unknown>, path: string): string[] {
   const known = keysOf(configSchema);
-  const ignored = given.filter((key) => !known.includes(key));
-  for (const key of ignored) {
-    const meant = known.find((other) => !given.includes(other) && distance(key, other) <= SLIP);
-    if (meant) throw new UserError(`${path}: ${key} is not a setting. Did you mean ${meant}?`);
-  }
+  const ignored = [...given.keys()].filter((key) => !known.includes(key));
+  refuseSlips(given, ignored, known, path);
   return [...new Set(ignored.map((key) => (key.startsWith('exporting.') ? '[exporting]' : key)))];
 }
 
@@ -114,7 +97,7 @@ const originalSeries = (side: string, metric: string): SeriesPlace => ({
 export function readConverterConfig(tree: Tree, path: string): OriginalConfig | undefined {
   const sections = tree.training;
   if (!isTree(sections) || !SECTIONS.some((name) => name in sections)) return undefined;
-  const filled = [...entriesOf(tree)].filter(([, value]) => value !== null && value !== '');
+  const filled = new Map([...flatten(tree)].filter(([, value]) => value !== null && value !== ''));
   const { training } = new Layers({}, [], [{ origin: path, settings: Object.fromEntries(filled) }]).parse(
     configSchema,
   );
@@ -140,10 +123,7 @@ export function readConverterConfig(tree: Tree, path: string): OriginalConfig | 
       optimizer: { lr: optimizer.learning_rate ?? trainer.learning_rate },
     },
     ignored: [
-      ...ignoredKeys(
-        filled.map(([key]) => key),
-        path,
-      ),
+      ...ignoredKeys(filled, path),
       ...torchScript.map(
         (key) => `training.model.${key} (TorchScript: torch.onnx.export makes an ONNX embedder of it)`,
       ),

@@ -1,10 +1,9 @@
 // Mortal's config.toml: its [grp] tables and env.pts, with the meaning that they have there.
 import { join, parse } from 'node:path';
 import { UserError } from '@millrace/core';
-import { flatten, isTree, keysOf, parseSettings, type Tree } from '@millrace/core/internal';
+import { flatten, isTree, keysOf, parseSettings, refuseSlips, type Tree } from '@millrace/core/internal';
 import { tensorBoard } from '@millrace/train';
 import type { SeriesPlace } from '@millrace/train/internal';
-import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import type { OriginalConfig } from '../model-entry.js';
 import { MORTAL_PRESET } from './settings.js';
@@ -32,16 +31,10 @@ const mortalSchema = z.object({
   env: z.object({ pts: z.array(z.number()).length(4).optional() }).prefault({}),
 });
 
-/** A key this close to one that is missing is taken for a slip, not for a key that does not apply. */
-const SLIP = 2;
-
 function ignoredKeys(tree: Tree, path: string): string[] {
-  const [given, known] = [[...flatten(tree).keys()], keysOf(mortalSchema)];
-  const ignored = given.filter((key) => !known.includes(key));
-  for (const key of ignored) {
-    const meant = known.find((other) => !given.includes(other) && distance(key, other) <= SLIP);
-    if (meant) throw new UserError(`${path}: ${key} is not a setting. Did you mean ${meant}?`);
-  }
+  const [given, known] = [flatten(tree), keysOf(mortalSchema)];
+  const ignored = [...given.keys()].filter((key) => !known.includes(key));
+  refuseSlips(given, ignored, known, path);
   return [
     ...new Set(ignored.map((key) => (/^(grp|env)\./.test(key) ? key : key.replace(/^([^.]*)\..*/, '[$1]')))),
   ];
@@ -86,8 +79,8 @@ export function readMortalConfig(tree: Tree, path: string): OriginalConfig | und
         return { inputs: train_globs, val: val_globs, eastOnly: data.east_only === true };
       },
     },
-    attach: (run) => ({
-      ...stateFileHooks(grp.state_file, run),
+    attach: (run, newest) => ({
+      ...stateFileHooks(grp.state_file, run, newest),
       tensorBoard: tensorBoard(tensorboard_dir || join(run, 'tensorboard'), {
         metrics: ['loss', 'accuracy'],
         placeOf: mortalSeries,

@@ -1,53 +1,92 @@
+// A settings file in any of four formats, as a tree.
 import { stat } from 'node:fs/promises';
 import { extname } from 'node:path';
 import { UserError } from '@millrace/core';
 import { isTree, messageOf, readText, type Tree } from '@millrace/core/internal';
 import ini from 'ini';
 import { parse as parseToml, TomlError } from 'smol-toml';
-import { parse as parseYaml } from 'yaml';
+import { parse as parseYaml, YAMLParseError } from 'yaml';
 
-const MAX_CONFIG_BYTES = 2 ** 20;
+/** The YAML parser compares each key of a table with all before it, which a larger file would make slow. */
+const MAX_BYTES = 2 ** 18;
+const MAX_NESTING = 32;
 
 /** A value typed as text, in INI or after --set: a number, a boolean, a list or plain text, as YAML reads it. */
 export function typedValue(text: string): unknown {
   try {
-    return parseYaml(
-      text.replace(/^\s*(\d+(?:_\d{3})+)\s*$/, (digits) => digits.replaceAll('_', '')),
-      { logLevel: 'error' },
-    );
+    const plain = text.replace(/^\s*(\d+(?:_\d{3})+)\s*$/, (digits) => digits.replaceAll('_', ''));
+    const value: unknown = parseYaml(plain, { logLevel: 'error' });
+    // A path may hold what YAML takes for a key or a comment.
+    const isText = isTree(value) ? !/^\s*\{/.test(text) : typeof value === 'string' && !/^\s*["']/.test(text);
+    return isText ? text.trim() : value;
   } catch {
     return text;
   }
 }
 
-const PARSERS: Record<string, (text: string) => unknown> = {
+/** As Python's configparser reads them: keys in any case, a colon for the equals sign, and # or ; inside a word. */
+function plainIniLine(line: string): string {
+  const [, section] = /^\s*(\[[^\]]*\])\s*([;#].*)?$/.exec(line) ?? [];
+  const [, key, value] = /^\s*([\w.-]+)\s*[=:](.*)$/.exec(line) ?? [];
+  if (!key) return section?.toLowerCase() ?? line;
+  const quoted = /^\s*("[^"]*"|'[^']*')\s*([;#].*)?$/.exec(value)?.[1];
+  return `${key.toLowerCase()}=${quoted ?? value.replace(/\\|(?<=\S)[;#]/g, '\\$&')}`;
+}
+
+function parseIni(text: string): unknown {
+  const texts = ini.parse(text.split('\n').map(plainIniLine).join('\n'));
+  return JSON.parse(JSON.stringify(texts), (_, value: unknown) =>
+    typeof value === 'string' ? typedValue(value) : value,
+  );
+}
+
+const PARSERS: Record<string, ((text: string) => unknown) | undefined> = {
   '.toml': (text) => parseToml(text),
-  '.yaml': (text) => parseYaml(text, { merge: true }) as unknown,
-  '.yml': (text) => PARSERS['.yaml'](text),
+  '.yaml': (text) => parseYaml(text, { merge: true, logLevel: 'error' }) as unknown,
+  '.yml': (text) => PARSERS['.yaml']?.(text),
   '.json': (text) => JSON.parse(text) as unknown,
-  '.ini': (text) =>
-    JSON.parse(JSON.stringify(ini.parse(text)), (_, value: unknown) =>
-      typeof value === 'string' ? typedValue(value) : value,
-    ) as unknown,
+  '.ini': parseIni,
 };
 
+/** Text that is copied from a web page has them around its keys. Between two words, one may belong to a name. */
+const NO_BREAK_SPACES = /(?<![\p{L}\p{N}])\u00a0|\u00a0(?![\p{L}\p{N}])/gu;
+
+/** Also true of a YAML alias that contains itself. */
+function isDeeper(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((inner) => isDeeper(inner, levels - 1));
+}
+
+function lineOf(error: unknown, text: string): number | undefined {
+  if (error instanceof TomlError) return error.line;
+  if (error instanceof YAMLParseError) return error.linePos?.[0].line;
+  const position = /JSON at position (\d+)/.exec(messageOf(error))?.[1];
+  return position === undefined ? undefined : text.slice(0, Number(position)).split('\n').length;
+}
+
 export async function readConfigFile(path: string): Promise<Tree> {
-  const parse = PARSERS[extname(path).toLowerCase()] as ((text: string) => unknown) | undefined;
+  const parse = PARSERS[extname(path).toLowerCase()];
   if (!parse)
     throw new UserError(`${path}: a settings file's name must end in ${Object.keys(PARSERS).join(', ')}.`);
-  if ((await stat(path)).size > MAX_CONFIG_BYTES)
-    throw new UserError(`${path} is larger than the limit of 1 MB for settings.`);
-  const text = await readText(path);
+  if ((await stat(path)).size > MAX_BYTES)
+    throw new UserError(`${path} is larger than the limit of ${MAX_BYTES / 1024} KB for settings.`);
+  const text = (await readText(path)).replace(/\r{1,2}\n|\r/g, '\n').replace(NO_BREAK_SPACES, ' ');
   if (text.includes('\0')) throw new UserError(`${path} is not UTF-8 text. Save it as UTF-8.`);
+  const tooDeep = new UserError(
+    `${path}: its tables and lists nest deeper than the limit of ${MAX_NESTING}.`,
+  );
   let tree: unknown;
   try {
-    tree = parse(text) ?? {};
-    // Fails on a YAML alias that contains itself.
-    JSON.stringify(tree);
+    tree = (text.trim() ? parse(text) : undefined) ?? {};
   } catch (error) {
-    const line = error instanceof TomlError ? `, line ${error.line}` : '';
-    throw new UserError(`${path}${line}: ${messageOf(error).split('\n')[0].replace(/:$/, '')}`);
+    const cause = messageOf(error);
+    if (/call stack|nested structures/i.test(cause)) throw tooDeep;
+    const line = lineOf(error, text);
+    if (!line) throw new UserError(`${path}: ${cause.replace(/\s+/g, ' ')}.`);
+    const said = cause.split('\n')[0].replace(/( at line| in JSON at) .*|:$/, '');
+    throw new UserError(`${path}, line ${line}: ${said}: ${text.split('\n')[line - 1]?.trim().slice(0, 80)}`);
   }
+  if (isDeeper(tree, MAX_NESTING)) throw tooDeep;
   if (!isTree(tree))
     throw new UserError(`${path} must hold a table of settings, not a single value or a list.`);
   if (Object.keys(tree).length === 0) throw new UserError(`${path} holds no settings.`);

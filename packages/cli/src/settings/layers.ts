@@ -12,6 +12,8 @@ export interface Layer {
 }
 
 export const AUTO = 'auto';
+/** No setting's key has this many, so a longer one is refused as unknown all the same. */
+const MOST_PARTS = 32;
 const LIMITS = ['train.steps', 'train.epochs'];
 
 export function layerOfPairs(pairs: readonly string[] = []): Layer {
@@ -28,7 +30,7 @@ function treeOf(flat: Iterable<readonly [string, unknown]>): Tree {
   const bare = (): Tree => Object.create(null) as Tree;
   const root = bare();
   for (const [key, value] of flat) {
-    const path = key.split('.');
+    const path = key.split('.', MOST_PARTS);
     const table = path
       .slice(0, -1)
       .reduce((tree, name) => (isTree(tree[name]) ? tree[name] : (tree[name] = bare())), root);
@@ -89,10 +91,10 @@ export class Layers {
 
   private add(layer?: Layer): void {
     if (!layer) return;
+    const earlier = [...this.values.keys()];
     for (const [key, value] of flatten(layer.settings)) {
       // An empty table in YAML reads as null, and must not wipe out the table's defaults.
-      const isEmptyTable =
-        value === null && [...this.values.keys()].some((known) => known.startsWith(`${key}.`));
+      const isEmptyTable = value === null && earlier.some((known) => known.startsWith(`${key}.`));
       if (isEmptyTable) continue;
       this.values.delete(key);
       this.values.set(key, {

@@ -1,17 +1,10 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { scratch } from '#support/scratch.js';
+import { scratchFile as file } from '#support/scratch.js';
 import { expect, test } from 'vitest';
 import { grp } from '../grp/entry.js';
 import { withRecipe } from '../grp/settings.js';
+import { readConfigFile } from './config-file.js';
 import { chosenLayers } from './gather.js';
 import { Layers } from './layers.js';
-
-function file(name, text) {
-  const path = join(scratch(), name);
-  writeFileSync(path, text);
-  return path;
-}
 
 const layersOf = async (flags) => new Layers(grp.defaults, [], (await chosenLayers(grp, flags)).layers);
 const settingsOf = async (flags) => (await layersOf(flags)).parse(grp.schema);
@@ -24,7 +17,7 @@ test.each([
     '{"seed": 4,\n"optimizer": {"lr": 0.0001, "betas": [0.5, 0.6]}, "data": {"shuffle_seats": false}}',
   ],
   ['a.ini', 'seed=4\n[optimizer]\nlr = 1e-4 ; slow\nbetas = [0.5, 0.6]\n[data]\nshuffle_seats = False\n'],
-])('%s means what --set does, also as Windows saves it', async (name, text) => {
+])('%s means what --set does, however it is saved, and with its numbers in quotes', async (name, text) => {
   const expected = await settingsOf({
     seed: 4,
     set: ['optimizer.lr=1e-4', 'optimizer.betas=[0.5,0.6]', 'data.shuffle_seats=false'],
@@ -34,8 +27,22 @@ test.each([
     optimizer: { lr: 1e-4, betas: [0.5, 0.6] },
     data: { shuffle_seats: false },
   });
-  for (const saved of [text, `\ufeff${text.replaceAll('\n', '\r\n\r\n')}`])
+  for (const saved of [
+    text,
+    `\ufeff${text.replaceAll('\n', '\r\n\r\n')}`,
+    text.replaceAll('\n', '\r'),
+    text.replaceAll(' ', '\u00a0'),
+    text.replace(/1e-4|0\.\d+|\b4\b|false/gi, '"$&"'),
+  ])
     expect(await settingsOf({ config: file(name, saved) })).toEqual(expected);
+});
+
+test("INI is read as Python's configparser reads it", async () => {
+  const text =
+    '  [Paths] ; where\nA: C#/data;1 # note\nb = \\\\host\\x: y\nc = "a # b" ; note\nd = [x]/*.jpg\n';
+  expect(await readConfigFile(file('a.ini', text))).toEqual({
+    paths: { a: 'C#/data;1', b: '\\\\host\\x: y', c: 'a # b', d: '[x]/*.jpg' },
+  });
 });
 
 test('later layers win: preset, file, --set, flags', async () => {
@@ -69,6 +76,17 @@ test.each([
   [{ set: ['optimizer.lr=none'] }, 'optimizer.lr cannot be empty or none'],
   [{ config: file('a.ini', '[optimizer]\nlr=') }, 'a.ini: optimizer.lr cannot be empty'],
   [{ config: file('a.toml', '# nothing') }, 'holds no settings'],
+  [{ config: file('a.toml', '\n[optimizer]\nname = “adam”') }, /line 3: .*name = “adam”/],
+  [{ config: file('a.json', '{\n"seed": 1,\n}') }, 'a.json, line 3'],
+  [{ config: file('a.yaml', 'train:\n\tsteps: 1') }, 'a.yaml, line 2: Tabs'],
+  [{ config: file('a.yaml', '#'.repeat(2 ** 18 + 1)) }, 'limit of 256 KB'],
+  [{ config: file('a.yaml', `a: ${'['.repeat(33)}${']'.repeat(33)}`) }, 'deeper than the limit of 32'],
+  [
+    { config: file('a.json', `${'{"a":'.repeat(20_000)}1${'}'.repeat(20_000)}`) },
+    'deeper than the limit of 32',
+  ],
+  [{ config: file('a.toml', `a = ${'['.repeat(20_000)}`) }, 'deeper than the limit of 32'],
+  [{ config: file('a.ini', `[${'a.'.repeat(20_000)}a]\nb=1`) }, 'deeper than the limit of 32'],
   [{ set: ['seed'] }, 'key=value'],
   [{ preset: 'toString' }, 'has the presets mortal'],
   [{ config: file('a.toml', '[train]\nsteps = ') }, 'a.toml, line 2'],

@@ -1,10 +1,9 @@
 // How raw rows and pixels become a network's input, and labels its classes. Shards hold raw values, and the
 // encoding that is learnt on their training split travels with the weights, so any shard set can be scored.
-import { join } from 'node:path';
 import { z } from 'zod';
 import { IGNORED_LABEL } from '../batches.js';
 import { UserError } from '../errors.js';
-import { MANIFEST_FILE } from '../shards/manifest.js';
+import { damagedManifest } from '../shards/manifest.js';
 import type { ShardSet } from '../shards/shard-set.js';
 
 /** As a label is written in a file. */
@@ -70,10 +69,9 @@ export type AboutExamples = z.infer<typeof aboutSchema>;
 export function aboutExamples({ folder, manifest }: Pick<ShardSet, 'folder' | 'manifest'>): AboutExamples {
   const about = aboutSchema.safeParse(manifest.about).data;
   if (about) return about;
+  if (manifest.kind === 'table' || manifest.kind === 'images') throw damagedManifest(folder);
   throw new UserError(
-    manifest.kind === 'table' || manifest.kind === 'images'
-      ? `${join(folder, MANIFEST_FILE)} is damaged. Run the convert command again.`
-      : `${folder} holds ${manifest.kind}, not a table or images. Use "millrace convert table" or "images".`,
+    `${folder} holds ${manifest.kind}, not a table or images. Use "millrace convert table" or "images".`,
   );
 }
 

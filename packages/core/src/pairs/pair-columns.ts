@@ -1,10 +1,8 @@
 // A shard set of pairs has a source and a target vector in each row. Its manifest gives their widths.
-import { join } from 'node:path';
 import { RecordBatch } from 'apache-arrow';
 import { z } from 'zod';
 import { fixedLists } from '../dense/columns.js';
-import { UserError } from '../errors.js';
-import { MANIFEST_FILE } from '../shards/manifest.js';
+import { damagedManifest } from '../shards/manifest.js';
 import { encodeParquet } from '../shards/parquet.js';
 import type { ShardSet } from '../shards/shard-set.js';
 
@@ -21,7 +19,7 @@ export type PairWidths = Readonly<Record<Side, number>>;
 export function pairWidthsOf({ folder, manifest }: ShardSet): PairWidths {
   const about = aboutSchema.safeParse(manifest.about).data;
   if (about) return about.widths;
-  throw new UserError(`${join(folder, MANIFEST_FILE)} is damaged. Run the convert command again.`);
+  throw damagedManifest(folder);
 }
 
 /** About 4 MB of rows this wide. */

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { UserError } from '../errors.js';
 import { parseJson, readText, unlessMissing } from '../files.js';
+import { sum } from '../sum.js';
 import { sketchSchema } from './sketch.js';
 
 export const SPLITS = ['train', 'val', 'test'] as const;
@@ -66,6 +67,18 @@ const newerSchema = z.object({
   version: z.number().gt(SHARD_FORMAT.version),
 });
 
+/** Readers size their arrays by these counts. */
+const addsUp = ({ rows, files }: Manifest): boolean =>
+  SPLITS.every(
+    (split) => rows[split] === sum(files.flatMap((file) => (file.split === split ? file.row_groups : []))),
+  );
+
+export function damagedManifest(folder: string): UserError {
+  return new UserError(
+    `${join(folder, MANIFEST_FILE)} is damaged or is not Millrace's. Run the convert command again.`,
+  );
+}
+
 export async function readManifest(folder: string): Promise<Manifest> {
   const path = join(folder, MANIFEST_FILE);
   const text = await unlessMissing(readText(path));
@@ -78,11 +91,8 @@ export async function readManifest(folder: string): Promise<Manifest> {
   }
   const json = parseJson(text);
   const manifest = manifestSchema.safeParse(json).data;
-  if (manifest) return manifest;
+  if (manifest && addsUp(manifest)) return manifest;
   const newer = newerSchema.safeParse(json).data;
-  throw new UserError(
-    newer
-      ? `${path} has format version ${newer.version}, which needs a newer Millrace.`
-      : `${path} is damaged or is not Millrace's. Run the convert command again.`,
-  );
+  if (!newer) throw damagedManifest(folder);
+  throw new UserError(`${path} has format version ${newer.version}, which needs a newer Millrace.`);
 }

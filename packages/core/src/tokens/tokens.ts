@@ -1,8 +1,7 @@
 // A shard set of tokens has a row for each token. Its manifest says where one stretch of text ends and the next begins.
 import { z } from 'zod';
 import type { Batch } from '../batches.js';
-import { UserError } from '../errors.js';
-import { SPLITS } from '../shards/manifest.js';
+import { damagedManifest, SPLITS } from '../shards/manifest.js';
 import type { ShardSet } from '../shards/shard-set.js';
 
 export const TOKEN_COLUMN = 'token';
@@ -24,7 +23,7 @@ const segmentSchema = z.object({
   source: z.string(),
   split: z.enum(SPLITS),
   tokens: z.int().positive(),
-  largest_id: z.int().nonnegative(),
+  largest_id: z.int().nonnegative().lt(MAX_VOCABULARY),
   /** It goes on from the segment before it: the two are one file, cut between two splits. */
   continues: z.boolean(),
 });
@@ -35,7 +34,7 @@ const aboutSchema = z.object({
   /** In the order of the manifest's files. */
   segments: z.array(segmentSchema),
   /** The asset `tokenizer` holds it. */
-  tokenizer: z.object({ format: z.string(), size: z.int().positive() }).optional(),
+  tokenizer: z.object({ format: z.string(), size: z.int().positive().max(MAX_VOCABULARY) }).optional(),
 });
 export type TokensAbout = z.infer<typeof aboutSchema>;
 
@@ -44,7 +43,5 @@ export function tokensAbout({ folder, manifest }: ShardSet): TokensAbout {
   const tokensIn = (split: string): number | undefined =>
     about?.segments.reduce((total, segment) => total + (segment.split === split ? segment.tokens : 0), 0);
   if (about && SPLITS.every((split) => tokensIn(split) === manifest.rows[split])) return about;
-  throw new UserError(
-    `The manifest in ${folder} does not describe its tokens. Run the convert command again.`,
-  );
+  throw damagedManifest(folder);
 }

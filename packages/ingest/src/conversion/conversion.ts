@@ -1,15 +1,16 @@
 // One conversion into one folder, for any kind of row: takes rows and skips in order, commits them in parts,
 // and publishes the manifest. A later conversion keeps the parts whose inputs have not changed.
-import { type Manifest, type ShardFile, type Split, UserError } from '@millrace/core';
+import type { Manifest, ShardFile, Split } from '@millrace/core';
 import { mergeSketches, SHARD_FORMAT, sketchOf, sum } from '@millrace/core/internal';
 import type { Origin } from '../inputs/items.js';
-import { cannotUse, isFault, type Skipped } from '../skip.js';
+import type { Skipped } from '../skip.js';
 import { type EarlierWork, findEarlierWork } from './earlier-work.js';
 import { type PartName, type PartRecord, shardPath, shortHash, writeRecord } from './journal.js';
 import { KeySet } from '../key-set.js';
 import { OutputFolder } from './output-folder.js';
 import { Part, type RowKind } from './part.js';
-import type { SourceFile } from './request.js';
+import { SkipTally } from './skip-tally.js';
+import type { SourceFile } from './sources.js';
 
 /** Each part is as large as all before it, within these bounds: a kill loses little, and files stay few. */
 const [SMALLEST_PART, LARGEST_PART] = [2048, 16_384];
@@ -23,13 +24,19 @@ export interface ConversionPlan<Row> {
   readonly strict: boolean;
 }
 
+export interface Identity {
+  /** The row's fingerprint, and then any other key by which later rows may know it. */
+  readonly keys: readonly bigint[];
+  /** The keys that the row would have in other formats. */
+  readonly twins?: readonly bigint[];
+}
+
 export class Conversion<Row> {
   readonly rows: Record<Split, number> = { train: 0, val: 0, test: 0 };
-  readonly skipped: Record<string, number> = {};
   /** How many items an earlier conversion had done. */
   reused = 0;
   private items = 0;
-  private firstSkipped: Skipped | undefined;
+  private readonly skips: SkipTally;
   private readonly root: string;
   private readonly parts: PartName[] = [];
   private readonly shards: ShardFile[] = [];
@@ -44,6 +51,7 @@ export class Conversion<Row> {
     private readonly folder: OutputFolder,
   ) {
     this.part = new Part(plan.kind);
+    this.skips = new SkipTally(plan.strict);
     this.root = shortHash(JSON.stringify([SHARD_FORMAT, plan.kind.name, plan.settings]));
   }
 
@@ -69,32 +77,44 @@ export class Conversion<Row> {
       this.reused += record.items;
       for (const key of record.fingerprints) this.seen.add(key);
       for (const shard of record.shards) this.rows[shard.split] += sum(shard.row_groups);
-      for (const skipped of record.skipped) this.count(skipped);
+      for (const skipped of record.skipped) this.skips.add(skipped);
     });
     this.partSizes = earlier.partSizes;
     await this.folder.hideManifest();
     return earlier;
   }
 
-  /** Adds a row, unless one with its fingerprint came before. */
-  add(row: Row & { source: string }, fingerprint: bigint, split: Split, origin?: Origin<SourceFile>): void {
-    if (!this.seen.add(fingerprint)) {
+  /** Adds a row, unless it came before. */
+  add(
+    row: Row & { source: string },
+    { keys, twins }: Identity,
+    split: Split,
+    origin?: Origin<SourceFile>,
+  ): void {
+    const isSeen = (key: bigint): boolean => this.seen.has(key);
+    const isTwin = twins?.some(isSeen);
+    if (isTwin || !this.seen.add(keys[0])) {
       const advice =
         origin && origin.file.split !== 'train' && this.reused > 0
           ? ' and keeps its split; a new --out would hold it out'
           : '';
       return this.skip(
-        { source: row.source, reason: 'duplicate', detail: `it was given before${advice}` },
+        {
+          source: row.source,
+          reason: 'duplicate',
+          detail: `it was given before${isTwin ? ' in another format' : ''}${advice}`,
+        },
         origin,
       );
     }
     this.advance(origin);
-    this.part.add(row, fingerprint, split);
+    for (const key of keys) this.seen.add(key);
+    this.part.add(row, keys, split);
     this.rows[split]++;
   }
 
   skip(skipped: Skipped, origin?: Origin<SourceFile>): void {
-    this.count(skipped);
+    this.skips.add(skipped);
     this.advance(origin);
     this.part.skipped.push(skipped);
   }
@@ -119,12 +139,7 @@ export class Conversion<Row> {
       shards: files.map(({ shard }) => shard),
       skipped: part.skipped,
     };
-    const name = await writeRecord(
-      this.plan.out,
-      this.parts.length,
-      this.parts.at(-1)?.id ?? this.root,
-      record,
-    );
+    const name = await writeRecord(this.plan.out, this.root, this.parts, record);
     for (const { shard, bytes } of files) await this.folder.writeShard(shardPath(name, shard.split), bytes);
     this.adopt(name, record);
     this.partSizes.shift();
@@ -134,8 +149,8 @@ export class Conversion<Row> {
   async publish(): Promise<Manifest> {
     await this.commit(true);
     const { kind, inputs, settings } = this.plan;
-    const { rows, skipped } = this;
-    await this.folder.requireRows({ kind: kind.name, rows, inputs, skipped }, this.parts, this.firstSkipped);
+    const [{ rows }, { counts: skipped, first }] = [this, this.skips];
+    await this.folder.requireRows({ kind: kind.name, rows, inputs, skipped }, this.parts, first);
     const manifest: Manifest = {
       ...SHARD_FORMAT,
       kind: kind.name,
@@ -158,15 +173,6 @@ export class Conversion<Row> {
       this.shards.push({ path: shardPath(name, shard.split), ...shard });
       this.sketches[shard.split] = mergeSketches([this.sketches[shard.split], sketch]);
     }
-  }
-
-  private count(skipped: Skipped): void {
-    const { reason } = skipped;
-    if (this.plan.strict && isFault(skipped)) {
-      throw new UserError(`${cannotUse(skipped)} Without --strict it is skipped.`);
-    }
-    this.firstSkipped ??= skipped;
-    this.skipped[reason] = (this.skipped[reason] ?? 0) + 1;
   }
 
   private advance(origin?: Origin<SourceFile>): void {

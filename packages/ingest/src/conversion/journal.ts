@@ -29,7 +29,7 @@ const recordSchema = z.object({
   files: keys,
   /** An archive that it stopped in, and how many of its items are done. */
   partial: z.object({ file: keys, done: z.int() }).optional(),
-  /** The rows' fingerprints, which later parts must not repeat. */
+  /** The keys that the rows are known by, which later parts must not repeat. */
   fingerprints: keys,
   shards: z.array(shardFileSchema.omit({ path: true }).extend({ sketch: sketchSchema })),
   skipped: z.array(z.object({ source: z.string(), reason: z.custom<SkipReason>(), detail: z.string() })),
@@ -71,14 +71,16 @@ export async function readRecord(out: string, name: PartName): Promise<PartRecor
     : undefined;
 }
 
+/** Writes the record that follows those of `parts`, whose chain starts at `root`. */
 export async function writeRecord(
   out: string,
-  index: number,
-  previous: string,
+  root: string,
+  parts: readonly PartName[],
   record: PartRecord,
 ): Promise<PartName> {
   const text = JSON.stringify(recordSchema.encode(record));
-  const name = { index, previous, id: shortHash(previous + text) };
+  const previous = parts.at(-1)?.id ?? root;
+  const name = { index: parts.length, previous, id: shortHash(previous + text) };
   await writeDurably(recordPath(out, name), text);
   return name;
 }

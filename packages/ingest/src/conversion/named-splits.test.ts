@@ -1,16 +1,45 @@
 // However its files are named and given, held-out data must stay out of training.
 import { join } from 'node:path';
-import { scratch } from '#support/scratch.js';
+import { folderOf, scratch } from '#support/scratch.js';
 import { lastValueFrom } from 'rxjs';
 import sharp from 'sharp';
 import { expect, test } from 'vitest';
 import { convertGraph, convertImages, convertPairs, convertTable } from '../index.js';
 import { npyHeader } from '../internal.js';
-import { folderOf } from '../testing/examples.js';
+import { splitsByName } from './named-splits.js';
 
 const manifestOf = async (convert, options) =>
   (await lastValueFrom(convert({ out: scratch(), ...options }))).manifest;
 const lines = (count, line) => Array.from({ length: count }, (_, i) => `${line(i)}\n`).join('');
+
+test.each([
+  ['train.bin tiny_val.bin web_val_000000.bin stories-valid.txt wiki.test.raw', 'train val val val test'],
+  ['a.csv Testset.csv iris_test_final.csv dev2.csv', '- test test val'],
+  ['latest.csv contest.csv évaluation.csv train_test.csv', '- - - -'],
+  ['blood_test.csv urine_test.csv', '- -'],
+  ['train/blood_test.csv test/blood_test.csv', 'train test'],
+  ['test/data/a.csv test/data/val/b.csv', '- val'],
+  ['home/dev/data/a.csv mnt/b.csv', '- -'],
+  ['seg_train/cat/1.jpg train/Val_Kilmer/1.jpg val/cat/test.jpg', 'train train val'],
+  ['Val_Kilmer/1.jpg Ann/test.jpg', '- -'],
+])('the names %s say %s', (paths, splits) => {
+  const said = splitsByName(paths.split(' '), { arePhotos: paths.endsWith('jpg') });
+  expect(said.map((split) => split ?? '-').join(' ')).toBe(splits);
+});
+
+test('held-out rows that are training rows too are counted, whatever their spelling and row numbers', async () => {
+  const table = (from, to, mark) =>
+    `id;x;y\n${lines(to - from, (i) => `${i};${from + i}${mark}5;${'ab'[(from + i) % 2]}`)}`;
+  const notesOf = async (val) => {
+    const folder = folderOf({ 'all.csv': table(0, 30, '.'), 'held.csv': val });
+    return (await manifestOf(convertTable, { inputs: [folder], val: [join(folder, 'held.csv')], label: 'y' }))
+      .about.notes;
+  };
+  expect((await notesOf(table(26, 36, ',')))[0]).toContain(
+    '4 of the 10 val rows are also in the training files',
+  );
+  expect((await notesOf(table(30, 36, '.'))).join()).not.toContain('also in');
+});
 
 test('tables take their splits from their names, unless that leaves nothing to train on', async () => {
   const table = (count) => `x,y\n${lines(count, (i) => `${i / 8},${i % 2 ? 'a' : 'b'}`)}`;
@@ -51,11 +80,10 @@ test('folders of images keep their splits when each is an input, and share no pi
   }
   const folder = folderOf({ ...files, 'train/b/copy.png': files['test/b/1.png'] });
   const inputs = ['test', 'train'].map((name) => join(folder, name));
-  expect((await manifestOf(convertImages, { inputs, valShare: 0 })).rows).toEqual({
-    train: 4,
-    val: 0,
-    test: 2,
-  });
+  const rows = { train: 4, val: 0, test: 2 };
+  expect((await manifestOf(convertImages, { inputs, valShare: 0 })).rows).toEqual(rows);
+  const named = folderOf(files, join(scratch(), 'training data'));
+  expect((await manifestOf(convertImages, { inputs: [named], valShare: 0 })).rows).toEqual(rows);
 });
 
 test('vectors after --val leave the folder that trains', async () => {

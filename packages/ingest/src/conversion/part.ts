@@ -55,20 +55,22 @@ export class Part<Row> {
   /** The keys of the input files that this part finishes. */
   readonly files: bigint[] = [];
   readonly fingerprints: bigint[] = [];
+  private rows = 0;
   readonly skipped: Skipped[] = [];
   private readonly builders = new Map<Split, ShardBuilder<Row>>();
 
   constructor(private readonly kind: RowKind<Row>) {}
 
   get items(): number {
-    return this.fingerprints.length + this.skipped.length;
+    return this.rows + this.skipped.length;
   }
 
-  add(row: Row, fingerprint: bigint, split: Split): void {
+  add(row: Row, keys: readonly bigint[], split: Split): void {
     const builder = this.builders.get(split) ?? new ShardBuilder(this.kind);
     this.builders.set(split, builder);
     builder.add(row);
-    this.fingerprints.push(fingerprint);
+    this.fingerprints.push(...keys);
+    this.rows++;
   }
 
   encode(): EncodedShard[] {

@@ -12,10 +12,12 @@ import {
   sum,
 } from '@millrace/core/internal';
 import type { RecordBatch } from 'apache-arrow';
-import { cannotUse, isFault, type Skipped } from '../skip.js';
+import type { Skipped } from '../skip.js';
 import { listParts, type PartName, type PartRecord, shardPath, shortHash, writeRecord } from './journal.js';
 import { OutputFolder } from './output-folder.js';
-import { type ConvertEvent, type ConvertOptions, inputsOf, type SourceFile } from './request.js';
+import { type ConvertEvent, type ConvertOptions, inputsOf } from './request.js';
+import { SkipTally } from './skip-tally.js';
+import type { SourceFile } from './sources.js';
 
 const MOST_SKIPS_HELD = 10_000;
 
@@ -41,9 +43,8 @@ export class ShardWriter {
   /** Goes into the manifest. */
   about: unknown;
   readonly rows: Record<Split, number> = { train: 0, val: 0, test: 0 };
-  private readonly skipped: Record<string, number> = {};
+  private readonly skips: SkipTally;
   private readonly unrecorded: Skipped[] = [];
-  private firstSkipped: Skipped | undefined;
   private readonly assets: NonNullable<Manifest['assets']> = {};
   private readonly parts: PartName[] = [];
   private readonly shards: ShardFile[] = [];
@@ -52,7 +53,9 @@ export class ShardWriter {
     private readonly plan: ShardSetPlan,
     private readonly root: string,
     private readonly folder: OutputFolder,
-  ) {}
+  ) {
+    this.skips = new SkipTally(plan.options.strict);
+  }
 
   /** Writes one Parquet file. It is held in memory meanwhile, so keep it to a few tens of megabytes. */
   async write(split: Split, { batches, content, groupRows, samples }: ShardContent): Promise<void> {
@@ -80,10 +83,7 @@ export class ShardWriter {
   }
 
   skip(skipped: Skipped): void {
-    if (this.plan.options.strict && isFault(skipped))
-      throw new UserError(`${cannotUse(skipped)} Without --strict it is skipped.`);
-    this.firstSkipped ??= skipped;
-    this.skipped[skipped.reason] = (this.skipped[skipped.reason] ?? 0) + 1;
+    this.skips.add(skipped);
     this.unrecorded.push(skipped);
   }
 
@@ -94,10 +94,11 @@ export class ShardWriter {
 
   async publish(): Promise<Manifest> {
     const { kind, options, settings } = this.plan;
-    const { rows, skipped, shards, about, assets } = this;
+    const { rows, shards, about, assets } = this;
+    const { counts: skipped, first } = this.skips;
     const last = await this.record([]);
     const inputs = inputsOf(options);
-    await this.folder.requireRows({ kind, rows, inputs, skipped }, this.parts, this.firstSkipped);
+    await this.folder.requireRows({ kind, rows, inputs, skipped }, this.parts, first);
     // A whole file stands for one row, which is enough to tell files that were added from files that changed.
     const sketchFor = (split: Split): Manifest['sketches'][Split] =>
       sketchOf(
@@ -126,12 +127,7 @@ export class ShardWriter {
   private async record(shards: PartRecord['shards']): Promise<PartName> {
     const none = new BigUint64Array();
     const record = { items: 0, files: none, fingerprints: none, shards, skipped: this.unrecorded.splice(0) };
-    const name = await writeRecord(
-      this.folder.path,
-      this.parts.length,
-      this.parts.at(-1)?.id ?? this.root,
-      record,
-    );
+    const name = await writeRecord(this.folder.path, this.root, this.parts, record);
     this.parts.push(name);
     return name;
   }

@@ -1,7 +1,6 @@
 import {
   cpSync,
   existsSync,
-  mkdirSync,
   readdirSync,
   readFileSync,
   rmSync,
@@ -9,16 +8,15 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
+import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { scratch } from '#support/scratch.js';
+import { folderOf, scratch } from '#support/scratch.js';
 import { openShards, toPull } from '@millrace/core';
 import { zipSync } from 'fflate';
 import { filter, lastValueFrom } from 'rxjs';
-import tar from 'tar-stream';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { simulated } from '../testing/logs.js';
+import { tarOf } from '../testing/archives.js';
+import { asTenhouJson, asTenhouXml, simulated } from '../testing/logs.js';
 import { convertGames, readGames, writeGames } from './convert.js';
 
 const convert = (options) => lastValueFrom(convertGames({ out: scratch(), ...options }));
@@ -27,21 +25,6 @@ const logs = (from, to) =>
   Object.fromEntries(
     Array.from({ length: to - from }, (_, i) => [nameOf(from + i), Buffer.from(simulated(from + i).log)]),
   );
-
-function folderOf(files, folder = scratch()) {
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), content);
-  }
-  return folder;
-}
-
-function tarOf(files) {
-  const pack = tar.pack();
-  for (const [name, content] of Object.entries(files)) pack.entry({ name }, content);
-  pack.finalize();
-  return buffer(pack);
-}
 
 async function rowsOf(out, split = 'all') {
   const rows = [];
@@ -291,4 +274,22 @@ test('a changed or removed file is noticed, and an output inside the input is no
   expect((await rowsOf(options.out)).map((row) => row.final_scores)).toEqual(
     [77, 2, 3].map((index) => simulated(index).game.finalScores),
   );
+});
+
+test('a game counts once across formats, also in a later conversion, but may recur within one', async () => {
+  const [{ game, log }, out] = [simulated(1), scratch()];
+  const input = folderOf({
+    'a.json': log,
+    'b.json': log.replace('simulated 2', 'other'),
+    'c.xml': asTenhouXml(game),
+  });
+  expect((await convert({ inputs: [input], out })).manifest.skipped).toEqual({ duplicate: 1 });
+  folderOf({ 'd.json': JSON.stringify(asTenhouJson(game)), 'e.xml': asTenhouXml(simulated(2).game) }, input);
+  const { manifest, reused } = await convert({ inputs: [input], out });
+  expect([reused, manifest.rows.train + manifest.rows.val, manifest.skipped]).toEqual([
+    3,
+    3,
+    { duplicate: 2 },
+  ]);
+  expect(readFileSync(join(out, 'skipped.jsonl'), 'utf8')).toContain('in another format');
 });

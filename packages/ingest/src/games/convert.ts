@@ -12,15 +12,14 @@ import {
 } from '@millrace/core';
 import { type FlatGame, gamesToArrow, ROUND_WIDTH, roundsIn, SEATS, sum } from '@millrace/core/internal';
 import { type Observable, type OperatorFunction } from 'rxjs';
-import { Conversion } from '../conversion/conversion.js';
+import { Conversion, type Identity } from '../conversion/conversion.js';
 import {
   DEFAULT_VAL_SHARE,
   type ConvertEvent,
   type ConvertOptions,
   inputsOf,
-  type SourceFile,
-  Sources,
 } from '../conversion/request.js';
+import { type SourceFile, Sources } from '../conversion/sources.js';
 import type { RowKind } from '../conversion/part.js';
 import { fingerprintOf } from '../fingerprint.js';
 import { chunksOf, type Located, type Origin } from '../inputs/items.js';
@@ -71,7 +70,7 @@ function unflattened(game: FlatGame): Game {
 interface Outcome<File extends InputFile> {
   readonly origin: Origin<File>;
   readonly game: FlatGame | Skipped;
-  readonly fingerprint: bigint;
+  readonly identity: Identity;
 }
 
 function parseLogs<File extends InputFile>({
@@ -83,14 +82,18 @@ function parseLogs<File extends InputFile>({
     'games/worker.js',
     async (chunk, run) => {
       const task: ReadTask = { items: chunk.map(({ item }) => item), eastOnly };
-      const { numbers, offsets, fingerprints, skipped } = await run<ReadResult>('read', task);
+      const { numbers, offsets, fingerprints, scoreboards, skipped } = await run<ReadResult>('read', task);
       return chunk.map((origin, i) => ({
         origin,
         game: skipped.get(i) ?? {
           source: origin.item.source,
           numbers: numbers.subarray(offsets[i], offsets[i + 1]),
         },
-        fingerprint: fingerprints[i],
+        // Short games recur by chance, so within one format only the fingerprint counts.
+        identity: {
+          keys: [fingerprints[i], scoreboards[3 * i]],
+          twins: [scoreboards[3 * i + 1], scoreboards[3 * i + 2]],
+        },
       }));
     },
     threads,
@@ -131,14 +134,14 @@ export function convertGames(options: ConvertGamesOptions): Observable<ConvertEv
       parseLogs(options),
     );
     for await (const chunk of toPull(outcomes, signal)) {
-      for (const { origin, game, fingerprint } of chunk) {
+      for (const { origin, game, identity } of chunk) {
         if ('reason' in game) {
           conversion.skip(game, origin);
         } else {
           const given = origin.file.split;
           const split =
-            given === 'train' ? splitByShare(conversion.rows, fingerprint, seed, valShare) : given;
-          conversion.add(game, fingerprint, split, origin);
+            given === 'train' ? splitByShare(conversion.rows, identity.keys[0], seed, valShare) : given;
+          conversion.add(game, identity, split, origin);
         }
         if (conversion.isPartFull) await conversion.commit();
         if (at && at.file !== origin.file) bytesBefore += at.file.bytes;
@@ -193,7 +196,7 @@ export function writeGames(options: WriteGamesOptions): OperatorFunction<Game | 
             const fingerprint = fingerprintOf(`${game.source} ${game.rounds.join()}`);
             conversion.add(
               flattened(game),
-              fingerprint,
+              { keys: [fingerprint] },
               splitByShare(conversion.rows, fingerprint, seed, valShare),
             );
           }

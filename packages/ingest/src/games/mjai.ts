@@ -16,7 +16,7 @@ import {
   wholeNumber,
 } from './scorekeeper.js';
 
-const [TAB, RETURN, NEWLINE, SPACE] = Buffer.from('\t\r\n ');
+const [TAB, RETURN, NEWLINE, SPACE, OPEN_LIST] = Buffer.from('\t\r\n [');
 const TO_THE_FIRST_HAND = 200;
 const WINDS: readonly unknown[] = ['E', 'S', 'W', 'N'];
 
@@ -83,7 +83,7 @@ class MjaiReader {
 
   logWith(fingerprint: bigint): GameLog {
     const ending = this.ending ?? new Skip('truncated', 'it has no end_game event');
-    return { fingerprint, rounds: this.keeper.rounds, ending };
+    return { format: 'mjai', fingerprint, rounds: this.keeper.rounds, ending };
   }
 }
 
@@ -110,7 +110,12 @@ export function readMjai(bytes: Buffer): GameLog {
     try {
       if (event) reader.take(event);
       // A last line that breaks off belongs to a log that is cut short or still being written.
-      else if (!isUnended || reader.isFinished) throw corrupt('it is not a JSON object with a "type"');
+      else if (!isUnended || reader.isFinished)
+        throw corrupt(
+          bytes[start] === OPEN_LIST
+            ? 'it is a list, where each line must be one event'
+            : 'it is not a JSON object with a "type"',
+        );
     } catch (error) {
       const line = bytes.subarray(0, start).reduce((count, byte) => count + Number(byte === lineEnd), 1);
       if (error instanceof Skip) error.message = `line ${line}: ${error.message}`;

@@ -26,6 +26,7 @@ function parseLog(bytes: Buffer): GameLog {
   if (text.startsWith('<') && text.includes('<mjloggm')) return readTenhouXml(text);
   if (MJAI_START.test(text)) return asMjai();
   if (text.startsWith('{') && /"log"\s*:/.test(text)) return readTenhouJson(text);
+  if (/^(\xff\xfe|\xfe\xff)/.test(head)) throw new Skip('unrelated', 'it is UTF-16 text: save it as UTF-8');
   throw new Skip('unrelated', 'it is not an mjai, Tenhou XML or tenhou.net/6 log in UTF-8');
 }
 

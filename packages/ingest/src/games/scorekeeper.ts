@@ -6,8 +6,10 @@ import { Skip } from '../skip.js';
 export const STICK = 1000;
 export const STARTING_SCORE = 25_000;
 export const DRAW = 'draw';
+export const LOG_FORMATS = ['mjai', 'xml', 'json'] as const;
 const NORTH_1 = 12;
 const MAX_POINTS = 10_000_000;
+const MAX_ROUNDS = 1000;
 
 export const corrupt = (detail: string): Skip => new Skip('corrupt', detail);
 export const threePlayer = (): Skip => new Skip('three-player', 'it is a game of three players');
@@ -16,7 +18,9 @@ export const secondGame = (): Skip =>
 
 export function wholeNumber(value: unknown, name: string, least: number, most: number): number {
   if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) return value;
-  throw corrupt(`${name} is not a whole number from ${least} to ${most}`);
+  throw corrupt(
+    `${name} is ${typeof value === 'string' ? 'in quotes, and so ' : ''}not a whole number from ${least} to ${most}`,
+  );
 }
 
 export function seatOf(value: unknown, name: string): number {
@@ -44,6 +48,7 @@ export interface RoundStart {
 
 /** A log as far as it goes. */
 export interface GameLog {
+  readonly format: (typeof LOG_FORMATS)[number];
   /**
    * Of the log's text, apart from line ends and blank lines. One of the scoreboard would merge short games that
    * really happened twice.
@@ -74,6 +79,8 @@ export class Scorekeeper {
     const round = wholeNumber(start.round, 'the round', 0, 15);
     const honba = wholeNumber(start.honba, 'honba', 0, 255);
     const isFirst = this.rounds.length === 0;
+    if (this.rounds.length === MAX_ROUNDS)
+      throw new Skip('too-large', `it has more than the limit of ${MAX_ROUNDS} rounds`);
     this.checkClaim();
     const scores = start.scores ?? this.scores;
     if (!scores) throw corrupt('a round starts without scores');

@@ -77,6 +77,7 @@ export function readTenhouJson(text: string): GameLog {
   for (const entry of pieces.flatMap(({ log }) => log)) playRound(keeper, entry);
   const stated = pieces.at(-1)?.sc;
   return {
+    format: 'json',
     fingerprint: fingerprintOf(text.replace(/\s/g, '')),
     rounds: keeper.rounds,
     ending:

@@ -76,5 +76,11 @@ export function readTenhouXml(text: string): GameLog {
   }
   if (text.includes('>', at)) throw corrupt(`it is not well-formed XML after character ${at}`);
   if (!isClosed) ending = new Skip('truncated', 'it has no closing tag');
-  return { fingerprint: fingerprintOf(text.replace(/[\r\n]/g, '')), rounds: keeper.rounds, ending, eastOnly };
+  return {
+    format: 'xml',
+    fingerprint: fingerprintOf(text.replace(/[\r\n]/g, '')),
+    rounds: keeper.rounds,
+    ending,
+    eastOnly,
+  };
 }

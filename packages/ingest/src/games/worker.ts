@@ -3,9 +3,11 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { atPath } from '@millrace/core/lean';
+import { keyOf } from '../fingerprint.js';
 import type { Item } from '../inputs/item.js';
 import { Skip, type Skipped } from '../skip.js';
 import { readLog } from './read-log.js';
+import { LOG_FORMATS } from './scorekeeper.js';
 import { simulatedLog } from './simulated-log.js';
 
 const SOUTH_4 = 7;
@@ -21,6 +23,8 @@ export interface ReadResult {
   readonly numbers: Int32Array;
   readonly offsets: Int32Array;
   readonly fingerprints: BigUint64Array;
+  /** For each item, a key of its numbers in each of the formats. Its own format's comes first. */
+  readonly scoreboards: BigUint64Array;
   /** By the item's index. */
   readonly skipped: Map<number, Skipped>;
 }
@@ -30,6 +34,7 @@ export function read({ items, eastOnly: keepEastOnly }: ReadTask): ReadResult {
   let length = 0;
   const offsets = new Int32Array(items.length + 1);
   const fingerprints = new BigUint64Array(items.length);
+  const scoreboards = new BigUint64Array(items.length * LOG_FORMATS.length);
   const skipped = new Map<number, Skipped>();
 
   function append(values: readonly number[]): void {
@@ -43,7 +48,7 @@ export function read({ items, eastOnly: keepEastOnly }: ReadTask): ReadResult {
   function take(item: Item, index: number): Skip | undefined {
     const log = readLog(item);
     if (log instanceof Skip) return log;
-    const { fingerprint, rounds, ending, eastOnly } = log;
+    const { format, fingerprint, rounds, ending, eastOnly } = log;
     if (ending instanceof Skip) return ending;
     const endsEarly =
       rounds[rounds.length - 1][0] < SOUTH_4 && ending.finalScores.every((score) => score >= 0);
@@ -54,6 +59,12 @@ export function read({ items, eastOnly: keepEastOnly }: ReadTask): ReadResult {
     append(ending.finalScores);
     append(ending.rankByPlayer);
     fingerprints[index] = fingerprint;
+    // The format is in the two lowest bits, so that the keys lie together in a KeySet.
+    const key = keyOf(numbers.subarray(offsets[index], length)) & ~3n;
+    for (let i = 0; i < LOG_FORMATS.length; i++) {
+      const place = (LOG_FORMATS.indexOf(format) + i) % LOG_FORMATS.length;
+      scoreboards[index * LOG_FORMATS.length + i] = key | BigInt(place + 1);
+    }
     return undefined;
   }
 
@@ -62,7 +73,7 @@ export function read({ items, eastOnly: keepEastOnly }: ReadTask): ReadResult {
     if (skip) skipped.set(index, skip.of(item.source));
     offsets[index + 1] = length;
   });
-  return { numbers: numbers.slice(0, length), offsets, fingerprints, skipped };
+  return { numbers: numbers.slice(0, length), offsets, fingerprints, scoreboards, skipped };
 }
 
 export interface SampleTask {

@@ -1,20 +1,13 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { openShards, readGraph } from '@millrace/core';
 import { zipSync } from 'fflate';
 import { lastValueFrom } from 'rxjs';
 import { describe, expect, test } from 'vitest';
-import { scratch } from '#support/scratch.js';
+import { folderOf, scratch } from '#support/scratch.js';
 import { convertGraph } from './convert.js';
-
-function folderOf(files) {
-  const folder = join(scratch(), 'raw');
-  mkdirSync(folder);
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
-  return folder;
-}
 
 /** The graph, its edges as "family relation row column" by split, and what was skipped. */
 async function convert(files, options = {}) {
@@ -252,4 +245,21 @@ describe('bad input', () => {
     [{ 'a.csv': chain(50_001, (i) => `a,r${i},b`) }, /past the limit of 50,000 relations/],
     [{ 'a.csv': chain(10_001, (i) => `a${i},r${i},b`) }, /relations times its nodes/],
   ])('is refused with its cause: %#', (files, message) => expect(convert(files)).rejects.toThrow(message));
+});
+
+test('ids that were taken for numbers are restored, and those that are lost are reported', async () => {
+  const graphOf = (rows) => convert({ 'a.csv': `source,target\n${rows}` }, { valShare: 0, testShare: 0 });
+  const clean = await graphOf('29785,6714\n12,29785\n6714,12\n');
+  const saved = await graphOf('"29,785",6714.0\n12,29785.0\n5,NaN\n"6,714",12.0\n1.23457E+11,12.0\n');
+  expect(saved.graph).toEqual(clean.graph);
+  expect(saved.skipped).toEqual({ corrupt: 2 });
+  await expect(graphOf('1.23457E+11,12\n')).rejects.toThrow('line 2: the id 1.23457E+11 has been rounded');
+  expect((await graphOf('250,250.0\n250.01,250.1\n')).graph.types[0].ids).toHaveLength(4);
+});
+
+test('a typo inside a list of tables is matched with the keys of that table', async () => {
+  const family = { name: 'a', rows: 'n', columns: 'n', files: [{ pth: 'a.csv' }] };
+  await expect(convert({}, { config: { families: [family] } })).rejects.toThrow(
+    'families.0.files.0.pth is not a setting. Did you mean families.0.files.0.path?',
+  );
 });

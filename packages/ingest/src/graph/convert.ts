@@ -15,10 +15,10 @@ import { describeNamedSplits, namedSplits } from '../conversion/named-splits.js'
 import {
   type ConvertEvent,
   type ConvertOptions,
+  DEFAULT_VAL_SHARE,
   inputsOf,
-  listSources,
-  type SourceFile,
 } from '../conversion/request.js';
+import { listSources, type SourceFile } from '../conversion/sources.js';
 import { type ShardWriter, writeShardSet } from '../conversion/shard-writer.js';
 import { type InputStream, streamsOf } from '../inputs/streams.js';
 import { assemble } from './assemble.js';
@@ -34,7 +34,7 @@ import {
   recognisingPlan,
 } from './plans.js';
 
-const DEFAULT_SHARE = 0.1;
+const DEFAULT_TEST_SHARE = 0.1;
 const [FILE_ROWS, GROUP_ROWS] = [2 ** 21, 2 ** 18];
 /** A file with more bad rows than this, or with more bad than good ones, has been misread. */
 const MOST_RAGGED_ROWS = 1000;
@@ -123,22 +123,18 @@ async function* collect(
 }
 
 async function write(graph: Graph, writer: ShardWriter, notes: readonly string[]): Promise<void> {
+  const relationsOf = (index: number): number =>
+    graph.relations.filter(({ family }) => family === index).length;
   const sizes = graph.families.map(({ name, symmetric, rowType, columnType }, index) => {
-    const relations = graph.relations.filter(({ family }) => family === index).length;
     const ends = [...new Set([rowType, columnType])].map(
       (type) => `${graph.types[type].ids.length} of type ${graph.types[type].name}`,
     );
-    return `${name}: ${symmetric ? 'undirected' : 'directed'}; relations: ${relations}; nodes: ${ends.join(' and ')}.`;
+    return `${name}: ${symmetric ? 'undirected' : 'directed'}; relations: ${relationsOf(index)}; nodes: ${ends.join(' and ')}.`;
   });
   writer.about = {
     notes: [...sizes, ...notes],
     nodes: Object.fromEntries(graph.types.map(({ name, ids }) => [name, ids.length])),
-    relations: Object.fromEntries(
-      graph.families.map(({ name }, index) => [
-        name,
-        graph.relations.filter(({ family }) => family === index).length,
-      ]),
-    ),
+    relations: Object.fromEntries(graph.families.map(({ name }, index) => [name, relationsOf(index)])),
   };
   await writer.asset(GRAPH_ASSET, encodeGraphAsset(graph));
   for (const split of SPLITS) {
@@ -156,8 +152,8 @@ export function convertGraph(options: ConvertGraphOptions): Observable<ConvertEv
   return fromPull(async function* () {
     const {
       seed = 0,
-      valShare = DEFAULT_SHARE,
-      testShare = DEFAULT_SHARE,
+      valShare = DEFAULT_VAL_SHARE,
+      testShare = DEFAULT_TEST_SHARE,
       minPairs,
       directed,
       config,

@@ -1,5 +1,6 @@
 // The rows of an edge table that fit its layout. The others are reported with their lines.
 import { readDelimited, type TextSource } from '../inputs/delimited.js';
+import { areFormatted, unformatted, whyNoId } from './ids.js';
 import { type Head, isComment, type Layout, plain, withoutTrailingBlanks } from './layouts.js';
 
 export interface EdgeRows {
@@ -16,8 +17,8 @@ function problemWith(row: string[], layout: Layout, separator: string): string |
   } else if (row.length < width || (row.length > width && withoutTrailingBlanks(row).length > width)) {
     return `it has ${row.length} ${row.length === 1 ? 'cell' : 'cells'} where the table has ${width}`;
   }
-  if (!row[layout.row] || !row[layout.column]) return 'an id is empty';
-  return relation !== undefined && !row[relation] ? 'the relation is empty' : undefined;
+  if (relation !== undefined && !row[relation]) return 'the relation is empty';
+  return whyNoId(row[layout.row]) ?? whyNoId(row[layout.column]);
 }
 
 /** Titles above the header, comments and repeats of the header are passed over. */
@@ -28,6 +29,7 @@ export async function* edgeRows(
 ): AsyncGenerator<EdgeRows> {
   let layout: Layout | undefined;
   let header: readonly string[] = [];
+  let formatted: number[] | undefined;
   for await (const piece of readDelimited(input, { spaces: true })) {
     if (!layout && piece.rows.every(isComment)) continue;
     const first = layout ? 0 : (layout = locate({ ...piece, source: input.source })).headerAt + 1;
@@ -46,6 +48,8 @@ export async function* edgeRows(
         lines.push(piece.lines[i]);
       }
     }
+    formatted ??= [rowAt, columnAt].filter((at) => areFormatted(rows.map((row) => row[at])));
+    for (const at of formatted) for (const row of rows) row[at] = unformatted(row[at]);
     yield { layout, rows, lines };
   }
 }

@@ -2,6 +2,7 @@
 import { basename } from 'node:path';
 import { type Split, UserError } from '@millrace/core';
 import type { z } from 'zod';
+import { isDocumentation } from '../inputs/list-files.js';
 import type { Skipped } from '../skip.js';
 import type { EdgeDestination } from './collector.js';
 import type { FamilySpec, graphConfigSchema } from './config.js';
@@ -25,11 +26,8 @@ export interface Recognition {
 
 /** For a file that was found in a folder or an archive, and not named. */
 export function looksLikeTable(source: string): boolean {
-  const name = basename(source).toLowerCase().replace(/\.gz$/, '');
-  return (
-    /\.(csv|tsv|tab|txt|dat|edges|edgelist|triples|cites)$/.test(name) &&
-    !/^(readme|licen[cs]e|notes?)\b/.test(name)
-  );
+  const isNotes = isDocumentation(source) || /^notes?\b/i.test(basename(source));
+  return /\.(csv|tsv|tab|txt|dat|edges|edgelist|triples|cites)(\.gz)?$/i.test(source) && !isNotes;
 }
 
 function familyOf(format: Format, { minPairs, directed }: Recognition): FamilySpec {

@@ -2,14 +2,14 @@
 import { resolve } from 'node:path';
 import { type Manifest, type Split, UserError } from '@millrace/core';
 import { SPLITS } from '@millrace/core/internal';
-import type { SourceFile } from '../conversion/request.js';
+import type { SourceFile } from '../conversion/sources.js';
+import { orSkipped } from '../inputs/item.js';
 import { chunksOf } from '../inputs/items.js';
 import { streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
 import { type ImageShape, isImageName, shapeOfImage } from './decode.js';
 import { type Placed, placeImages } from './folders.js';
 import { idxName, idxShape, readIdx } from './idx.js';
-import { orSkipped } from './pictures.js';
 
 /** The first images are all looked at, and later ones ever more rarely. */
 const SAMPLE_DENSITY = 32;

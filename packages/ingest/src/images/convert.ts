@@ -3,13 +3,8 @@ import { fromPull, type Split, UserError } from '@millrace/core';
 import { type ImageEncoding, sha256, SPLITS, sum } from '@millrace/core/internal';
 import { FixedSizeBinary, makeData } from 'apache-arrow';
 import type { Observable } from 'rxjs';
-import {
-  type ConvertEvent,
-  type ConvertOptions,
-  inputsOf,
-  listSources,
-  type SourceFile,
-} from '../conversion/request.js';
+import { type ConvertEvent, type ConvertOptions, inputsOf } from '../conversion/request.js';
+import { listSources, type SourceFile } from '../conversion/sources.js';
 import { type ShardWriter, writeShardSet } from '../conversion/shard-writer.js';
 import {
   ClassTally,

@@ -1,12 +1,7 @@
 // An image's class and split, from the folders that it lies in.
 import { basename, resolve, sep } from 'node:path';
 import type { Split } from '@millrace/core';
-
-const SPLIT_NAMES: [Split, RegExp][] = [
-  ['train', /(^|[-_ ])train(ing)?([-_ ]?(set|data|images))?$/i],
-  ['val', /(^|[-_ ])(val|valid|validation|dev)([-_ ]?(set|data|images))?$/i],
-  ['test', /(^|[-_ ])test(ing)?([-_ ]?(set|data|images))?$/i],
-];
+import { splitInName } from '../conversion/named-splits.js';
 
 export interface Placed {
   readonly label: string;
@@ -28,8 +23,7 @@ const folderNamed = (part: string): Folder => ({
   total: 0,
 });
 
-const splitOf = ({ name }: Folder): Split | undefined =>
-  SPLIT_NAMES.find(([, pattern]) => pattern.test(name))?.[0];
+const splitOf = ({ name }: Folder): Split | undefined => splitInName(name);
 const holdsImages = ({ images, total }: Folder): boolean => images.length > total / 2;
 const allImages = ({ images, folders }: Folder): string[] =>
   images.concat([...folders.values()].flatMap(allImages));
@@ -96,7 +90,7 @@ export function placeImages(
     [...trees].flatMap(([top, tree]) => {
       const own = areSplits ? namedSplit(top) : undefined;
       if (own && own !== 'train' && isUnlabelled(unwrapped(tree))) return [];
-      return [...places(tree, own ?? split, split === 'train' && !own)];
+      return [...places(tree, own ?? split, (own ?? split) === 'train')];
     }),
   );
 }

@@ -2,7 +2,8 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { UserError } from '@millrace/core';
-import { unpacked } from '../inputs/decoded.js';
+import { splitInName } from '../conversion/named-splits.js';
+import { unpacked } from '../inputs/content.js';
 import type { ImageShape } from './decode.js';
 
 const NAME = /^(.*)(images|labels)([-._]idx\d([-._]?ubyte)?|[-._]ubyte|\.idx)(\.gz)?$/i;
@@ -24,7 +25,7 @@ export function idxName(path: string): IdxName | undefined {
   return {
     pair: `${resolve(folder)}/${stem}`,
     part: part.toLowerCase() as IdxName['part'],
-    isTest: /(^|[-._])(t10k|test)[-._]/i.test(stem),
+    isTest: splitInName(stem.replace(/t10k/i, 'test')) === 'test',
   };
 }
 
@@ -48,8 +49,12 @@ export interface IdxPiece {
 export async function* readIdx(source: string, stored: AsyncIterable<Uint8Array>): AsyncGenerator<IdxPiece> {
   const fault = (cause: string): UserError => new UserError(`${source} ${cause}.`);
   let [held, axes, left] = [Buffer.alloc(0), undefined as number[] | undefined, 0];
+  let [size, chunks, length] = [0, [] as Uint8Array[], 0];
   for await (const chunk of unpacked(source, stored)) {
-    held = Buffer.concat([held, chunk]);
+    chunks.push(chunk);
+    // A large record is joined once, not at every chunk.
+    if (left > 0 && held.length + (length += chunk.length) < size) continue;
+    [held, chunks, length] = [Buffer.concat([held, ...chunks]), [], 0];
     if (!axes) {
       if (held.length < 4) continue;
       if (held.readUIntBE(0, 3) !== UNSIGNED_BYTES || held[3] === 0)
@@ -58,7 +63,7 @@ export async function* readIdx(source: string, stored: AsyncIterable<Uint8Array>
       axes = Array.from({ length: held[3] }, (_, axis) => held.readUInt32BE(4 + 4 * axis));
       [held, left] = [held.subarray(4 + 4 * axes.length), axes[0]];
     }
-    const size = axes.slice(1).reduce((product, length) => product * length, 1);
+    size = axes.slice(1).reduce((product, length) => product * length, 1);
     if (size < 1 || size > MAX_IMAGE_BYTES)
       throw fault(`states records of ${size} bytes; they must have from 1 byte to 16 MB`);
     if (held.length > left * size)

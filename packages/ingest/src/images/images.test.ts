@@ -1,11 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { scratch } from '#support/scratch.js';
+import { folderOf, scratch } from '#support/scratch.js';
 import { zipSync } from 'fflate';
 import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
-import { converted, folderOf } from '../testing/examples.js';
+import { converted } from '../testing/examples.js';
 import { convertImages } from './convert.js';
 import { decodeImage, shapeOfImage } from './decode.js';
 import { placeImages } from './folders.js';

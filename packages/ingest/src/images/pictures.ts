@@ -3,11 +3,11 @@ import { resolve } from 'node:path';
 import { UserError } from '@millrace/core';
 import { mapInOrder } from '@millrace/core/internal';
 import { type Crew, spread, type Worker } from '../conversion/crew.js';
-import { type Item, loadItem } from '../inputs/item.js';
+import { type Item, orSkipped } from '../inputs/item.js';
 import { chunksOf } from '../inputs/items.js';
 import { type InputFile, listFiles } from '../inputs/list-files.js';
 import { streamsOf } from '../inputs/streams.js';
-import { isUnreadable, Skip, type Skipped } from '../skip.js';
+import { isUnreadable, type Skipped } from '../skip.js';
 import { decodeImage, type ImageShape, isImageName } from './decode.js';
 import { idxName, idxShape, readIdx } from './idx.js';
 
@@ -21,20 +21,6 @@ export interface Picture {
   readonly source: string;
   /** [height, width, channels] */
   readonly pixels: Uint8Array;
-}
-
-/** Gives a `Skipped` where `work` throws a `Skip`. */
-export async function orSkipped<T>(
-  item: Item,
-  work: (bytes: Uint8Array) => Promise<T>,
-): Promise<T | Skipped> {
-  try {
-    // A copy, since the next item may be read into the same memory.
-    return await work(Buffer.from(loadItem(item)));
-  } catch (error) {
-    if (error instanceof Skip) return error.of(item.source);
-    throw error;
-  }
 }
 
 export function openDecoder(shape: ImageShape): Worker<Item[], (Picture | Skipped)[]> {

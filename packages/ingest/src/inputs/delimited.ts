@@ -2,9 +2,8 @@
 // header, a title or a comment is, and how many cells a row needs, is the caller's to say.
 import { createReadStream } from 'node:fs';
 import { UserError } from '@millrace/core';
-import { codeOf } from '@millrace/core/lean';
 import type Papaparse from 'papaparse';
-import { unpacked } from './decoded.js';
+import { textOf, unpacked } from './content.js';
 
 /** In characters. A longer row is nearly always a quote that was never closed, or no table at all. */
 export const MAX_ROW_LENGTH = 2 ** 21;
@@ -34,26 +33,16 @@ export interface DelimitedRows {
   readonly separator: string;
 }
 
-/** The text in pieces of at least the sample's size, with every line ending as \n. */
-async function* textOf({ source, bytes }: TextSource): AsyncGenerator<{ text: string; isLast: boolean }> {
-  const decoder = new TextDecoder('utf-8', { fatal: true });
-  const withNewlines = (text: string): string => text.replace(/\r{1,2}\n|\r/g, '\n');
+/** The text in pieces of at least the sample's size. */
+async function* piecesOf({ source, bytes }: TextSource): AsyncGenerator<{ text: string; isLast: boolean }> {
+  const content = unpacked(source, bytes ?? createReadStream(source));
   let text = '';
-  try {
-    for await (const chunk of unpacked(source, bytes ?? createReadStream(source))) {
-      text += decoder.decode(chunk, { stream: true });
-      if (text.length < SAMPLE.characters) continue;
-      const held = text.endsWith('\r') ? '\r' : '';
-      yield { text: withNewlines(text.slice(0, text.length - held.length)), isLast: false };
-      text = held;
-    }
-    text += decoder.decode();
-  } catch (error) {
-    if (codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA')
-      throw new UserError(`${source} is not UTF-8 text. Save it as "CSV UTF-8", or convert it with iconv.`);
-    throw error;
+  for await (const more of textOf(source, content, 'Save it as "CSV UTF-8", or convert it with iconv')) {
+    if ((text += more).length < SAMPLE.characters) continue;
+    yield { text, isLast: false };
+    text = '';
   }
-  yield { text: `${withNewlines(text)}\n`, isLast: true };
+  yield { text: `${text}\n`, isLast: true };
 }
 
 type Parse = (text: string, separator: string, isWhole: boolean) => Papaparse.ParseResult<string[]>;
@@ -105,7 +94,7 @@ export async function* readDelimited(
   let [line, rest] = [1, ''];
   const fault = (cause: string): UserError => new UserError(`${input.source}, line ${line}: ${cause}.`);
 
-  for await (const piece of textOf(input)) {
+  for await (const piece of piecesOf(input)) {
     // An accent may be stored with its letter or after it, and both must make the same id or class.
     let text = (rest + piece.text).normalize();
     if (separator === undefined) {

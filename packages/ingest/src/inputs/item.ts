@@ -2,7 +2,7 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { crc32, inflateRawSync } from 'node:zlib';
 import { asBuffer, codeOf, messageOf } from '@millrace/core/lean';
-import { Skip, type SkipReason } from '../skip.js';
+import { Skip, type Skipped, type SkipReason } from '../skip.js';
 import { gunzip, isGzip } from './gunzip.js';
 
 /** The most that one input may hold, packed or unpacked. A long log with a bot's notes has about 2 MB. */
@@ -11,6 +11,7 @@ export const MAX_ITEM_BYTES = 32 * 2 ** 20;
 export interface ZipMember {
   readonly headerAt: number;
   readonly packedBytes: number;
+  readonly bytes: number;
   readonly deflated: boolean;
   readonly crc: number;
 }
@@ -25,11 +26,14 @@ export function tooLarge(): Skip {
   return new Skip('too-large', `it unpacks to more than the limit of ${MAX_ITEM_BYTES / 2 ** 20} MB`);
 }
 
+export const wrongSize = (): Skip => new Skip('corrupt', 'its size is not the one that the archive states');
+
 /** What an error from the file system, zlib or an archive reader means for its input. */
 export function asSkip(error: unknown): Skip {
   if (error instanceof Skip) return error;
   const message = messageOf(error);
-  if (codeOf(error) === 'ERR_BUFFER_TOO_LARGE') return tooLarge();
+  if (codeOf(error) === 'ERR_BUFFER_TOO_LARGE')
+    return message.includes(` ${MAX_ITEM_BYTES} `) ? tooLarge() : wrongSize();
   if (codeOf(error) === 'ENOENT' && message.includes('\ufffd')) {
     return new Skip('unreadable', 'its name is not UTF-8: rename it, for instance with convmv');
   }
@@ -52,7 +56,8 @@ function readWhole(file: number): Buffer {
   return length < reused.length ? reused.subarray(0, length) : readRange(file, 0, fstatSync(file).size);
 }
 
-function readMember(file: number, { headerAt, packedBytes, deflated, crc }: ZipMember): Buffer {
+function readMember(file: number, member: ZipMember): Buffer {
+  const { headerAt, packedBytes, deflated, crc } = member;
   // The local header has 30 bytes, then a name and an extra field whose lengths it gives.
   const header = readRange(file, headerAt, 30);
   const packed = readRange(
@@ -60,7 +65,8 @@ function readMember(file: number, { headerAt, packedBytes, deflated, crc }: ZipM
     headerAt + 30 + header.readUInt16LE(26) + header.readUInt16LE(28),
     packedBytes,
   );
-  const bytes = deflated ? inflateRawSync(packed, { maxOutputLength: MAX_ITEM_BYTES }) : packed;
+  const bytes = deflated ? inflateRawSync(packed, { maxOutputLength: member.bytes + 1 }) : packed;
+  if (bytes.length !== member.bytes) throw wrongSize();
   if (bytes.length > 0 && crc32(bytes) !== crc)
     throw new Skip('corrupt', 'its checksum in the archive is wrong');
   return bytes;
@@ -84,5 +90,19 @@ export function loadItem(item: Item): Buffer {
     return isGzip(bytes) ? gunzip(bytes, MAX_ITEM_BYTES) : bytes;
   } catch (error) {
     throw asSkip(error);
+  }
+}
+
+/** Gives a `Skipped` where `work` throws a `Skip`. */
+export async function orSkipped<T>(
+  item: Item,
+  work: (bytes: Uint8Array) => Promise<T>,
+): Promise<T | Skipped> {
+  try {
+    // A copy, since the next item may be read into the same memory.
+    return await work(Buffer.from(loadItem(item)));
+  } catch (error) {
+    if (error instanceof Skip) return error.of(item.source);
+    throw error;
   }
 }

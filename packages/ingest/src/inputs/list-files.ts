@@ -30,6 +30,10 @@ export function isClutter(name: string): boolean {
   return /^(\.(?!\.?$)|__MACOSX$|Thumbs\.db$|desktop\.ini$)/.test(name);
 }
 
+/** What people put beside their data. It is read only where it is named itself. */
+export const isDocumentation = (path: string): boolean =>
+  /^(readme|licen[cs]e)(?![a-z])/i.test(basename(path));
+
 /** What `join` would put before the name of a file in the folder. */
 export function prefixOf(folder: string): string {
   return join(folder, '_').slice(0, -1);

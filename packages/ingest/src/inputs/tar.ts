@@ -4,6 +4,7 @@ import { pipeline, type Readable, Transform } from 'node:stream';
 import { constants, createGunzip } from 'node:zlib';
 import tar from 'tar-stream';
 import { Skip } from '../skip.js';
+import { overExpanded } from './expansion.js';
 import { isGzip } from './gunzip.js';
 import { MAX_ITEM_BYTES, tooLarge } from './item.js';
 import type { Member } from './items.js';
@@ -27,16 +28,18 @@ export async function* members(path: string): AsyncGenerator<Member> {
     const gunzip = isGzip(magic)
       ? [createGunzip({ chunkSize: 1 << 16, finishFlush: constants.Z_SYNC_FLUSH })]
       : [];
-    let zeros = 0;
-    const countZeros = new Transform({
+    let [length, zeros] = [0, 0];
+    const watch = new Transform({
       transform(chunk: Buffer, _, pass): void {
-        const last = chunk.findLastIndex((byte) => byte !== 0);
+        let last = chunk.length - 1;
+        while (last >= 0 && chunk[last] === 0) last--;
         zeros = last < 0 ? zeros + chunk.length : chunk.length - 1 - last;
-        pass(null, chunk);
+        length += chunk.length;
+        pass(overExpanded(gunzip.at(0)?.bytesWritten ?? length, length), chunk);
       },
     });
     // A failure destroys `extract`, and so reaches the loop below.
-    pipeline([stored, ...gunzip, countZeros, extract as unknown as Readable], () => {});
+    pipeline([stored, ...gunzip, watch, extract as unknown as Readable], () => {});
     for await (const entry of extract) {
       const { name, type, size = 0 } = entry.header;
       let isRead = false;

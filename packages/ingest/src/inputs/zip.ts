@@ -4,8 +4,9 @@ import type { Readable } from 'node:stream';
 import { crc32 } from 'node:zlib';
 import yauzl from 'yauzl';
 import { Skip } from '../skip.js';
+import { overExpanded } from './expansion.js';
 import type { Member } from './items.js';
-import { MAX_ITEM_BYTES, tooLarge } from './item.js';
+import { MAX_ITEM_BYTES, tooLarge, wrongSize } from './item.js';
 
 const [STORED, DEFLATED] = [0, 8];
 
@@ -48,8 +49,9 @@ function problemWith(entry: yauzl.Entry): Skip | undefined {
 async function* contentOf(zip: yauzl.ZipFile, entry: yauzl.Entry): AsyncGenerator<Uint8Array> {
   const problem = problemWith(entry);
   if (problem) throw problem;
-  let crc = 0;
+  let [crc, length] = [0, 0];
   for await (const chunk of (await zip.openReadStreamPromise(entry)) as AsyncIterable<Buffer>) {
+    if ((length += chunk.length) > entry.uncompressedSize) throw wrongSize();
     crc = crc32(chunk, crc);
     yield chunk;
   }
@@ -61,11 +63,14 @@ export async function* members(path: string): AsyncGenerator<Member> {
   try {
     // Names are decoded here because yauzl gives up on the archive at one like "../a". Nothing is extracted.
     const options = { decodeStrings: false, validateEntrySizes: false, autoClose: false };
-    const zip = await yauzl.fromRandomAccessReaderPromise(
-      new DirectReader(file, path),
-      fstatSync(file).size,
-      options,
-    );
+    const { size } = fstatSync(file);
+    const zip = await yauzl.fromRandomAccessReaderPromise(new DirectReader(file, path), size, options);
+    // Of all the members that are read, since they may share their packed bytes.
+    let unpackedBytes = 0;
+    function willRead({ uncompressedSize }: yauzl.Entry): void {
+      const excess = overExpanded(size, (unpackedBytes += uncompressedSize));
+      if (excess) throw excess;
+    }
     for await (const entry of zip.eachEntry()) {
       const name = yauzl.getFileNameLowLevel(
         entry.generalPurposeBitFlag,
@@ -77,6 +82,7 @@ export async function* members(path: string): AsyncGenerator<Member> {
       const member = {
         headerAt: entry.relativeOffsetOfLocalHeader,
         packedBytes: entry.compressedSize,
+        bytes: entry.uncompressedSize,
         deflated: entry.compressionMethod === DEFLATED,
         crc: entry.crc32,
       };
@@ -86,9 +92,13 @@ export async function* members(path: string): AsyncGenerator<Member> {
         item(source) {
           const problem =
             problemWith(entry) ?? (entry.uncompressedSize > MAX_ITEM_BYTES ? tooLarge() : undefined);
+          if (!problem) willRead(entry);
           return problem?.of(source) ?? { source, path, member };
         },
-        stream: () => contentOf(zip, entry),
+        stream() {
+          willRead(entry);
+          return contentOf(zip, entry);
+        },
       };
     }
   } finally {

@@ -8,12 +8,13 @@ import {
   type ConvertEvent,
   type ConvertOptions,
   inputsOf,
-  listSources,
 } from '../conversion/request.js';
+import { listSources } from '../conversion/sources.js';
 import { writeShardSet } from '../conversion/shard-writer.js';
 import { fromImages } from './from-images.js';
 import { type Columns, fromVectors } from './from-vectors.js';
 import { type EmbedderOptions, parseEmbedderOptions } from './preprocessing.js';
+import { isPyTorchName, needsOnnx } from './torchscript.js';
 
 export interface ConvertPairsOptions extends ConvertOptions {
   /** For Parquet files with several columns of vectors. */
@@ -22,18 +23,6 @@ export interface ConvertPairsOptions extends ConvertOptions {
   readonly embedders?: Readonly<Record<Side, EmbedderOptions>>;
   /** How many colour-jittered copies of each training image to add. */
   readonly jitter?: number;
-}
-
-export const isPyTorchName = (path: string): boolean => /\.(pt|pth|jit|torchscript|ckpt)$/i.test(path);
-
-export const onnxNameOf = (path: string): string => path.replace(/\.\w+$/, '.onnx');
-
-export function needsOnnx(path: string): string {
-  return (
-    `${path} is a TorchScript embedder, and Millrace runs ONNX ones. Export it once, where PyTorch is installed:\n` +
-    `  torch.onnx.export(torch.jit.load(${JSON.stringify(path)}, map_location="cpu").eval(), ` +
-    `torch.zeros(1, 3, 112, 112), ${JSON.stringify(onnxNameOf(path))}, dynamo=False)`
-  );
 }
 
 /** The options, with the model's checksum in place of its path. */

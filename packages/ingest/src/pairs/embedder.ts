@@ -38,7 +38,8 @@ async function loadRuntime(): Promise<Runtime> {
   } catch (error) {
     throw new UserError(
       `Embedding images needs onnxruntime-node, which did not load (${messageOf(error).split('\n')[0]}). ` +
-        'Install it with npm, or compute the vectors elsewhere and convert their .npy files.',
+        'Install Millrace again with "npm install --ignore-scripts", which skips a download that it does not need, ' +
+        'or compute the vectors elsewhere and convert their .npy files.',
     );
   }
 }

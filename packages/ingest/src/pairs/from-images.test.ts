@@ -2,9 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { zipSync } from 'fflate';
+import { folderOf } from '#support/scratch.js';
 import sharp from 'sharp';
 import { expect, test } from 'vitest';
-import { folderOf } from '../testing/examples.js';
 import { converted, fixture, refused } from '../testing/pairs.js';
 import * as jitter from './jitter.js';
 import { parseEmbedderOptions } from './preprocessing.js';

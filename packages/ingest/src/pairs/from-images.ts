@@ -1,7 +1,7 @@
 // Pairs from images: each is decoded at both embedders' sizes and run through them, once.
 import { mapInOrder, type Side } from '@millrace/core/internal';
 import { type Crew, spread } from '../conversion/crew.js';
-import type { SourceFile } from '../conversion/request.js';
+import type { SourceFile } from '../conversion/sources.js';
 import type { ShardWriter } from '../conversion/shard-writer.js';
 import { chunksOf, type Located } from '../inputs/items.js';
 import { KeySet } from '../key-set.js';

@@ -1,13 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { scratch } from '#support/scratch.js';
+import { folderOf, scratch } from '#support/scratch.js';
 import { openShards, UserError } from '@millrace/core';
 import fc from 'fast-check';
 import { zipSync } from 'fflate';
 import { lastValueFrom } from 'rxjs';
 import { describe, expect, test } from 'vitest';
-import { folderOf } from '../testing/examples.js';
 import { converted, fixture, refused } from '../testing/pairs.js';
 import { npyHeader } from './npy.js';
 import { samplePairs } from './sample.js';

@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import { type Manifest, type Split, UserError } from '@millrace/core';
 import { rowsPerBlock, type Side, SIDES, sum } from '@millrace/core/internal';
-import type { SourceFile } from '../conversion/request.js';
+import type { SourceFile } from '../conversion/sources.js';
 import type { ShardWriter } from '../conversion/shard-writer.js';
 import { keyOf } from '../fingerprint.js';
 import { isImageName } from '../images/decode.js';

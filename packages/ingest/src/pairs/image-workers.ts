@@ -4,7 +4,7 @@ import { type Side, SIDES } from '@millrace/core/internal';
 import type { Worker } from '../conversion/crew.js';
 import { keyOf } from '../fingerprint.js';
 import { decodeImage, isImageName } from '../images/decode.js';
-import { type Item, loadItem } from '../inputs/item.js';
+import { type Item, orSkipped } from '../inputs/item.js';
 import { Skip, type Skipped } from '../skip.js';
 import { Embedder, type ImageInput } from './embedder.js';
 import { drawJitter } from './jitter.js';
@@ -24,17 +24,14 @@ type Decoded = Pick<Picture, 'key' | 'pixels'> | Skipped;
 /** Decodes each image at both embedders' sizes. */
 export function openResizer(inputs: readonly ImageInput[]): Worker<Item[], Decoded[]> {
   async function decode(item: Item): Promise<Decoded> {
-    try {
-      const bytes = Buffer.from(loadItem(item));
-      const pixels = await Promise.all(
+    const result = await orSkipped(item, async (bytes) => ({
+      key: keyOf(bytes),
+      pixels: await Promise.all(
         inputs.map(({ height, width }) => decodeImage(bytes, { height, width, channels: 3 })),
-      );
-      return { key: keyOf(bytes), pixels };
-    } catch (error) {
-      if (!(error instanceof Skip)) throw error;
-      const isImage = isImageName(item.source) || 'reason' in item;
-      return (isImage ? error : new Skip('unrelated', 'it is not an image')).of(item.source);
-    }
+      ),
+    }));
+    const isOther = 'reason' in result && !isImageName(item.source) && !('reason' in item);
+    return isOther ? new Skip('unrelated', 'it is not an image').of(item.source) : result;
   }
   return { run: (items) => Promise.all(items.map(decode)) };
 }

@@ -1,4 +1,4 @@
-export { isPyTorchName, needsOnnx, onnxNameOf } from './convert.js';
+export { isPyTorchName, needsOnnx, onnxNameOf } from './torchscript.js';
 export { withSourceVectors } from './find-vectors.js';
 export { npyHeader } from './npy.js';
 export { EMBEDDER_KEYS, parseEmbedderOptions } from './preprocessing.js';

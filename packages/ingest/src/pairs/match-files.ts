@@ -2,6 +2,7 @@
 import { sep } from 'node:path';
 import { type Split, UserError } from '@millrace/core';
 import type { Side } from '@millrace/core/internal';
+import { ownParts, splitsByName } from '../conversion/named-splits.js';
 
 interface Named {
   readonly name: string;
@@ -13,27 +14,20 @@ export interface FilePair<File extends Named> {
   readonly source: File;
   /** `undefined` for a file that is on its own. */
   readonly target?: File;
-  /** What the names say, where there are several pairs to tell apart. */
+  /** What the source's name says. */
   readonly split?: Split;
 }
 
 /** Words are told apart by anything but letters, as in `val_source2.npy`. */
 const SIDE_WORD = /(?<![a-z])(source|target)s?(?![a-z])/gi;
-const SPLIT_WORD = /(?<![a-z])(train(?:ing)?|val(?:id|idation)?|dev|test)(?![a-z])/gi;
 
-const lastWord = (text: string, word: RegExp): RegExpExecArray | undefined => [...text.matchAll(word)].at(-1);
-
-/** How much of the names is folders that they all share, and that so say nothing about any one of them. */
-function sharedLength(files: readonly Named[]): number {
-  let shared = files[0].name;
-  do shared = shared.slice(0, shared.slice(0, -1).lastIndexOf(sep) + 1);
-  while (!files.every(({ name }) => name.startsWith(shared)));
-  return shared.length;
-}
+/** Without the folders that they all share. */
+const ownNames = (files: readonly Named[]): string[] =>
+  ownParts(files.map(({ name }) => name)).map((parts) => parts.join(sep));
 
 /** The side that a name says, and what is left of the name, which the other side's must match. */
 function sideOf(name: string): { side?: Side; rest: string } {
-  const word = lastWord(name, SIDE_WORD);
+  const word = [...name.matchAll(SIDE_WORD)].at(-1);
   if (!word) return { rest: name };
   const rest = `${name.slice(0, word.index)}*${name.slice(word.index + word[0].length)}`;
   return { side: word[1].toLowerCase() as Side, rest: rest.replace(/\.\w+$/, '') };
@@ -41,19 +35,8 @@ function sideOf(name: string): { side?: Side; rest: string } {
 
 /** Those whose own names do not say "target". */
 export function withoutTargets<File extends Named>(files: readonly File[]): File[] {
-  const shared = files.length > 0 ? sharedLength(files) : 0;
-  return files.filter(({ name }) => sideOf(name.slice(shared)).side !== 'target');
-}
-
-function splitOf(name: string): Split | undefined {
-  const word = lastWord(name, SPLIT_WORD)?.[1].toLowerCase();
-  return word === undefined
-    ? undefined
-    : word.startsWith('train')
-      ? 'train'
-      : word === 'test'
-        ? 'test'
-        : 'val';
+  const names = ownNames(files);
+  return files.filter((_, i) => sideOf(names[i]).side !== 'target');
 }
 
 function inOrder<File extends Named>(files: readonly File[]): FilePair<File>[] {
@@ -91,9 +74,8 @@ function byName<File extends Named>(files: readonly File[], own: (file: File) =>
  * and those that a shell's pattern has put in another order, go by the words "source" and "target" in their names.
  */
 export function matchFiles<File extends Named>(files: readonly File[], wereNamed: boolean): FilePair<File>[] {
-  if (files.length === 0) return [];
-  const shared = sharedLength(files);
-  const own = ({ name }: File): string => name.slice(shared);
+  const names = new Map(ownNames(files).map((name, i) => [files[i], name]));
+  const own = (file: File): string => names.get(file) as string;
   const halves = files.filter(({ holdsBoth }) => !holdsBoth);
   const allSaySides = halves.every((file) => sideOf(own(file)).side);
   const arePartners = ({ source, target }: FilePair<File>): boolean =>
@@ -103,5 +85,6 @@ export function matchFiles<File extends Named>(files: readonly File[], wereNamed
     ...(isOrdered ? inOrder(halves) : byName(halves, own)),
     ...files.filter(({ holdsBoth }) => holdsBoth).map((file) => ({ source: file, target: file })),
   ];
-  return pairs.length > 1 ? pairs.map((pair) => ({ ...pair, split: splitOf(own(pair.source)) })) : pairs;
+  const splits = splitsByName(pairs.map(({ source }) => source.name));
+  return pairs.map((pair, i) => ({ ...pair, split: splits[i] }));
 }

@@ -1,7 +1,8 @@
 // Opens a file of vectors by its content, and lets only finite numbers out of it.
-import { open } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { UserError } from '@millrace/core';
-import { atPath, type Side } from '@millrace/core/internal';
+import type { Side } from '@millrace/core/internal';
+import { startOf } from '../inputs/content.js';
 import { isGzip } from '../inputs/gunzip.js';
 import { isParquet } from '../inputs/parquet-file.js';
 import { isNpy, MOST_HEADER_BYTES, openNpy } from './npy.js';
@@ -12,18 +13,6 @@ export interface VectorFile {
   readonly path: string;
   /** As the user knows it, which differs from `path` for a member of an archive. */
   readonly name: string;
-}
-
-async function startOf({ path, name }: VectorFile): Promise<{ start: Buffer; size: number }> {
-  const file = await open(path);
-  try {
-    const { buffer, bytesRead } = await file.read(Buffer.alloc(MOST_HEADER_BYTES));
-    return { start: buffer.subarray(0, bytesRead), size: (await file.stat()).size };
-  } catch (error) {
-    throw atPath(error, name);
-  } finally {
-    await file.close();
-  }
 }
 
 function whyNotVectors(start: Buffer): string {
@@ -53,7 +42,7 @@ async function* finiteBlocks(vectors: Vectors, count: number): AsyncGenerator<Fl
 
 export async function openVectors(file: VectorFile, choice: ColumnChoice): Promise<Vectors> {
   const { path, name } = file;
-  const { start, size } = await startOf(file);
+  const [start, { size }] = [await startOf(path, MOST_HEADER_BYTES), await stat(path)];
   if (!isNpy(start) && !isParquet(start)) throw new UserError(`${name} ${whyNotVectors(start)}.`);
   const vectors = await (isNpy(start)
     ? openNpy(path, name, start, size)
@@ -66,5 +55,5 @@ export async function holdsBothSides(
   file: VectorFile,
   columns: Partial<Record<Side, string>>,
 ): Promise<boolean> {
-  return isParquet((await startOf(file)).start) && hasBothColumns(file.path, columns);
+  return isParquet(await startOf(file.path, 4)) && hasBothColumns(file.path, columns);
 }

@@ -56,6 +56,11 @@ export function numberIn(cell: Cell, mark: DecimalMark = '.'): number {
 
 export const isNumber = (cell: Cell): boolean => !Number.isNaN(numberIn(cell));
 
+/** The "mm" of "40.3 mm". */
+export function unitOf(text: string): string | undefined {
+  return /^[-+]?\d[\d.,]{0,20}\s?([\p{L}\p{So}][\p{L}/²³]{0,7})$/u.exec(text)?.[1];
+}
+
 /** One spelling for a class or category, whichever program saved it: 1.0 is 1, and TRUE is true. */
 export function nameIn(cell: Cell): string {
   const text = String(cell).normalize();

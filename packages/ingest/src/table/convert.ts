@@ -4,19 +4,15 @@ import { type AboutExamples, fixedLists, IGNORED_CLASS, sum, texts } from '@mill
 import { type Data, Field, FixedSizeList, makeData } from 'apache-arrow';
 import type { Observable } from 'rxjs';
 import { describeNamedSplits, namedSplits } from '../conversion/named-splits.js';
-import {
-  type ConvertEvent,
-  type ConvertOptions,
-  inputsOf,
-  listSources,
-  type SourceFile,
-} from '../conversion/request.js';
+import { type ConvertEvent, type ConvertOptions, inputsOf } from '../conversion/request.js';
+import { listSources, type SourceFile } from '../conversion/sources.js';
 import { type ShardWriter, writeShardSet } from '../conversion/shard-writer.js';
 import { ClassTally, splitSettings, stratifiedSplit } from '../examples/classes.js';
 import { ExampleWriter } from '../examples/example-writer.js';
 import type { Skipped } from '../skip.js';
 import { missingTest, nameIn, quoted } from './cells.js';
 import { type ColumnLearner, type Learnt, numberLearner, textLearner } from './learn.js';
+import { Overlap } from './overlap.js';
 import { type ColumnChoices, type FilePlan, planTables, type TablePlan } from './plan.js';
 import { valueReader } from './survey.js';
 import { isIndex } from './table-file.js';
@@ -113,6 +109,8 @@ async function* fill(
   const [tally, splitOf] = [new ClassTally(), stratifiedSplit(plan.counts, shares)];
   const filePlans = plan.files.values();
   const totalBytes = sum(files.map(({ bytes }) => bytes));
+  const overlap = named.size > 0 || files.some(({ split }) => split !== 'train') ? new Overlap() : undefined;
+  const seenAt = [...names.keys()].filter((i) => !plan.rowNumbers.has(names[i]));
   let items = 0;
   for await (const { table, file, reached } of tables((skipped) => writer.skip(skipped))) {
     const { label: labelAt, columns, marks } = filePlans.next().value as FilePlan;
@@ -132,6 +130,11 @@ async function* fill(
         const [label, value] = [plan.labelSpellings.usual(nameIn(cell)), readers.map((read) => read(row))];
         const split = file.split === 'train' ? splitOf(label) : file.split;
         tally.add(label, split);
+        overlap?.add(
+          file.split,
+          label,
+          seenAt.map((i) => value[i]),
+        );
         if (split === 'train' && label !== IGNORED_CLASS)
           learners.forEach((learner, i) => learner.add(value[i]));
         const textBytes = textsAt.reduce((bytes, i) => bytes + (value[i] as string).length, 0);
@@ -148,7 +151,7 @@ async function* fill(
     encoding: { ...encoding, missing },
     numbers,
     texts: textNames,
-    notes: [...describeNamedSplits(named), ...notes],
+    notes: [...(overlap?.notes() ?? []), ...describeNamedSplits(named), ...notes],
   };
 }
 

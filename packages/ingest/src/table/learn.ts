@@ -1,7 +1,7 @@
 // Learns each column's encoding from the training rows.
 import type { ColumnEncoding } from '@millrace/core/internal';
 import { countOne } from '../examples/classes.js';
-import { quoted } from './cells.js';
+import { quoted, unitOf } from './cells.js';
 import { mergedCounts, spellingsIn } from './spellings.js';
 
 /** The commonest categories get an input each. */
@@ -10,6 +10,8 @@ const MOST_CATEGORIES = 1000;
 const MOST_COUNTED = 20_000;
 /** Above this many categories, a column whose values hardly repeat is taken for names, dates or free text. */
 const FEW_CATEGORIES = 20;
+/** Up to this many texts such as "36 months" may well be meant as categories. */
+const FEW_MEASURES = 5;
 
 /** The encoding, unless the column is of no use, and anything that the user should know. */
 export interface Learnt {
@@ -65,8 +67,15 @@ export function textLearner(name: string): ColumnLearner {
     },
     finish() {
       if (filled === 0) return leftOut(name, 'it is empty');
+      const [example] = counts.keys();
+      const unit = unitOf(example);
+      const areMeasures =
+        unit && counts.size > FEW_MEASURES && [...counts.keys()].every((text) => unitOf(text) === unit);
+      const aboutUnit =
+        areMeasures &&
+        `its numbers have a unit, as in ${quoted(example)}. Remove it to have them read as numbers`;
       if (counts.size > FEW_CATEGORIES && counts.size + uncounted > filled / 2)
-        return leftOut(name, 'its texts hardly repeat');
+        return leftOut(name, aboutUnit || 'its texts hardly repeat');
       const spellings = spellingsIn(name, counts);
       const merged = mergedCounts(counts, spellings);
       const byCount = [...merged.keys()].sort().sort((a, b) => (merged.get(b) ?? 0) - (merged.get(a) ?? 0));
@@ -75,7 +84,9 @@ export function textLearner(name: string): ColumnLearner {
         note:
           merged.size > MOST_CATEGORIES
             ? `Of the column ${quoted(name)}, only the ${MOST_CATEGORIES} commonest texts are told apart.`
-            : spellings.note,
+            : aboutUnit
+              ? `The column ${quoted(name)} is read as text: ${aboutUnit}.`
+              : spellings.note,
       };
     },
   };

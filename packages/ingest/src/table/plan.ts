@@ -1,7 +1,7 @@
 // The first pass of a table's conversion: what each column is for, and how many rows each class has.
 import { UserError } from '@millrace/core';
 import { IGNORED_CLASS, sum } from '@millrace/core/internal';
-import type { SourceFile } from '../conversion/request.js';
+import type { SourceFile } from '../conversion/sources.js';
 import { countOne, type Counts, MAX_CLASSES } from '../examples/classes.js';
 import { type DecimalMark, type IsMissing, nameIn, quoted } from './cells.js';
 import { mergedCounts, type Spellings, spellingsIn } from './spellings.js';

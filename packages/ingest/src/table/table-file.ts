@@ -1,5 +1,6 @@
 // A user's table, in any format, as named columns and rows of cells.
 import { UserError } from '@millrace/core';
+import { detached } from '../inputs/delimited.js';
 import type { Skipped } from '../skip.js';
 import { type Cell, quoted } from './cells.js';
 import { looseName } from './layout.js';
@@ -46,7 +47,7 @@ export function columnNames(source: string, header: readonly string[]): string[]
   return header.map((cell, column) => {
     const name = cell === '' ? unnamed(column) : seen.has(cell) ? `${cell} (${unnamed(column)})` : cell;
     seen.add(cell);
-    return structuredClone(name);
+    return detached(name);
   });
 }
 

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
-import { scratch } from '#support/scratch.js';
+import { folderOf, scratch } from '#support/scratch.js';
 import { UserError } from '@millrace/core';
 import { zipSync } from 'fflate';
 import { describe, expect, test } from 'vitest';
-import { converted, folderOf } from '../testing/examples.js';
+import { converted } from '../testing/examples.js';
 import { numberIn } from './cells.js';
 import { convertTable } from './convert.js';
 import { readRows } from './read-rows.js';
@@ -252,4 +252,13 @@ describe('new rows', async () => {
     ['long,2\n', /has 2 columns, but the model's table had 4/],
     ['coat,length,mass\nlong,tall,3\n', /line 2: "tall" in the column "length" is not a number/],
   ])('%j is refused', (content, message) => expect(read(content)).rejects.toThrow(message));
+});
+
+test.each([
+  [40, 'is left out: its numbers have a unit, as in "0.5 mm"'],
+  [8, 'is read as text: its numbers have a unit'],
+])('a column of %i numbers with a unit is pointed out', async (different, note) => {
+  const rows = Array.from({ length: 40 }, (_, i) => `${i % different}.5 mm,${i % 3},${'ab'[i % 2]}\n`);
+  const inputs = [folderOf({ 'a.csv': `length,x,y\n${rows.join('')}` })];
+  expect((await converted(convertTable, { inputs, label: 'y', valShare: 0 })).notes.join()).toContain(note);
 });

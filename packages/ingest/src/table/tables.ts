@@ -1,9 +1,9 @@
 // The tables among a user's inputs.
-import { open } from 'node:fs/promises';
-import { basename, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { UserError } from '@millrace/core';
+import { startOf } from '../inputs/content.js';
 import { readDelimited } from '../inputs/delimited.js';
-import type { InputFile } from '../inputs/list-files.js';
+import { type InputFile, isDocumentation } from '../inputs/list-files.js';
 import { isParquet } from '../inputs/parquet-file.js';
 import { type InputStream, streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
@@ -12,7 +12,7 @@ import type { LayoutHints } from './layout.js';
 import { parquetTable } from './parquet-table.js';
 import type { TableFile } from './table-file.js';
 
-const TABLE_NAME = /^(?!readme|licen[cs]e).*\.(csv|tsv|tab|txt|data|dat|parquet|pq)(\.gz)?$/i;
+const TABLE_NAME = /\.(csv|tsv|tab|txt|data|dat|parquet|pq)(\.gz)?$/i;
 
 export type FoundTable<File extends InputFile> = Pick<InputStream<File>, 'file' | 'reached'> & {
   readonly table: TableFile;
@@ -21,12 +21,7 @@ export type FoundTable<File extends InputFile> = Pick<InputStream<File>, 'file' 
 /** A file among the `named` inputs is a table whatever its name; in folders and archives it needs a table's extension. */
 export function tableTest(named: readonly string[]): (source: string) => boolean {
   const wanted = new Set(named.map((input) => resolve(input)));
-  return (source) => wanted.has(resolve(source)) || TABLE_NAME.test(basename(source));
-}
-
-async function startOf(path: string): Promise<Buffer> {
-  const file = await open(path);
-  return (await file.read(Buffer.alloc(4), 0, 4, 0).finally(() => file.close())).buffer;
+  return (source) => wanted.has(resolve(source)) || (TABLE_NAME.test(source) && !isDocumentation(source));
 }
 
 /** Each table once, to be read before the next is asked for. */
@@ -47,7 +42,7 @@ export async function* tablesIn<File extends InputFile>(
       continue;
     }
     tables++;
-    if (source === file.path && isParquet(await startOf(source))) {
+    if (source === file.path && isParquet(await startOf(source, 4))) {
       yield { ...stream, table: await parquetTable(source) };
       continue;
     }

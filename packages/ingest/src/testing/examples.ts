@@ -1,17 +1,8 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { scratch } from '#support/scratch.js';
 import { openShards } from '@millrace/core';
 import { lastValueFrom } from 'rxjs';
-
-/** A folder, new unless given, with these files written into it. */
-export function folderOf(files, folder = scratch()) {
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), content);
-  }
-  return folder;
-}
 
 /** Converts, and reads back every split's rows, the skip list and the manifest's `about`. */
 export async function converted(convert, options) {

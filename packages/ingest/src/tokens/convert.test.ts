@@ -3,12 +3,11 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
-import { scratch } from '#support/scratch.js';
+import { folderOf, scratch } from '#support/scratch.js';
 import { openShards } from '@millrace/core';
 import { asBuffer } from '@millrace/core/internal';
 import { lastValueFrom } from 'rxjs';
 import { describe, expect, test } from 'vitest';
-import { folderOf } from '../testing/examples.js';
 import { convertTokens, readTokenizer, tokenizerOfShards } from './index.js';
 
 const fixture = (name) => fileURLToPath(new URL(`../../fixtures/${name}`, import.meta.url));

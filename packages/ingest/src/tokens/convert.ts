@@ -3,15 +3,10 @@ import { resolve } from 'node:path';
 import { fromPull, toPull, UserError } from '@millrace/core';
 import { sha256, sum } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
-import {
-  type ConvertEvent,
-  type ConvertOptions,
-  inputsOf,
-  listSources,
-  type SourceFile,
-} from '../conversion/request.js';
+import { type ConvertEvent, type ConvertOptions, inputsOf } from '../conversion/request.js';
+import { listSources, type SourceFile } from '../conversion/sources.js';
 import { type ShardWriter, writeShardSet } from '../conversion/shard-writer.js';
-import { unpacked } from '../inputs/decoded.js';
+import { unpacked } from '../inputs/content.js';
 import { streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
 import { onWorkers } from '../worker-pool.js';

@@ -1,7 +1,10 @@
 // Decides by their names which inputs are tokens and which are text, and which split each belongs to.
-import { basename, dirname, normalize } from 'node:path';
+import { basename, normalize } from 'node:path';
 import { type Split, UserError } from '@millrace/core';
-import { DEFAULT_VAL_SHARE, type ConvertOptions, type SourceFile } from '../conversion/request.js';
+import { splitsByName } from '../conversion/named-splits.js';
+import { DEFAULT_VAL_SHARE, type ConvertOptions } from '../conversion/request.js';
+import type { SourceFile } from '../conversion/sources.js';
+import { isDocumentation } from '../inputs/list-files.js';
 import { type InputStream, streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
 
@@ -26,35 +29,21 @@ function formatOf(name: string, isNamed: boolean): Source['format'] | undefined 
   if (/\.(bin|u16)$/.test(base)) return 'bin';
   if (/\.(jsonl|ndjson)$/.test(base) || (isNamed && base.endsWith('.json'))) return 'jsonl';
   if (/\.(pkl|model|py)$/.test(base)) return undefined;
-  return isNamed || (/\.(txt|text|md|raw)$/.test(base) && !/^(readme|licen[cs]e)\b/.test(base))
-    ? 'text'
-    : undefined;
-}
-
-/** As in train.bin, tiny_val.bin, fineweb_train_000001.bin, val_ids.bin, TinyStories-valid.txt or val/00.bin. */
-function splitInName(name: string): Split | undefined {
-  const word =
-    /(?:^|[_. -])(train|val|valid|validation|test)(?:[_-]?\d+(?:-of-\d+)?)?\./i.exec(basename(name))?.[1] ??
-    /^(train|val|valid|validation|test)[_ -]/i.exec(basename(name))?.[1] ??
-    /^(?:train|val|valid|validation|test)$/i.exec(basename(dirname(name)))?.[0];
-  return word === undefined ? undefined : /^val/i.test(word) ? 'val' : (word.toLowerCase() as Split);
+  return isNamed || (/\.(txt|text|md|raw)$/.test(base) && !isDocumentation(base)) ? 'text' : undefined;
 }
 
 /** Sets the splits of the sources that were not named after --val or --test, and returns the share to cut. */
 function assignSplits(sources: readonly Source[], { valShare, val = [] }: ConvertOptions): number {
   const free = sources.filter(({ split }) => split === 'train');
-  // A name counts only while it leaves something to train on: a lone tinystories_val.txt is the whole data.
-  const heedsNames = free.some(({ name }) => (splitInName(name) ?? 'train') === 'train');
-  if (heedsNames) for (const source of free) source.split = splitInName(source.name) ?? 'train';
+  const said = splitsByName(free.map(({ name }) => name));
+  free.forEach((source, i) => (source.split = said[i] ?? 'train'));
   const validating = sources.find(({ split }) => split === 'val');
   if (validating && valShare)
     throw new UserError(`${validating.name} is validation data by its name, so leave out --val-share.`);
   if (validating || val.length > 0) return 0;
   if (valShare !== undefined) return valShare;
   const training = free.filter(({ split }) => split === 'train');
-  const [first] = training
-    .filter(({ name }) => !heedsNames || !splitInName(name))
-    .sort((a, b) => (a.name < b.name ? -1 : 1));
+  const [first] = free.filter((_, i) => !said[i]).sort((a, b) => (a.name < b.name ? -1 : 1));
   if (training.length < 2 || !first) return DEFAULT_VAL_SHARE;
   first.split = 'val';
   return 0;

@@ -1,6 +1,7 @@
 // Text and JSON Lines as pieces that can be encoded apart, so that a file of any size streams.
 import { UserError } from '@millrace/core';
-import { codeOf, isTree, parseJson } from '@millrace/core/internal';
+import { isTree, parseJson } from '@millrace/core/internal';
+import { textOf } from '../inputs/content.js';
 import { Skip, type Skipped } from '../skip.js';
 
 /** Separates the stories of TinyStories, and the documents of many other text files. */
@@ -15,22 +16,11 @@ export interface Piece {
   readonly opensDocument: boolean;
 }
 
-/** Without a byte-order mark, and with \n for every line ending. */
 async function* decoded(source: string, bytes: AsyncIterable<Uint8Array>): AsyncGenerator<string> {
-  const decoder = new TextDecoder('utf-8', { fatal: true });
-  const notText = (sign = ''): Error =>
-    new UserError(`${source} is not UTF-8 text${sign}. Save it as UTF-8.`);
-  let followsReturn = false;
-  try {
-    for await (const chunk of bytes) {
-      const text = decoder.decode(chunk, { stream: true });
-      if (text.includes('\0')) throw notText(': it holds a NUL byte');
-      yield text.slice(followsReturn && text.startsWith('\n') ? 1 : 0).replace(/\r\n?/g, '\n');
-      followsReturn = text.endsWith('\r');
-    }
-    decoder.decode();
-  } catch (error) {
-    throw codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA' ? notText() : error;
+  for await (const text of textOf(source, bytes, 'Save it as UTF-8')) {
+    if (text.includes('\0'))
+      throw new UserError(`${source} is not UTF-8 text: it holds a NUL byte. Save it as UTF-8.`);
+    yield text;
   }
 }
 

@@ -4,6 +4,9 @@ import { z } from 'zod';
 import { type Metadata, type NamedArray, sizeOf, type Weights } from '../weights.js';
 import { ELEMENT_TYPES, floatsOf } from './element-types.js';
 
+/** As in the format's own library. */
+const MAX_HEADER_BYTES = 100e6;
+
 const count = z.int().nonnegative();
 const headerSchema = z
   .object({ __metadata__: z.record(z.string(), z.string()).nullish() })
@@ -31,6 +34,7 @@ export function isSafetensors(bytes: Buffer): boolean {
 export function decodeSafetensors(bytes: Buffer): { weights: Weights; metadata: Metadata } {
   const start = 8 + Number(bytes.readBigUInt64LE(0));
   if (start > bytes.length) throw new Error('it is cut short');
+  if (start > MAX_HEADER_BYTES) throw new Error('its header is larger than the limit of 100 MB');
   const header = headerSchema.safeParse(parseJson(bytes.toString('utf8', 8, start))).data;
   if (!header) throw new Error('its header is damaged');
   const { __metadata__: metadata, ...entries } = header;

@@ -10,10 +10,13 @@ import { ELEMENT_TYPES, type ElementType, floatsOf, viewOf } from './element-typ
 
 /** torch.save does not compress, and views of one storage are few. More than this is not a real file. */
 const MOST_GROWTH = 16;
+const MAX_AXES = 8;
 
 const count = z.int().nonnegative();
 const storageIdSchema = z.tuple([z.literal('storage'), z.unknown(), z.string()], z.unknown());
-const layoutSchema = z.tuple([count, z.array(count), z.array(count)]);
+const layoutSchema = z
+  .tuple([count, z.array(count).max(MAX_AXES), z.array(count)])
+  .refine(([, shape, strides]) => shape.length === strides.length);
 
 export class TorchTensor implements NamedArray {
   constructor(

@@ -1,0 +1,53 @@
+// The files that a conversion reads, each with its split and a key that changes when the file does.
+import type { Manifest, Split } from '@millrace/core';
+import { sum } from '@millrace/core/internal';
+import { fingerprintOf } from '../fingerprint.js';
+import { findFiles, type FoundFile, type InputFile, measured } from '../inputs/list-files.js';
+import { ownFilesOf } from './output-folder.js';
+
+export interface SourceFile extends InputFile {
+  readonly split: Split;
+  readonly key: bigint;
+}
+
+function asSource({ path, absolute, bytes, modified, within }: InputFile, split: Split): SourceFile {
+  const key = fingerprintOf(`${split} ${bytes} ${modified} ${absolute}\0${within ?? ''}`);
+  return { path, absolute, bytes, modified, within, split, key };
+}
+
+/** How many files are measured at a time. */
+const BLOCK_FILES = 1024;
+
+/** A conversion's files, each measured as it is reached, so that workers need not wait for 100,000 of them. */
+export class Sources implements Iterable<SourceFile> {
+  /** An estimate until the last file is reached. */
+  bytes = 0;
+
+  private constructor(private readonly found: readonly (readonly [Split, FoundFile[]])[]) {}
+
+  /** Held-out files come first, so that a row which is also among the training inputs stays held out. */
+  static async find(inputs: Manifest['inputs'], out: string): Promise<Sources> {
+    const found: [Split, FoundFile[]][] = [];
+    for (const split of ['test', 'val', 'train'] as const)
+      found.push([split, await findFiles(inputs[split], ownFilesOf(out))]);
+    return new Sources(found);
+  }
+
+  *[Symbol.iterator](): Generator<SourceFile> {
+    const count = sum(this.found.map(([, files]) => files.length));
+    let [reached, bytes] = [0, 0];
+    for (const [split, files] of this.found) {
+      for (let at = 0; at < files.length; at += BLOCK_FILES) {
+        const block = files.slice(at, at + BLOCK_FILES).map((file) => asSource(measured(file), split));
+        reached += block.length;
+        bytes += sum(block.map((file) => file.bytes));
+        this.bytes = Math.round(bytes * (count / reached));
+        yield* block;
+      }
+    }
+  }
+}
+
+export async function listSources(inputs: Manifest['inputs'], out: string): Promise<SourceFile[]> {
+  return [...(await Sources.find(inputs, out))];
+}

@@ -1,0 +1,21 @@
+// Ids that have been through a spreadsheet or pandas, which take them for numbers.
+
+/** 6714.0, as pandas writes a column that has a gap, or 6,714 and 6 714. */
+const WHOLE_NUMBER = /^(\d+\.0+|\d{1,3}([, \u00a0\u202f]\d{3})*)$/;
+const LOST = /^(#[A-Z\d/]+[!?]|#?N\/A|n\/a|NaN|\d\.\d+E\+\d+)$/;
+
+/** Why a cell is no id, if it is none. */
+export function whyNoId(cell: string): string | undefined {
+  if (!cell) return 'an id is empty';
+  if (!LOST.test(cell)) return undefined;
+  return cell.includes('+')
+    ? `the id ${cell} has been rounded by a spreadsheet`
+    : `an id is missing (${cell})`;
+}
+
+/** Whether a column's ids are all whole numbers, and not all written plainly. */
+export function areFormatted(ids: readonly string[]): boolean {
+  return ids.every((id) => WHOLE_NUMBER.test(id)) && ids.some((id) => /\D/.test(id));
+}
+
+export const unformatted = (id: string): string => (WHOLE_NUMBER.test(id) ? id.replace(/\.0+$|\D/g, '') : id);

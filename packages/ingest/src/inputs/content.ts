@@ -1,0 +1,70 @@
+// From stored bytes to their content, as streams.
+import { createReadStream } from 'node:fs';
+import { pipeline } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { createGunzip } from 'node:zlib';
+import { UserError } from '@millrace/core';
+import { atPath, codeOf, messageOf } from '@millrace/core/internal';
+import { cannotUse } from '../skip.js';
+import { overExpanded } from './expansion.js';
+import { isGzip } from './gunzip.js';
+
+/** The bytes, gunzipped if they start as gzip does. */
+export async function* unpacked(
+  source: string,
+  bytes: AsyncIterable<Uint8Array>,
+): AsyncGenerator<Uint8Array> {
+  const chunks = bytes[Symbol.asyncIterator]();
+  try {
+    const first = await chunks.next();
+    if (first.done) return;
+    const whole = (async function* (): AsyncGenerator<Uint8Array> {
+      yield first.value;
+      yield* { [Symbol.asyncIterator]: () => chunks };
+    })();
+    if (!isGzip(first.value)) return yield* whole;
+    const gunzip = createGunzip({ chunkSize: 2 ** 16 });
+    let length = 0;
+    // A failure destroys the gunzip stream, and so reaches whoever reads it.
+    for await (const chunk of pipeline(whole, gunzip, () => {}) as AsyncIterable<Buffer>) {
+      const excess = overExpanded(gunzip.bytesWritten, (length += chunk.length));
+      if (excess) throw new UserError(cannotUse(excess.of(source)));
+      yield chunk;
+    }
+  } catch (error) {
+    if (!codeOf(error)?.startsWith('Z_')) throw error;
+    throw new UserError(`${source} cannot be unpacked: ${messageOf(error)}. Fetch or pack it again.`);
+  } finally {
+    await chunks.return?.();
+  }
+}
+
+/** UTF-8 without its byte-order mark, and with \n for every line ending. `wayOut` is the advice for other bytes. */
+export async function* textOf(
+  source: string,
+  bytes: AsyncIterable<Uint8Array>,
+  wayOut: string,
+): AsyncGenerator<string> {
+  const decoder = new TextDecoder('utf-8', { fatal: true });
+  // Python's csv module writes \r\r\n on Windows.
+  const withNewlines = (text: string): string => text.replace(/\r{1,2}\n|\r/g, '\n');
+  let returns = '';
+  try {
+    for await (const chunk of bytes) {
+      const text = returns + decoder.decode(chunk, { stream: true });
+      returns = /\r*$/.exec(text.slice(-2))?.[0] ?? '';
+      yield withNewlines(text.slice(0, text.length - returns.length));
+    }
+    yield withNewlines(returns + decoder.decode());
+  } catch (error) {
+    if (codeOf(error) !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw error;
+    throw new UserError(`${source} is not UTF-8 text. ${wayOut}.`);
+  }
+}
+
+/** The file's first bytes, at most `length` of them. */
+export async function startOf(path: string, length: number): Promise<Buffer> {
+  return buffer(createReadStream(path, { end: length - 1 })).catch((error: unknown) => {
+    throw atPath(error, path);
+  });
+}
