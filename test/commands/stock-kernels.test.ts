@@ -7,6 +7,9 @@ import { MODEL_CASES, prepareCase } from '../../tools/dist/gpu/models.js';
 /** These touch no values. */
 const FREE = ['Identity', 'Reshape'];
 
+/** Decagon joins its families' logits, which is one copy of a number for each pair. */
+const STOCK = { decagon: ['Concat', 'SplitV'] };
+
 /** The stock kernels that compute on more than one value in a step, which runs from the tape's start without a pause. */
 function watchSteps() {
   const engine = tf.engine();
@@ -37,7 +40,7 @@ test.each(Object.keys(MODEL_CASES))('the stock kernels in a step of %s on the CP
   const seen = watchSteps();
   await train('run', 'cpu', 2);
   expect(seen.steps).toBe(2);
-  expect([...seen.kernels].sort()).toEqual([]);
+  expect([...seen.kernels].sort()).toEqual(STOCK[name] ?? []);
 });
 
 test('a stock kernel in a step would be seen', () => {
