@@ -91,6 +91,6 @@ describe('all the packages', () => {
     const { stdout } = await run(['--listFiles'], { command: [tsc], cwd: project });
     expect(stdout).toContain(installed('train', 'dist', 'trainer.d.ts'));
     // Our declarations are checked too. Faults in those of other libraries are for skipLibCheck.
-    expect(stdout.match(/^(?!node_modules\/(?!@millrace)).*error TS.*/gm)).toBeNull();
+    expect(stdout.match(/^(?![^(]*node_modules\/(?!@millrace)).*error TS.*/gm)).toBeNull();
   });
 });

@@ -53,7 +53,7 @@ function keysOf(schema, path) {
   if (properties) return Object.entries(properties).flatMap(([key, one]) => keysOf(one, under(key)));
   if (additionalProperties) return keysOf(additionalProperties, under('*'));
   if (items || prefixItems) return keysOf(items || prefixItems[0], `${path}[]`);
-  return (schema.enum?.map((value) => `"${value}"`) ?? [schema.type ?? 'any']).map(
+  return (schema.enum?.map((value) => JSON.stringify(value)) ?? [schema.type ?? 'any']).map(
     (one) => `${path}: ${one}`,
   );
 }

@@ -1,13 +1,14 @@
 // The examples, in this process. test/install runs them on the packed packages.
 import { join } from 'node:path';
+import { main } from '@millrace/cli';
 import { openShards } from '@millrace/core';
-import { json, logOf, ROOT } from '#support/command';
+import { logOf, ROOT } from '#support/command';
 import { scratch } from '#support/scratch';
 import { beforeAll, expect, test, vi } from 'vitest';
-import { formatOne, grpWeights, KINDS, simulate } from './kinds.js';
+import { formatOne, grpWeights } from './kinds.js';
 
 const folder = scratch();
-const [logs, shards] = [join(folder, 'raw'), join(folder, 'shards')];
+const [logs, shards] = [join(folder, 'logs'), join(folder, 'shards')];
 
 async function linesOf(example, ...args) {
   const lines = [];
@@ -24,7 +25,17 @@ async function gamesIn(path) {
   return batches.flatMap((batch) => JSON.parse(JSON.stringify(batch.toArray())));
 }
 
-beforeAll(() => simulate(KINDS[0], folder));
+async function json(...args) {
+  let printed = '';
+  const write = vi.spyOn(process.stdout, 'write').mockImplementation((text) => (printed += text));
+  expect(await main([...args, '--json']).finally(() => write.mockRestore())).toBe(0);
+  return JSON.parse(printed);
+}
+
+beforeAll(async () => {
+  await json('sample', 'games', '--count', '40', '--no-tiles', '--out', logs, '--threads', '1');
+  await json('convert', 'games', logs, '--out', shards, '--threads', '1');
+});
 
 test('a pipeline of your own counts what the shards hold', async () => {
   const wins = (await gamesIn(shards)).flatMap(({ rounds, rank_by_player: places }) => {
@@ -55,7 +66,7 @@ test('a custom model learns, and resumes', async () => {
 
 test('the rewards are those that the command gives', async () => {
   const printed = (await linesOf('grp-rewards.js', grpWeights, logs)).map((line) => JSON.parse(line));
-  const { games } = await json(['predict', grpWeights, logs, '--set', 'reward.pts=[90,45,0,-135]']);
+  const { games } = await json('predict', grpWeights, logs, '--set', 'reward.pts=[90,45,0,-135]');
   expect(printed).toHaveLength(40);
   expect(printed).toEqual(games.map(({ source, rewards }) => ({ source, rewards })));
 });

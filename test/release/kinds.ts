@@ -29,7 +29,7 @@ export const KINDS = [
     sample: ['--count', 400],
     convert: ['--min-pairs', 20],
     model: 'decagon',
-    settings: { 'model.widths': '[4]', 'model.input_width': 2, 'train.batch_size': 64 },
+    settings: { 'model.widths': '[4]', 'model.input_width': 2, 'train.batch_size': 512 },
     predict: ['--node', 'SIMULATED-D1', '--top', 2],
   },
   {
@@ -65,10 +65,10 @@ export const grpWeights = join(
   'weights.safetensors',
 );
 
-/** Writes `raw` and `shards` in `cwd`, and returns what the two commands print. */
-export async function simulate({ kind, sample, convert = [] }, cwd) {
+/** Writes `raw` and `out` in `cwd`, and returns what the two commands print. */
+export async function simulate({ kind, sample, convert = [] }, cwd, out = 'shards') {
   return {
     sample: await json(['sample', kind, ...sample, '--out', 'raw', '--threads', 1], { cwd }),
-    convert: await json(['convert', kind, 'raw', ...convert, '--out', 'shards', '--threads', 1], { cwd }),
+    convert: await json(['convert', kind, 'raw', ...convert, '--out', out, '--threads', 1], { cwd }),
   };
 }
