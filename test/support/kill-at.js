@@ -16,8 +16,12 @@ function moment(target, content) {
 
 if (kind === 'line') {
   fs.writeFileSync = (file, content, ...rest) => {
-    if (typeof content === 'string' && content.startsWith('{"step"')) moment(file, content);
-    return writeFileSync(file, content, ...rest);
+    if (!String(content).startsWith('{"step"')) return writeFileSync(file, content, ...rest);
+    // Several lines may come in one write.
+    for (const line of String(content).split(/(?<=\n)/)) {
+      moment(file, line);
+      writeFileSync(file, line);
+    }
   };
 } else {
   for (const name of ['writeFile', 'rename', 'rm']) {
