@@ -13,7 +13,7 @@ import { gradientStep } from './gradient-step.js';
 import type { StepEvent, TrainEvent, TrainJob } from './job.js';
 import { Optimizer } from './optimizer.js';
 import { freshProgress, rank, watch } from './progress.js';
-import { type Checkpoint, identitySchema, WEIGHTS_FILE } from './run/checkpoint.js';
+import { type Checkpoint, identitySchema, requireSavable, WEIGHTS_FILE } from './run/checkpoint.js';
 import { resumeFrom } from './run/resume.js';
 import { latestCheckpoint, RunFolder } from './run/run-folder.js';
 import { needsLength, rateAt } from './schedule.js';
@@ -370,6 +370,7 @@ export function train<B extends Batch>(job: TrainJob<B>): Observable<TrainEvent>
       );
     }
     if (!(job.data.batchesPerEpoch >= 1)) throw new UserError('There is no training data.');
+    requireSavable(job.model.parameters, settings.optimizer);
     if (ranks.size > 1) await requireSameJob(ranks, job, settings);
     const signal = job.signal ? AbortSignal.any([job.signal, unsubscribed]) : unsubscribed;
     const optimizer = new Optimizer(job.model.parameters, settings.optimizer);

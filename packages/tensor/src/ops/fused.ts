@@ -58,10 +58,9 @@ export function runKernel<Name extends KernelName>(
   const [engine, found] = [tf.engine(), findKernel(name)];
   // The engine's own way costs more than a small kernel, and serves only the tape and the profiler.
   if (found && !engine.isTapeOn() && !engine.state.profiling) {
-    const { backend } = engine;
     return found
-      .kernel(backend, inputs, attributes)
-      .map((info) => engine.makeTensorFromTensorInfo(info, backend));
+      .kernel(engine.backend, inputs, attributes)
+      .map((output) => (output instanceof tf.Tensor ? output : engine.makeTensorFromTensorInfo(output)));
   }
   return engine.runKernel(
     found?.kernelName ?? name,

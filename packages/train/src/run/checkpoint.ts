@@ -9,12 +9,14 @@ import {
   partialPath,
   sha256,
   sketchSchema,
+  sum,
   syncFolder,
   unlessMissing,
 } from '@millrace/core/internal';
 import { encodeSafetensors, type TrainingState } from '@millrace/models';
 import { decodeSafetensors } from '@millrace/models/internal';
 import { z } from 'zod';
+import { type OptimizerSettings, stateNames } from '../optimizer.js';
 import { progressSchema } from '../progress.js';
 import { trainerSchema } from '../settings.js';
 
@@ -22,6 +24,8 @@ export const RECORD_FILE = 'checkpoint.json';
 export const WEIGHTS_FILE = 'weights.safetensors';
 const OPTIMIZER_FILE = 'optimizer.safetensors';
 const FORMAT = { format: 'millrace-checkpoint', version: 1 } as const;
+/** Node reads and hashes no more than 2 GiB at once. */
+const MOST_FILE_FLOATS = 500e6;
 
 const envelopeSchema = z.object({
   format: z.literal(FORMAT.format),
@@ -59,6 +63,20 @@ export interface Checkpoint extends TrainingState {
 }
 
 export class DamagedCheckpoint extends UserError {}
+
+/** Refuses, before any work is done, a run whose checkpoint could not be read back. */
+export function requireSavable(
+  parameters: ReadonlyMap<string, { size: number }>,
+  optimizer: OptimizerSettings,
+): void {
+  const count = sum([...parameters.values()].map(({ size }) => size));
+  const most = MOST_FILE_FLOATS / Math.max(1, stateNames(optimizer).length);
+  if (count <= most) return;
+  throw new UserError(
+    `The network has ${Math.round(count / 1e6)} million parameters. With this optimiser the limit is ${Math.floor(most / 1e6)} million, ` +
+      'as each file of a checkpoint holds 2 GB. Train a smaller network.',
+  );
+}
 
 export async function writeCheckpoint(checkpoint: Checkpoint): Promise<void> {
   const { path, record, step, weights, optimizer, metadata } = checkpoint;
