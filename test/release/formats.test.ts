@@ -70,6 +70,9 @@ describe.each(KINDS)('$kind shards and a $model run of version 1', (entry) => {
       'inspect(weights)': await millrace('inspect', 'weights.safetensors'),
       ...(kind === 'games' && { report: await millrace('report', 'run', '--out', 'report.html') }),
     };
-    expectPromisesKept(`json-${kind}`, Object.entries(printed).flatMap(([name, value]) => keysOf(value, name)));
+    expectPromisesKept(
+      `json-${kind}`,
+      Object.entries(printed).flatMap(([name, value]) => keysOf(value, name)),
+    );
   });
 });

@@ -44,15 +44,11 @@ const GPU_BACKENDS = [
   { name: 'webgpu', mayBeThere: mayHaveWebGpu, open: openWebGpu },
 ];
 
-export async function useNativeBackend(
-  variant: Variant,
-  threads: number,
-  poisonFreed = false,
-): Promise<void> {
+export async function useNativeBackend(variant: Variant, threads: number, isStrict = false): Promise<void> {
   const name = `millrace-${variant}`;
   const addon = loadVariant(variant);
   if (!tf.findBackendFactory(name)) {
-    tf.registerBackend(name, () => new NativeBackend(addon, poisonFreed));
+    tf.registerBackend(name, () => new NativeBackend(addon, isStrict));
     registerNativeKernels(name);
   }
   addon.setThreads(threads);
