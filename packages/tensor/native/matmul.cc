@@ -16,7 +16,7 @@ constexpr Index kBlockRows = 264, kBlockDepth = 256, kDeepestBlock = 320;
 // A b of up to this many floats is packed whole instead, and a streams past it.
 constexpr Index kSmallB = 65536;
 // A c of up to this many floats is summed by groups of k, each a step at a time.
-constexpr Index kSmallC = 32768, kGroupDepth = 512, kMostGroups = 16, kStepDepth = 64;
+constexpr Index kSmallC = 32768, kGroupDepth = 256, kMostGroups = 16, kStepDepth = 64;
 // Up to this many columns, a row-major a is read where it lies.
 constexpr Index kWorthInterleaving = 64;
 
@@ -105,10 +105,12 @@ Strips interleave(const Product& p) {
 bool needsInterleaving(const Product& p) { return p.a.columnStride != 1 || p.aRowSums; }
 
 // A product whose a fits the second-level cache. Each panel of b is packed just before its use.
-void multiplyBlock(const Product& p, Matrix b) {
+// `nextDepth` more columns of a follow.
+void multiplyBlock(const Product& p, Matrix b, Index nextDepth) {
   alignas(64) float panel[kDeepestBlock * kPanel];
   Strips a = needsInterleaving(p) || p.n > kWorthInterleaving ? interleave(p) : inPlace(p.a);
   const Index strips = divideUp(p.m, kTileRows);
+  Prefetcher nextBlock(p.a.from(0, p.k), p.m, nextDepth, tilesOf(p.m, p.n));
   for (Index column = 0; column < p.n; column += kPanel) {
     packPanel(b.from(0, column), p.k, std::min(kPanel, p.n - column), panel);
     // After the last panel comes the first of the next slice of k. Asking for memory past the end does no harm.
@@ -121,6 +123,7 @@ void multiplyBlock(const Product& p, Matrix b) {
         __builtin_prefetch(nextTile + i * p.cStride + kPanel - 1, 1);
       }
       nextPanel.turn();
+      nextBlock.turn();
       multiplyTileAt(p, row, column, a.at(row), panel);
     }
   }
@@ -136,9 +139,7 @@ Product rectangleOf(Product p, Index top, Index bottom, Index left, Index right)
   return p;
 }
 
-// Calls body(slice of the product, its rows of b) for slices of k.
-template <class Body>
-void inDepths(const Product& whole, Matrix b, const Body& body) {
+void multiplyInDepths(const Product& whole, Matrix b) {
   // Slices of equal depth, but for row sums: they are added up slice by slice, so the depth decides their bits.
   Index slices = std::max<Index>(1, divideUp(whole.k, kDeepestBlock));
   Index step = whole.aRowSums ? kBlockDepth : divideUp(whole.k, slices * kLanes) * kLanes;
@@ -149,7 +150,7 @@ void inDepths(const Product& whole, Matrix b, const Body& body) {
     slice.a = whole.a.from(0, depth);
     slice.accumulate = whole.accumulate || depth > 0;
     slice.relu = whole.relu && depth + slice.k == whole.k;
-    body(slice, b.from(depth, 0));
+    multiplyBlock(slice, b.from(depth, 0), std::min(step, whole.k - depth - slice.k));
   } while ((depth += step) < whole.k);
 }
 
@@ -168,7 +169,7 @@ void multiplyBySmall(const Product& p, Matrix b) {
 // A small layer's weight gradient over many rows. Cutting c would have each thread read all of a or of b, which
 // other cores wrote. So groups of rows have sums of their own: their number, and so every bit, depends on k alone.
 bool isDeep(const Product& p, Matrix b) {
-  return p.a.rowStride == 1 && b.columnStride == 1 && p.k >= 4 * kGroupDepth && p.m * p.n <= kSmallC &&
+  return p.a.rowStride == 1 && b.columnStride == 1 && p.k >= 2 * kGroupDepth && p.m * p.n <= kSmallC &&
          p.cStride == p.n && !p.bias && !p.accumulate && !p.relu && !p.aRowSums;
 }
 
@@ -218,7 +219,7 @@ void multiply(const Product& product, Matrix b) {
       if (top == bottom || left == right) continue;
       Product rectangle = rectangleOf(product, top, bottom, left, right);
       if (isSmall) multiplyBySmall(rectangle, b.from(0, left));
-      else inDepths(rectangle, b.from(0, left), multiplyBlock);
+      else multiplyInDepths(rectangle, b.from(0, left));
     }
   });
 }

@@ -13,7 +13,7 @@ import { trainingBenchmarks } from './training.js';
 import { wholeRuns } from './whole-runs.js';
 
 /** Those that run when none is named. */
-const SPEED: Benchmarks = { ...trainingBenchmarks, matmul, convert, ...manners };
+const SPEED: Benchmarks = { ...trainingBenchmarks, convert, ...manners, matmul };
 const BENCHMARKS: Benchmarks = { ...SPEED, ...memoryBenchmarks, ...wholeRuns, ...rankBenchmarks };
 
 const { values, positionals } = parseArgs({

@@ -5,10 +5,10 @@ import { type Args, cached, median, Missing, ROOT, runJson } from './harness.js'
 
 const PEERS = join(ROOT, 'tools', 'peers');
 
-export function runPython<Result>(script: string, args: Args, env: NodeJS.ProcessEnv = {}): Result {
+export function pythonCommand(script: string, args: Args): [program: string, args: string[]] {
   const python = process.env.MILLRACE_PYTHON;
   if (!python) throw new Missing('For PyTorch, run: export MILLRACE_PYTHON=$(tools/setup-python.sh)');
-  return runJson<Result>(python, [join(PEERS, script), ...args], env);
+  return [python, [join(PEERS, script), ...args.map(String)]];
 }
 
 /** Float32 operations, and bytes read from memory, in a second. */

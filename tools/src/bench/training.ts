@@ -1,8 +1,16 @@
 // Training speed: the real command on real shards, in turns with PyTorch at its defaults and at its best.
 import { statSync } from 'node:fs';
 import { dataShareIn } from './data-share.js';
-import { type Benchmarks, type BenchOptions, fresh, median, millraceWith, onlySteps } from './harness.js';
-import { machinePeak, ratioOf, row, runPython } from './peer.js';
+import {
+  type Benchmarks,
+  type BenchOptions,
+  fresh,
+  median,
+  millraceWith,
+  onlySteps,
+  runJson,
+} from './harness.js';
+import { machinePeak, pythonCommand, ratioOf, row } from './peer.js';
 import { type Workload, WORKLOADS } from './workloads.js';
 
 /** With these, glibc keeps the memory that PyTorch frees, and spares it the page faults. */
@@ -23,7 +31,10 @@ function measure(name: string, workload: Workload, { threads, turns }: BenchOpti
   const [peers, args] = [[name, ...alsoBeside], workload.args()];
   const fewerThreads = Array.from({ length: Math.ceil(Math.log2(threads)) }, (_, i) => 2 ** i);
   const peer = (form: string, count: number, env?: NodeJS.ProcessEnv): Peer =>
-    runPython('pytorch_peer.py', [form, '--threads', count, '--seconds', PEER_SECONDS], env);
+    runJson<Peer>(
+      ...pythonCommand('pytorch_peer.py', [form, '--threads', count, '--seconds', PEER_SECONDS]),
+      env,
+    );
   const train = (
     ...nodeFlags: string[]
   ): ReturnType<typeof millraceWith<{ per_second: number; weights: string }>> =>
