@@ -3,7 +3,7 @@
 import { type DenseBatch, type Random, UserError } from '@millrace/core';
 import { sliceDense } from '@millrace/core/internal';
 import { linear, meanSquaredError } from '@millrace/tensor';
-import { addScaled, dropoutFrom, layerNormGelu } from '@millrace/tensor/internal';
+import { addScaled, dropoutFrom, layerNormGelu, sumOfUnitRows } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { constant, initialParameters, normal, type Parameter, uniform } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
@@ -82,7 +82,7 @@ export class EmbeddingConverter implements Model<DenseBatch> {
     const pairOf = (name: string): tf.Variable[] =>
       ['weight', 'bias'].map((part) => this.parameters.get(`${name}.${part}`) as tf.Variable);
     return tf.tidy(() => {
-      const input = tf.tensor2d(unitRows(sources, sourceWidth), [sources.length / sourceWidth, sourceWidth]);
+      const input = sumOfUnitRows([tf.tensor2d(sources, [sources.length / sourceWidth, sourceWidth])], false);
       let output = input;
       for (const { name, norm, isLast, outputs } of layersOf(this.config)) {
         const [weight, bias] = pairOf(name);
