@@ -9,6 +9,9 @@ import { basename, join } from 'node:path';
 
 const run = (command) => execSync(command, { stdio: ['ignore', process.stderr, process.stderr] });
 
+// `npx millrace` in a checkout links it, which runs this too.
+if (process.env.npm_command === 'exec' && existsSync('bundle')) process.exit();
+
 if (!existsSync(join('node_modules', 'typescript')))
   run(
     'npm ci --global=false --location=project --prefix=. --install-links=false --include=dev --ignore-scripts',
