@@ -1,5 +1,6 @@
 // One training run from top to bottom: the start, the trainer with its reporters, and a last evaluation.
 import { dirname, join, resolve } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import type { Ranks } from '@millrace/core';
 import { agreeOn } from '@millrace/core/internal';
 import type { Evaluation } from '@millrace/eval';
@@ -102,6 +103,8 @@ export function trainModel(name: string, flags: TrainFlags): Promise<Outcome | u
 }
 
 export async function run(name: string, flags: TrainFlags): Promise<void> {
+  // V8 counts each batch's arrays against its small heap, and would collect all of it every second.
+  setFlagsFromString('--heap-growing-percent=200');
   const outcome = await trainModel(name, flags);
   if (outcome) printResult(flags, outcome.result, outcome.text);
 }
