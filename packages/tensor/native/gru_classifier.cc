@@ -42,7 +42,8 @@ class Pass {
     slice.gather(gru.input, gru.inputWidth, input);
     layers.clear();
     for (Index layer = 0; layer < L; layer++) {
-      layers.push_back({layer ? layers.back().states : input, states.from(0, layer * H), Table::of(rows, 4 * H, arena)});
+      const Table below = layer ? layers.back().states : input;
+      layers.push_back({below, states.from(0, layer * H), Table::of(rows, 4 * H, arena)});
       forwards[layer].run(slice, layers[layer]);
     }
     multiplyPanels({rows, F, W, states.matrix(), hidden.data, hidden.stride, net.hiddenBias, false, true}, toHidden);
@@ -105,7 +106,9 @@ class Pass {
 
 double GruClassifier::parameterCount() const {
   double count = (double(gru.layers.size()) * gru.hidden + 1) * units + (units + 1.0) * classes;
-  for (size_t layer = 0; layer < gru.layers.size(); layer++) count += 3.0 * gru.hidden * (gru.widthInto(layer) + gru.hidden + 2);
+  for (size_t layer = 0; layer < gru.layers.size(); layer++) {
+    count += 3.0 * gru.hidden * (gru.widthInto(layer) + gru.hidden + 2);
+  }
   return count;
 }
 

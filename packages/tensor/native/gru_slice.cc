@@ -17,7 +17,9 @@ void sumColumns(Table table, Index rows, Index width, float* sums) {
   Index row = 0;
   for (; row + 4 <= rows; row += 4) {
     const float *a = table.row(row), *b = table.row(row + 1), *c = table.row(row + 2), *d = table.row(row + 3);
-    eachVector(0, width, [=](auto at) { at.put(sums, at.get(sums) + ((at.get(a) + at.get(b)) + (at.get(c) + at.get(d)))); });
+    eachVector(0, width, [=](auto at) {
+      at.put(sums, at.get(sums) + ((at.get(a) + at.get(b)) + (at.get(c) + at.get(d))));
+    });
   }
   for (; row < rows; row++) eachVector(0, width, [=](auto at) { at.put(sums, at.get(sums) + at.get(table.row(row))); });
 }
@@ -38,7 +40,9 @@ Slice::Slice(const Gru& gru, Index index, Index count) {
   batchRows.reserve(rows);
   stepStarts_.push_back(0);
   for (int32_t step = 0; Index(batchRows.size()) < rows; step++) {
-    for (auto at = sequences.begin(); at < sequences.end() && step < -at->first; at++) batchRows.push_back(at->second + step);
+    for (auto at = sequences.begin(); at < sequences.end() && step < -at->first; at++) {
+      batchRows.push_back(at->second + step);
+    }
     stepStarts_.push_back(batchRows.size());
   }
 }
@@ -71,7 +75,8 @@ void LayerForward::run(const Slice& slice, const LayerRows& rows) const {
   const Index H = hidden_;
   const Table gates = rows.gates, states = rows.states;
   eachInputGate(H, [&](Index column, Index, Index count) {
-    multiplyPanels({slice.rows, count, inputWidth_, rows.input.matrix(), gates.data + column, gates.stride, biases_ + column},
+    const Matrix input = rows.input.matrix();
+    multiplyPanels({slice.rows, count, inputWidth_, input, gates.data + column, gates.stride, biases_ + column},
                    inputWeights_[column > 0]);
   });
   for (Index step = 0; step < slice.steps(); step++) {
@@ -82,7 +87,8 @@ void LayerForward::run(const Slice& slice, const LayerRows& rows) const {
       eachVector(3 * H, 4 * H, [=, to = here.row(row), from = biases_](auto at) { at.put(to, at.get(from)); });
     }
     // The first state is zero.
-    if (step) multiplyPanels({running, 3 * H, H, before.matrix(), here.data + H, here.stride, nullptr, true}, hiddenWeight_);
+    const Product fromState{running, 3 * H, H, before.matrix(), here.data + H, here.stride, nullptr, true};
+    if (step) multiplyPanels(fromState, hiddenWeight_);
     for (Index row = 0; row < running; row++) {
       eachVector(H, 3 * H, [g = here.row(row)](auto at) { at.put(g, sigmoid(at.get(g))); });
     }
@@ -119,8 +125,8 @@ void LayerBackward::run(const Slice& slice, const LayerRows& rows, Table gradien
         at.put(slot, h);
       });
     }
-    if (step == 0) break;
-    multiplyPanels({running, H, 3 * H, here.from(0, H).matrix(), carried.data, carried.stride, nullptr, true}, hiddenWeight_);
+    const Product toState{running, H, 3 * H, here.from(0, H).matrix(), carried.data, carried.stride, nullptr, true};
+    if (step) multiplyPanels(toState, hiddenWeight_);
   }
 }
 

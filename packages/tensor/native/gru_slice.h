@@ -16,7 +16,9 @@ struct Table {
   Index stride;
 
   static Index strideFor(Index width) { return (divideUp(width, kLine) | 1) * kLine; }
-  static Table of(Index rows, Index width, Arena& arena) { return {arena.take(rows * strideFor(width)), strideFor(width)}; }
+  static Table of(Index rows, Index width, Arena& arena) {
+    return {arena.take(rows * strideFor(width)), strideFor(width)};
+  }
 
   float* row(Index at) const { return data + at * stride; }
   Table from(Index top, Index left = 0) const { return {row(top) + left, stride}; }

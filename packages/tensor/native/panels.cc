@@ -64,7 +64,8 @@ constexpr void (*kTiles[kTileRows][2])(const Tile&) = {
 void multiplyRaggedTile(const Tile& tile, Index rows, Index columns) {
   float buffer[kTileRows * kPanel];
   for (Index row = 0; tile.start && row < rows; row++) {
-    eachVector(0, columns, [&](auto at) { store(buffer + row * kPanel + at.at, at.get(tile.start + row * tile.startStride)); });
+    const float* start = tile.start + row * tile.startStride;
+    eachVector(0, columns, [&](auto at) { store(buffer + row * kPanel + at.at, at.get(start)); });
   }
   kTiles[rows - 1][columns > kLanes]({tile.k, tile.a, tile.panel, tile.panelStride, tile.start ? buffer : nullptr,
                                       kPanel, buffer, kPanel, tile.relu, tile.leak});
@@ -87,7 +88,9 @@ inline __attribute__((always_inline)) void tileAt(const Product& p, Index row, I
 }
 
 // A tile of one or two rows takes as long as one of four, so the last two strips share their rows.
-Index stripRows(Index left) { return left <= kTileRows ? left : left < 2 * kTileRows - 2 ? divideUp(left, 2) : kTileRows; }
+Index stripRows(Index left) {
+  return left <= kTileRows ? left : left < 2 * kTileRows - 2 ? divideUp(left, 2) : kTileRows;
+}
 
 }  // namespace
 
@@ -118,7 +121,8 @@ Panels pack(Matrix b, Index k, Index n, float* room) {
 void multiplyTileAt(const Product& p, Index row, Index column, Matrix a, const float* panel) {
   const Index rows = std::min(kTileRows, p.m - row);
   // With constant strides, the loop needs fewer instructions.
-  if (a.rowStride == 1 && a.columnStride == kTileRows) tileAt(p, row, rows, column, {a.data, 1, kTileRows}, panel, kPanel);
+  const bool isInterleaved = a.rowStride == 1 && a.columnStride == kTileRows;
+  if (isInterleaved) tileAt(p, row, rows, column, {a.data, 1, kTileRows}, panel, kPanel);
   else tileAt(p, row, rows, column, a, panel, kPanel);
 }
 

@@ -93,7 +93,9 @@ struct Whole {
 struct Tail {
   Index at, count;
 #ifdef __AVX2__
-  __m256i mask() const { return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)); }
+  __m256i mask() const {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+  }
   Vec get(const float* array, float filler = 0) const {
     return _mm256_blendv_ps(splat(filler), _mm256_maskload_ps(array + at, mask()), Vec(mask()));
   }

@@ -1,4 +1,4 @@
-// The one thread pool. Kernels split their outputs, never a sum, so results do not depend on thread count.
+// The one thread pool. A sum is split by its shapes alone, so results do not depend on the number of threads.
 #pragma once
 
 #include <algorithm>
