@@ -1,7 +1,7 @@
 // Durable writes and checked reads, for everything that must survive a kill or a power cut.
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { constants, createReadStream, existsSync } from 'node:fs';
+import { access, mkdir, open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { atPath, codeOf, UserError } from './errors.js';
 
@@ -20,6 +20,18 @@ export async function syncFolder(path: string): Promise<void> {
   if (process.platform === 'win32') return;
   const folder = await open(path);
   await folder.sync().finally(() => folder.close());
+}
+
+/** Creates a folder and those above it. On a read-only disk, `mkdir` alone would say that there is no such folder. */
+export async function makeFolder(path: string): Promise<void> {
+  try {
+    await mkdir(path, { recursive: true });
+  } catch (error) {
+    let nearest = path;
+    while (!existsSync(nearest) && nearest !== dirname(nearest)) nearest = dirname(nearest);
+    if (codeOf(error) === 'ENOENT') await access(nearest, constants.W_OK);
+    throw error;
+  }
 }
 
 /** Where a file or folder is written before it takes its name. */

@@ -3,13 +3,13 @@
 // it lives as long as its file keeps being touched.
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, readlinkSync, rmSync, utimes } from 'node:fs';
-import { mkdir, readdir, rm, stat } from 'node:fs/promises';
+import { readdir, rm, stat } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { codeOf, UserError } from './errors.js';
-import { readJson, unlessMissing, writeDurably } from './files.js';
+import { atPath, codeOf, UserError } from './errors.js';
+import { makeFolder, readJson, unlessMissing, writeDurably } from './files.js';
 
 const TOUCH_EVERY_MS = 1000;
 const SILENT_FOR_MS = 10_000;
@@ -76,7 +76,7 @@ export async function lockFolder(folder: string): Promise<FolderLock> {
     pid: process.pid,
     started: startOf(process.pid) ?? '',
   };
-  await mkdir(claims, { recursive: true });
+  await makeFolder(claims);
   const touching = setInterval(() => utimes(path, new Date(), new Date(), () => {}), TOUCH_EVERY_MS).unref();
   const release = (): void => {
     clearInterval(touching);
@@ -96,7 +96,7 @@ export async function lockFolder(folder: string): Promise<FolderLock> {
     }
   } catch (error) {
     release();
-    throw error;
+    throw atPath(error, folder);
   }
   return {
     release,

@@ -2,6 +2,7 @@
 export { atPath, codeOf, messageOf } from './errors.js';
 export {
   asBuffer,
+  makeFolder,
   parseJson,
   partialPath,
   readJson,

@@ -91,6 +91,12 @@ test.each(['float32.npy', 'fortran.npy', 'lists.parquet'])('%s', (name) =>
   ),
 );
 
+test('a .npy shape that is no list of numbers', async () => {
+  const bytes = Buffer.from(fixture('pairs/float32.npy').toString('latin1').replace(/\((\d), /, '(1 $1,'), 'latin1');
+  const path = saved('a.npy', bytes);
+  await expect(openVectors({ path, name: 'a' }, { side: 'source' })).rejects.toThrow('its header cannot be read');
+});
+
 test('an edge list', () =>
   expectToSurviveDamage('# a graph\nsource,relation,target\na,"r, 1",b\nb,s,c\n', (bytes) =>
     drain(

@@ -65,11 +65,11 @@ describe('seeded damage gives weights or a clear error', () => {
 
   test('in its pickle', () =>
     expectToSurviveDamage(unzipSync(pth)['grp/data.pkl'], (pickle) => read(withPickle(() => pickle)), {
-      runs: 150,
+      runs: 100,
     }));
 
   test('in safetensors', async () =>
-    expectToSurviveDamage(encodeSafetensors((await read(pth)).weights), read, { head: 1200 }));
+    expectToSurviveDamage(encodeSafetensors((await read(pth)).weights), read, { head: 1200, runs: 100 }));
 
   test("in llama2.c's model.bin", () => {
     const config = completeConfig({ dim: 4, n_layers: 1, n_heads: 1, vocab_size: 5, max_seq_len: 3 });

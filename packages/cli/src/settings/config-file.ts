@@ -5,9 +5,8 @@ import { UserError } from '@millrace/core';
 import { isTree, messageOf, readText, type Tree } from '@millrace/core/internal';
 import ini from 'ini';
 import { parse as parseToml, TomlError } from 'smol-toml';
-import { parse as parseYaml, YAMLParseError } from 'yaml';
+import { isScalar, LineCounter, parse as parseYaml, parseDocument, visit, YAMLParseError } from 'yaml';
 
-/** The YAML parser compares each key of a table with all before it, which a larger file would make slow. */
 const MAX_BYTES = 2 ** 18;
 const MAX_NESTING = 32;
 
@@ -40,10 +39,28 @@ function parseIni(text: string): unknown {
   );
 }
 
+/** The library's own check for repeated keys compares each with all before it. */
+function parseYamlFile(text: string): unknown {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { merge: true, uniqueKeys: false, lineCounter });
+  if (document.errors.length > 0) throw document.errors[0];
+  visit(document, {
+    Map(_, { items }) {
+      const seen = new Set<unknown>();
+      for (const key of items.map((item) => item.key).filter(isScalar)) {
+        if (seen.has(key.value))
+          throw new Error(`line ${lineCounter.linePos(key.range?.[0] ?? 0).line} gives ${key.toString()} a second time`);
+        seen.add(key.value);
+      }
+    },
+  });
+  return document.toJS();
+}
+
 const PARSERS: Record<string, ((text: string) => unknown) | undefined> = {
   '.toml': (text) => parseToml(text),
-  '.yaml': (text) => parseYaml(text, { merge: true, logLevel: 'error' }) as unknown,
-  '.yml': (text) => PARSERS['.yaml']?.(text),
+  '.yaml': parseYamlFile,
+  '.yml': parseYamlFile,
   '.json': (text) => JSON.parse(text) as unknown,
   '.ini': parseIni,
 };

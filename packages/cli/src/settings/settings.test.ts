@@ -87,6 +87,7 @@ test.each([
   ],
   [{ config: file('a.toml', `a = ${'['.repeat(20_000)}`) }, 'deeper than the limit of 32'],
   [{ config: file('a.ini', `[${'a.'.repeat(20_000)}a]\nb=1`) }, 'deeper than the limit of 32'],
+  [{ config: file('a.yaml', 'train:\n  steps: 1\ntrain:\n  epochs: 2') }, 'line 3 gives train a second time'],
   [{ set: ['seed'] }, 'key=value'],
   [{ preset: 'toString' }, 'has the presets mortal'],
   [{ config: file('a.toml', '[train]\nsteps = ') }, 'a.toml, line 2'],

@@ -1,5 +1,5 @@
-import { mkdir } from 'node:fs/promises';
 import { fromPull } from '@millrace/core';
+import { makeFolder } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import { onWorkers } from '../worker-pool.js';
 import type { SampleTask } from './worker.js';
@@ -24,7 +24,7 @@ export function sampleGames({
   threads,
 }: SampleGamesOptions): Observable<number> {
   return fromPull(async function* (): AsyncGenerator<SampleTask> {
-    await mkdir(out, { recursive: true });
+    await makeFolder(out);
     for (let from = 0; from < count; from += GAMES_PER_TASK) {
       yield { out, seed, tiles, from, to: Math.min(count, from + GAMES_PER_TASK) };
     }

@@ -1,8 +1,9 @@
 // A simulated polypharmacy graph in SNAP's layout. Each drug acts on one pathway of genes, and each side effect
 // arises between certain pairs of pathways, so there is more to learn than the drugs' degrees.
-import { mkdir, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fromPull, randomFor } from '@millrace/core';
+import { makeFolder } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import type { SampleOptions } from '../conversion/request.js';
 
@@ -58,7 +59,7 @@ export function sampleGraph({ out, count, seed = 0 }: SampleOptions): Observable
         ),
       ],
     };
-    await mkdir(out, { recursive: true });
+    await makeFolder(out);
     for (const [name, lines] of Object.entries(tables))
       await writeFile(join(out, `simulated-${name}.csv`), `${lines.flat().join('\n')}\n`);
     yield count;

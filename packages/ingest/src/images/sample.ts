@@ -1,7 +1,8 @@
 // Simulated images: a light shape of random size and place on a noisy ground, in a folder for each shape.
-import { mkdir, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fromPull, randomFor } from '@millrace/core';
+import { makeFolder } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import type { SampleOptions } from '../conversion/request.js';
 
@@ -29,7 +30,7 @@ export function sampleImages({ out, count, seed = 0 }: SampleOptions): Observabl
         return random.below(100) + (Math.max(Math.abs(x), Math.abs(y)) < 1 && isInside(x, y) ? 150 : 0);
       });
       const image = sharp(pixels, { raw: { width: SIDE, height: SIDE, channels: 1 } });
-      await mkdir(join(out, name), { recursive: true });
+      await makeFolder(join(out, name));
       await writeFile(
         join(out, name, `simulated-${index}.png`),
         await image.toColourspace('b-w').png().toBuffer(),

@@ -33,16 +33,25 @@ export interface DelimitedRows {
   readonly separator: string;
 }
 
-/** The text in pieces of at least the sample's size. */
-async function* piecesOf({ source, bytes }: TextSource): AsyncGenerator<{ text: string; isLast: boolean }> {
+async function* piecesOf({ source, bytes }: TextSource, atLeast: () => number): AsyncGenerator<{ text: string; isLast: boolean }> {
   const content = unpacked(source, bytes ?? createReadStream(source));
   let text = '';
   for await (const more of textOf(source, content, 'Save it as "CSV UTF-8", or convert it with iconv')) {
-    if ((text += more).length < SAMPLE.characters) continue;
+    if ((text += more).length < atLeast()) continue;
     yield { text, isLast: false };
     text = '';
   }
   yield { text: `${text}\n`, isLast: true };
+}
+
+/** Normalising sorts a letter's accents in quadratic time. Looking at every 250th place finds a pile of 750. */
+function hasPileOfAccents(text: string): boolean {
+  const pile = /\p{M}{501}/uy;
+  for (let at = 0; at < text.length; at += 250) {
+    pile.lastIndex = at;
+    if (pile.test(text)) return true;
+  }
+  return false;
 }
 
 type Parse = (text: string, separator: string, isWhole: boolean) => Papaparse.ParseResult<string[]>;
@@ -94,7 +103,11 @@ export async function* readDelimited(
   let [line, rest] = [1, ''];
   const fault = (cause: string): UserError => new UserError(`${input.source}, line ${line}: ${cause}.`);
 
-  for await (const piece of piecesOf(input)) {
+  // An unfinished row is parsed again with each piece, so the pieces grow with it.
+  const wanted = (): number => Math.max(SAMPLE.characters, Math.min(rest.length, MAX_ROW_LENGTH - rest.length));
+  for await (const piece of piecesOf(input, wanted)) {
+    if (hasPileOfAccents(piece.text))
+      throw new UserError(`${input.source} has more than the limit of 500 accents on one letter.`);
     // An accent may be stored with its letter or after it, and both must make the same id or class.
     let text = (rest + piece.text).normalize();
     if (separator === undefined) {

@@ -88,7 +88,7 @@ export async function findFiles(
 ): Promise<FoundFile[]> {
   const files: FoundFile[] = [];
   // One file or folder names nothing twice.
-  const listed = inputs.length > 1 || !existsSync(inputs[0]) ? new KeySet() : undefined;
+  const listed = inputs.length > 1 || !inputs.every((input) => existsSync(input)) ? new KeySet() : undefined;
   const walking = new Set<string>();
   let found = 0;
 

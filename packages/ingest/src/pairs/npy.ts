@@ -49,6 +49,7 @@ export async function openNpy(
 
   const { parse } = await import('npyjs');
   const { shape, fortranOrder } = parse(Uint8Array.from(header).buffer);
+  if (!shape.every(Number.isSafeInteger)) throw damaged;
   // Stacked outputs of a network keep axes of length 1, as in [rows, 1, width] or [rows, width, 1, 1].
   const [rows, ...rest] = shape.length === 1 ? [1, ...shape] : shape;
   if (shape.length === 0 || rest.filter((length) => length !== 1).length > 1)

@@ -1,10 +1,9 @@
 // Simulated pairs: two made-up embedders look at the same hidden factors, one of them through a bend that no
 // linear map follows.
-import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { fromPull, type Random, randomFor } from '@millrace/core';
-import { asBuffer, rowsPerBlock, type Side, SIDES, writeDurably } from '@millrace/core/internal';
+import { asBuffer, makeFolder, rowsPerBlock, type Side, SIDES, writeDurably } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import type { SampleOptions } from '../conversion/request.js';
 import { npyHeader } from './npy.js';
@@ -44,7 +43,7 @@ function* simulated(
 /** Writes simulated-source.npy and simulated-target.npy, and emits how many pairs are written so far. */
 export function samplePairs(options: SamplePairsOptions): Observable<number> {
   return fromPull(async function* () {
-    await mkdir(options.out, { recursive: true });
+    await makeFolder(options.out);
     for (const side of SIDES)
       await writeDurably(join(options.out, `simulated-${side}.npy`), Readable.from(simulated(side, options)));
     yield options.count;

@@ -1,9 +1,8 @@
 // A simulated table of plants, with numbers, a text column and gaps. Its classes overlap a little.
-import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { fromPull, randomFor } from '@millrace/core';
-import { writeDurably } from '@millrace/core/internal';
+import { makeFolder, writeDurably } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import type { SampleOptions } from '../conversion/request.js';
 
@@ -25,7 +24,7 @@ function plant(seed: number, row: number): string {
 /** Writes `simulated-plants.csv`, and emits how many rows it has. */
 export function sampleTable({ out, count, seed = 0 }: SampleOptions): Observable<number> {
   return fromPull(async function* () {
-    await mkdir(out, { recursive: true });
+    await makeFolder(out);
     function* lines(): Generator<string> {
       yield `height_cm,leaf_cm,seed_g,soil,${SAMPLE_LABEL}\n`;
       for (let from = 0; from < count; from += 1000)

@@ -1,7 +1,8 @@
 // Simulated stories from a small grammar. A story keeps its names and things, which a model must learn to look back for.
-import { mkdir, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fromPull, randomFor } from '@millrace/core';
+import { makeFolder } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import type { SampleOptions } from '../conversion/request.js';
 
@@ -40,7 +41,7 @@ function story(seed: number, index: number): string {
 /** Writes `count` simulated stories as one file of JSON Lines, and emits how many are written so far. */
 export function sampleStories({ out, count, seed = 0 }: SampleOptions): Observable<number> {
   return fromPull(async function* () {
-    await mkdir(out, { recursive: true });
+    await makeFolder(out);
     for (let from = 0; from < count; from += STORIES_PER_CHUNK) {
       const length = Math.min(STORIES_PER_CHUNK, count - from);
       const lines = Array.from({ length }, (_, i) => `${JSON.stringify({ text: story(seed, from + i) })}\n`);

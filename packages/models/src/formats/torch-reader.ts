@@ -1,6 +1,5 @@
 // Reads what torch.save writes: a zip of a pickle and its tensors' storages. The pickle can name only the few
 // constructors listed here, each of which makes plain data; any other name makes a blank. Nothing from the file runs.
-import { buffer } from 'node:stream/consumers';
 import { crc32 } from 'node:zlib';
 import pickleparser from 'pickleparser';
 import yauzl from 'yauzl';
@@ -68,7 +67,7 @@ async function unzip(bytes: Buffer, spend: (size: number) => void): Promise<Map<
   });
   for await (const entry of zip.eachEntry()) {
     spend(entry.uncompressedSize);
-    const content = await buffer(await zip.openReadStreamPromise(entry));
+    const content = Buffer.concat((await (await zip.openReadStreamPromise(entry)).toArray()) as Buffer[]);
     // PyTorch can be told to write 0 in place of checksums.
     if (entry.crc32 !== 0 && entry.crc32 !== crc32(content))
       throw new Error(`the checksum of ${entry.fileName} in it is wrong`);
