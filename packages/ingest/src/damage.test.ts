@@ -92,9 +92,16 @@ test.each(['float32.npy', 'fortran.npy', 'lists.parquet'])('%s', (name) =>
 );
 
 test('a .npy shape that is no list of numbers', async () => {
-  const bytes = Buffer.from(fixture('pairs/float32.npy').toString('latin1').replace(/\((\d), /, '(1 $1,'), 'latin1');
+  const bytes = Buffer.from(
+    fixture('pairs/float32.npy')
+      .toString('latin1')
+      .replace(/\((\d), /, '(1 $1,'),
+    'latin1',
+  );
   const path = saved('a.npy', bytes);
-  await expect(openVectors({ path, name: 'a' }, { side: 'source' })).rejects.toThrow('its header cannot be read');
+  await expect(openVectors({ path, name: 'a' }, { side: 'source' })).rejects.toThrow(
+    'its header cannot be read',
+  );
 });
 
 test('an edge list', () =>

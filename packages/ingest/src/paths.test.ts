@@ -14,13 +14,16 @@ test.each([
   ['Pairs', 'Pairs', 20],
   ['Table', 'Table', 30],
   ['Images', 'Images', 8],
-])('%s convert from a pattern under an odd name, and leave their folder alone', async (kind, sample, count) => {
-  const [raw, out] = ['raw [1] (é) {a,b} 牌譜', "out #2 %20 данные's"].map((name) => join(scratch(), name));
-  await lastValueFrom(internal[`sample${sample}`]({ out: raw, count, threads: 1 }));
-  const before = readdirSync(raw, { recursive: true });
-  const options = { inputs: [join(raw, '*')], out, label: 'species', threads: 1 };
-  const { manifest } = await lastValueFrom(ingest[`convert${kind}`](options));
-  const [group] = (await openShards(out)).split('val').rowGroups;
-  expect([(await group.read()).numRows > 0, manifest.skipped]).toEqual([true, {}]);
-  expect(readdirSync(raw, { recursive: true })).toEqual(before);
-});
+])(
+  '%s convert from a pattern under an odd name, and leave their folder alone',
+  async (kind, sample, count) => {
+    const [raw, out] = ['raw [1] (é) {a,b} 牌譜', "out #2 %20 данные's"].map((name) => join(scratch(), name));
+    await lastValueFrom(internal[`sample${sample}`]({ out: raw, count, threads: 1 }));
+    const before = readdirSync(raw, { recursive: true });
+    const options = { inputs: [join(raw, '*')], out, label: 'species', threads: 1 };
+    const { manifest } = await lastValueFrom(ingest[`convert${kind}`](options));
+    const [group] = (await openShards(out)).split('val').rowGroups;
+    expect([(await group.read()).numRows > 0, manifest.skipped]).toEqual([true, {}]);
+    expect(readdirSync(raw, { recursive: true })).toEqual(before);
+  },
+);

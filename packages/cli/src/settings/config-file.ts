@@ -49,7 +49,9 @@ function parseYamlFile(text: string): unknown {
       const seen = new Set<unknown>();
       for (const key of items.map((item) => item.key).filter(isScalar)) {
         if (seen.has(key.value))
-          throw new Error(`line ${lineCounter.linePos(key.range?.[0] ?? 0).line} gives ${key.toString()} a second time`);
+          throw new Error(
+            `line ${lineCounter.linePos(key.range?.[0] ?? 0).line} gives ${key.toString()} a second time`,
+          );
         seen.add(key.value);
       }
     },

@@ -30,7 +30,12 @@ export function gamesToArrow(games: readonly FlatGame[]): RecordBatch {
   const child = fixedLists(rounds, ROUND_WIDTH);
   return new RecordBatch({
     source: texts(games.map((game) => game.source)),
-    rounds: makeData({ type: new List(new Field('item', child.type)), length: games.length, valueOffsets: offsets, child }),
+    rounds: makeData({
+      type: new List(new Field('item', child.type)),
+      length: games.length,
+      valueOffsets: offsets,
+      child,
+    }),
     final_scores: fixedLists(finalScores, SEATS),
     rank_by_player: fixedLists(ranks, SEATS),
   });

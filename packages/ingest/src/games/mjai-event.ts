@@ -143,7 +143,7 @@ function plainEvent(bytes: Uint8Array, at: number, end: number): MjaiEvent | und
       else if (key === KYOKU) kyoku = last.number;
       else if (key === HONBA) honba = last.number;
       else if (key === KYOTAKU) kyotaku = last.number;
-      else oya = last.number;
+      else if (key === OYA) oya = last.number;
     }
   } while (at !== FAILED && bytes[at] === COMMA);
   if (at !== end - 1 || bytes[at] !== CLOSE_OBJECT) return undefined;

@@ -250,7 +250,7 @@ describe('bad input', () => {
 test('ids that were taken for numbers are restored, and those that are lost are reported', async () => {
   const graphOf = (rows) => convert({ 'a.csv': `source,target\n${rows}` }, { valShare: 0, testShare: 0 });
   const clean = await graphOf('29785,6714\n12,29785\n6714,12\n');
-  const saved = await graphOf('"29,785",6714.0\n12,29785.0\n5,NaN\n"6,714",12.0\n1.23457E+11,12.0\n');
+  const saved = await graphOf('"29,785",6714.0\n12,29785.0\n5,NaN\n"6,714",1.200000000000000000e+01\n1.23457E+11,12.0\n');
   expect(saved.graph).toEqual(clean.graph);
   expect(saved.skipped).toEqual({ corrupt: 2 });
   await expect(graphOf('1.23457E+11,12\n')).rejects.toThrow('line 2: the id 1.23457E+11 has been rounded');

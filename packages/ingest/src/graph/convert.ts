@@ -96,7 +96,7 @@ async function* collect(
   let [good, ragged, firstProblem] = [0, 0, ''];
   const misread = (): UserError =>
     new UserError(
-      `${firstProblem}, and ${ragged - 1} more rows do not fit. Check the file's separators and quotes.`,
+      `${firstProblem}, and ${ragged - 1} more rows do not fit. Check the file's separators, quotes and ids.`,
     );
   function onRagged(line: number, detail: string): void {
     firstProblem ||= `${source}, line ${line}: ${detail}`;

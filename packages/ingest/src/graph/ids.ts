@@ -1,7 +1,7 @@
 // Ids that have been through a spreadsheet or pandas, which take them for numbers.
 
-/** 6714.0, as pandas writes a column that has a gap, or 6,714 and 6 714. */
-const WHOLE_NUMBER = /^(\d+\.0+|\d{1,3}([, \u00a0\u202f]\d{3})*)$/;
+/** 6714.0, as pandas writes a column that has a gap; 6,714 or 6 714; or what `np.savetxt` makes of it. */
+const WHOLE_NUMBER = /^(\d+\.0+|\d{1,3}([, \u00a0\u202f]\d{3})*|\d\.\d{18}e\+(0\d|1[0-4]))$/;
 const LOST = /^(#[A-Z\d/]+[!?]|#?N\/A|n\/a|NaN|\d\.\d+E\+\d+)$/;
 
 /** Why a cell is no id, if it is none. */
@@ -18,4 +18,7 @@ export function areFormatted(ids: readonly string[]): boolean {
   return ids.every((id) => WHOLE_NUMBER.test(id)) && ids.some((id) => /\D/.test(id));
 }
 
-export const unformatted = (id: string): string => (WHOLE_NUMBER.test(id) ? id.replace(/\.0+$|\D/g, '') : id);
+export function unformatted(id: string): string {
+  if (!WHOLE_NUMBER.test(id)) return id;
+  return id.includes('e') ? String(Number(id)) : id.replace(/\.0+$|\D/g, '');
+}

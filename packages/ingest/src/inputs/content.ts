@@ -18,7 +18,7 @@ export async function* unpacked(
   try {
     const first = await chunks.next();
     if (first.done) return;
-    const whole = (async function* (): AsyncGenerator<Uint8Array> {
+    const whole = (async function* (): AsyncGenerator<Uint8Array, void> {
       yield first.value;
       yield* { [Symbol.asyncIterator]: () => chunks };
     })();

@@ -33,7 +33,10 @@ export interface DelimitedRows {
   readonly separator: string;
 }
 
-async function* piecesOf({ source, bytes }: TextSource, atLeast: () => number): AsyncGenerator<{ text: string; isLast: boolean }> {
+async function* piecesOf(
+  { source, bytes }: TextSource,
+  atLeast: () => number,
+): AsyncGenerator<{ text: string; isLast: boolean }> {
   const content = unpacked(source, bytes ?? createReadStream(source));
   let text = '';
   for await (const more of textOf(source, content, 'Save it as "CSV UTF-8", or convert it with iconv')) {
@@ -104,7 +107,8 @@ export async function* readDelimited(
   const fault = (cause: string): UserError => new UserError(`${input.source}, line ${line}: ${cause}.`);
 
   // An unfinished row is parsed again with each piece, so the pieces grow with it.
-  const wanted = (): number => Math.max(SAMPLE.characters, Math.min(rest.length, MAX_ROW_LENGTH - rest.length));
+  const wanted = (): number =>
+    Math.max(SAMPLE.characters, Math.min(rest.length, MAX_ROW_LENGTH - rest.length));
   for await (const piece of piecesOf(input, wanted)) {
     if (hasPileOfAccents(piece.text))
       throw new UserError(`${input.source} has more than the limit of 500 accents on one letter.`);

@@ -33,7 +33,7 @@ export const looseName = (name: string): string =>
 /** The cells up to the last that holds something. */
 export const extentOf = (row: readonly unknown[]): number => row.findLastIndex((cell) => cell !== '') + 1;
 
-export const filledIn = (row: readonly unknown[]): number =>
+const filledIn = (row: readonly unknown[]): number =>
   row.reduce<number>((filled, cell) => filled + Number(cell !== ''), 0);
 
 export const isSameRow = (a: readonly unknown[], b: readonly unknown[]): boolean =>

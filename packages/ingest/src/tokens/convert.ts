@@ -11,7 +11,7 @@ import { streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
 import { onWorkers } from '../worker-pool.js';
 import { readBin } from './bins.js';
-import { chooseSources, type Source, type Sources } from './sources.js';
+import { chooseSources, type Source, type ChosenSources } from './sources.js';
 import { type Piece, readJsonLines, readPlainText, type TextOptions } from './text.js';
 import { type Ids, TokenSink } from './token-sink.js';
 import { MAX_TOKENIZER_BYTES, readTokenizer, tokenizerIn } from './tokenizers/find.js';
@@ -40,7 +40,7 @@ interface Chunk {
 
 async function* chunksOf(
   files: readonly SourceFile[],
-  { used }: Sources,
+  { used }: ChosenSources,
   options: TextOptions,
 ): AsyncGenerator<Chunk> {
   let index = 0;
@@ -79,7 +79,7 @@ async function* chunksOf(
 async function* fill(
   writer: ShardWriter,
   files: readonly SourceFile[],
-  sources: Sources,
+  sources: ChosenSources,
   options: ConvertTokensOptions,
   given?: Tokenizer,
 ): AsyncGenerator<{ items: number; bytes: number }> {

@@ -8,7 +8,7 @@ import { isDocumentation } from '../inputs/list-files.js';
 import { type InputStream, streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
 
-export const VOCABULARY_FILE = 'meta.pkl';
+const VOCABULARY_FILE = 'meta.pkl';
 
 export interface Source {
   readonly name: string;
@@ -16,7 +16,7 @@ export interface Source {
   split: Split;
 }
 
-export interface Sources {
+export interface ChosenSources {
   /** By their place among all the inputs' streams. */
   readonly used: ReadonlyMap<number, Source>;
   readonly skipped: readonly Skipped[];
@@ -54,7 +54,7 @@ export async function chooseSources(
   files: readonly SourceFile[],
   options: ConvertOptions,
   onVocabulary: (stream: InputStream<SourceFile>) => Promise<void>,
-): Promise<Sources> {
+): Promise<ChosenSources> {
   const named = new Set(
     [options.inputs, options.val ?? [], options.test ?? []].flat().map((path) => normalize(path)),
   );
