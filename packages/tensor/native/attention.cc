@@ -28,18 +28,18 @@ inline Vec powerOfTwo(Vec x) {
 }
 
 // Calls finish(row, v, sum) for each vector of a b, where a[row, i] is at row * rowStep + i * depthStep.
-template <int Rows, int Vectors, class Finish>
+template <int Rows, int Vectors, class Vector = Vec, class Finish>
 inline void multiplyInto(Index rows, Index depth, const float* a, Index rowStep, Index depthStep, const float* b,
                          Index bStep, Finish finish) {
   for (Index top = 0; top < rows; top += Rows) {
-    Vec sums[Rows][Vectors] = {};
+    Vector sums[Rows][Vectors] = {};
     const float *left = a + top * rowStep, *right = b;
 #pragma GCC unroll 2
     for (Index i = depth; i > 0; i--, left += depthStep, right += bStep) {
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; row++) {
-        Vec factor = splat(left[row * rowStep]);
-        for (int v = 0; v < Vectors; v++) sums[row][v] += factor * load(right + v * kLanes);
+        Vector factor = left[row * rowStep] - Vector{};
+        for (int v = 0; v < Vectors; v++) sums[row][v] += factor * load<Vector>(right + v * kLanes);
       }
     }
 #pragma GCC unroll 8
@@ -51,7 +51,11 @@ inline void multiplyInto(Index rows, Index depth, const float* a, Index rowStep,
 }
 
 inline float* cell(float* block, Index row, int v) { return block + row * kBlock + v * kLanes; }
-inline void addTo(float* at, Vec value) { store(at, load(at) + value); }
+
+template <class Vector>
+inline void addTo(float* at, Vector value) {
+  store(at, load<Vector>(at) + value);
+}
 
 // One key head of one sequence, in a thread's own memory. P is the padded width.
 class KeyHead {
@@ -230,11 +234,15 @@ class KeyHead {
   // total [rows, P] += chunk [rows, kBlock] times block [kBlock, P].
   void addTimesRows(const float* chunk, Index rows, const float* block, float* total) const {
     const Index step = padded;
-    for (Index column = 0; column < step; column += kBlock) {
-      auto add = [=](Index row, int v, Vec sum) { addTo(total + row * step + column + v * kLanes, sum); };
-      if (column + kBlock <= step) multiplyInto<4, 2>(rows, kBlock, chunk, kBlock, 1, block + column, step, add);
-      else multiplyInto<8, 1>(rows, kBlock, chunk, kBlock, 1, block + column, step, add);
+    Index column = 0;
+    auto add = [&](Index row, int v, auto sum) { addTo(total + row * step + column + v * kLanes, sum); };
+    for (; column + kBlock <= step; column += kBlock) {
+      multiplyInto<4, 2>(rows, kBlock, chunk, kBlock, 1, block + column, step, add);
     }
+    for (; kLanes > kShortLanes && column + kLanes <= step; column += kLanes) {
+      multiplyInto<8, 1>(rows, kBlock, chunk, kBlock, 1, block + column, step, add);
+    }
+    if (column < step) multiplyInto<8, 1, ShortVec>(rows, kBlock, chunk, kBlock, 1, block + column, step, add);
   }
 
   const Attention a;

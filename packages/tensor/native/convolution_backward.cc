@@ -59,7 +59,9 @@ AddTerms adderOf(Index vectors) {
 
 // A bit for each lane of a comparison's result.
 inline unsigned laneBits(Vec mask) {
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(__m512i(mask));
+#elif defined(__AVX2__)
   return _mm256_movemask_ps(mask);
 #elif defined(__SSE2__)
   return _mm_movemask_ps(mask);

@@ -68,6 +68,7 @@ inline void sumRows(const RowSum& s, const Keeps& keeps) {
   Index column = 0;
   for (; column + 8 * kLanes <= s.width; column += 8 * kLanes) sumColumns<8>(s, column, keeps);
   for (; column + 4 * kLanes <= s.width; column += 4 * kLanes) sumColumns<4>(s, column, keeps);
+  for (; column + 2 * kLanes <= s.width; column += 2 * kLanes) sumColumns<2>(s, column, keeps);
   eachVector(column, s.width, [&](auto at) {
     Vec sum{};
     for (const int32_t* entry = s.first; entry < s.last; entry++) {

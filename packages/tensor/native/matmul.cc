@@ -38,16 +38,16 @@ constexpr Index kAtOnce = 4;
 void sumStrips(const Product& p, const float* packed, Index stride) {
   const Index strips = divideUp(p.m, kTileRows);
   for (Index first = 0; first < strips; first += kAtOnce) {
-    Vec totals[kAtOnce][kMoved / kLanes] = {};
+    ShortVec totals[kAtOnce][kMoved / kShortLanes] = {};
     for (Index column = 0; column < p.k; column++) {
       for (Index i = 0; i < kAtOnce; i++) {
         const float* from = packed + std::min(first + i, strips - 1) * stride + column * kTileRows;
-        for (Index v = 0; v < kMoved / kLanes; v++) totals[i][v] += load(from + v * kLanes);
+        for (Index v = 0; v < kMoved / kShortLanes; v++) totals[i][v] += load<ShortVec>(from + v * kShortLanes);
       }
     }
     for (Index row = first * kTileRows; row < std::min(p.m, (first + kAtOnce) * kTileRows); row++) {
       Index lane = row % kTileRows;
-      float total = totals[row / kTileRows - first][lane / kLanes][lane % kLanes];
+      float total = totals[row / kTileRows - first][lane / kShortLanes][lane % kShortLanes];
       p.aRowSums[row] = (p.accumulate ? p.aRowSums[row] : 0) + total;
     }
   }
@@ -66,7 +66,7 @@ Strips interleave(const Product& p) {
   const bool isTransposed = a.rowStride == 1 && a.columnStride >= kMoved;
   const Index readableRows = isTransposed ? m + kMoved - 1 : a.columnStride == 1 ? m : 0;
   const Index wholeStrips = readableRows >= kMoved ? (readableRows - kMoved) / kTileRows + 1 : 0;
-  const Index wholeColumns = isTransposed ? std::max<Index>(0, k - 1) : k / kLanes * kLanes;
+  const Index wholeColumns = isTransposed ? std::max<Index>(0, k - 1) : k / kShortLanes * kShortLanes;
   if (isTransposed) {
     for (Index first = 0; first < wholeColumns; first += kAtOnce) {
       const Index columns = std::min(kAtOnce, wholeColumns - first);
@@ -75,17 +75,17 @@ Strips interleave(const Product& p) {
         float* to = packed + strip * stride + first * kTileRows;
         for (Index column = 0; column < columns; column++, from += a.columnStride, to += kTileRows) {
           if (strip % 2 == 0) __builtin_prefetch(from + 2 * kAtOnce * a.columnStride);
-          for (Index v = 0; v < kMoved; v += kLanes) store(to + v, load(from + v));
+          for (Index v = 0; v < kMoved; v += kShortLanes) store(to + v, load<ShortVec>(from + v));
         }
       }
     }
   } else {
     for (Index strip = 0; strip < wholeStrips; strip++) {
-      for (Index column = 0; column < wholeColumns; column += kLanes) {
+      for (Index column = 0; column < wholeColumns; column += kShortLanes) {
         const float* from = a.from(strip * kTileRows, column).data;
         float* to = packed + strip * stride + column * kTileRows;
         for (Index row = kMoved; row < kMoved + kTileRows; row++) __builtin_prefetch(from + row * a.rowStride);
-        for (Index v = kMoved - kLanes; v >= 0; v -= kLanes) {
+        for (Index v = kMoved - kShortLanes; v >= 0; v -= kShortLanes) {
           transposeSquare<kTileRows>(from + v * a.rowStride, a.rowStride, to + v);
         }
       }

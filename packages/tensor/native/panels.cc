@@ -101,9 +101,10 @@ void packPanel(Matrix b, Index k, Index columns, float* panel) {
   } else if (b.columnStride == 1) {
     for (; row < k; row++) std::memcpy(panel + row * kPanel, b.from(row, 0).data, kPanel * sizeof(float));
   } else {
-    for (; row + kLanes <= k; row += kLanes) {
-      transposeSquare<kPanel>(b.from(row, 0).data, b.columnStride, panel + row * kPanel);
-      transposeSquare<kPanel>(b.from(row, kLanes).data, b.columnStride, panel + row * kPanel + kLanes);
+    for (; row + kShortLanes <= k; row += kShortLanes) {
+      for (Index column = 0; column < kPanel; column += kShortLanes) {
+        transposeSquare<kPanel>(b.from(row, column).data, b.columnStride, panel + row * kPanel + column);
+      }
     }
   }
   for (; row < k; row++) {

@@ -1,4 +1,4 @@
-// One vector type for every kernel: 8 lanes under AVX2, 4 elsewhere (SSE2, NEON).
+// One vector type for every kernel: 16 lanes under AVX-512, 8 under AVX2, 4 elsewhere (SSE2, NEON).
 #pragma once
 
 #include <cstddef>
@@ -17,7 +17,9 @@ namespace millrace {
 
 using Index = std::ptrdiff_t;
 
-#ifdef __AVX2__
+#if defined(__AVX512F__)
+constexpr Index kLanes = 16;
+#elif defined(__AVX2__)
 constexpr Index kLanes = 8;
 #else
 constexpr Index kLanes = 4;
@@ -28,30 +30,45 @@ constexpr Index kLine = 16;  // floats in a cache line
 using Vec = float __attribute__((vector_size(kLanes * sizeof(float))));
 using Bits = uint32_t __attribute__((vector_size(sizeof(Vec))));
 
+// For things that are only 8 floats wide, such as a small attention head.
+constexpr Index kShortLanes = kLanes < 8 ? kLanes : 8;
+using ShortVec = float __attribute__((vector_size(kShortLanes * sizeof(float))));
+
 constexpr Index divideUp(Index value, Index by) { return (value + by - 1) / by; }
 
 inline Vec splat(float value) { return value - Vec{}; }
 
-inline Vec load(const float* from) {
-  Vec value;
+template <class Vector = Vec>
+inline Vector load(const float* from) {
+  Vector value;
   std::memcpy(&value, from, sizeof value);
   return value;
 }
 
-inline void store(float* to, Vec value) { std::memcpy(to, &value, sizeof value); }
+template <class Vector>
+inline void store(float* to, Vector value) {
+  static_assert(sizeof value == sizeof(Vec) || sizeof value == sizeof(ShortVec));
+  std::memcpy(to, &value, sizeof value);
+}
 
 // Both keep a NaN in `value`, so that a diverged run shows in its loss.
 inline Vec atLeast(Vec value, Vec floor) { return value < floor ? floor : value; }
 inline Vec atMost(Vec value, Vec ceiling) { return value > ceiling ? ceiling : value; }
 
 inline float sumLanes(Vec value) {
+  ShortVec folded;
+  for (Index lane = 0; lane < kShortLanes; lane++) {
+    folded[lane] = kLanes > kShortLanes ? value[lane] + value[kLanes - kShortLanes + lane] : value[lane];
+  }
   float total = 0;
-  for (Index lane = 0; lane < kLanes; lane++) total += value[lane];
+  for (Index lane = 0; lane < kShortLanes; lane++) total += folded[lane];
   return total;
 }
 
 inline Vec squareRoot(Vec value) {
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+  return _mm512_maskz_sqrt_ps(0xffff, value);  // GCC 12 warns of the form without a mask
+#elif defined(__AVX2__)
   return _mm256_sqrt_ps(value);
 #elif defined(__SSE2__)
   return _mm_sqrt_ps(value);
@@ -92,7 +109,12 @@ struct Whole {
 
 struct Tail {
   Index at, count;
-#ifdef __AVX2__
+#if defined(__AVX512F__)
+  __mmask16 mask() const { return (1u << count) - 1; }
+  Vec get(const float* array, float filler = 0) const { return _mm512_mask_loadu_ps(splat(filler), mask(), array + at); }
+  void put(float* array, Vec value) const { _mm512_mask_storeu_ps(array + at, mask(), value); }
+  Vec only(Vec value) const { return _mm512_maskz_mov_ps(mask(), value); }
+#elif defined(__AVX2__)
   __m256i mask() const {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
   }

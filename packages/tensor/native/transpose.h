@@ -4,7 +4,7 @@
 
 namespace millrace {
 
-// Turns a square of kLanes rows into kLanes rows that lie ToStride apart, written in order.
+// Turns a square of kShortLanes rows into as many that lie ToStride apart, written in order.
 template <Index ToStride>
 inline void transposeSquare(const float* from, Index stride, float* to) {
 #ifdef __AVX2__
@@ -22,8 +22,8 @@ inline void transposeSquare(const float* from, Index stride, float* to) {
     store(to + (half + 3) * ToStride, _mm256_shuffle_ps(high01, high23, 0xee));
   }
 #else
-  for (Index i = 0; i < kLanes; i++) {
-    for (Index j = 0; j < kLanes; j++) to[i * ToStride + j] = from[j * stride + i];
+  for (Index i = 0; i < kShortLanes; i++) {
+    for (Index j = 0; j < kShortLanes; j++) to[i * ToStride + j] = from[j * stride + i];
   }
 #endif
 }

@@ -1,14 +1,17 @@
 // An addon of its own that tells which variant of the kernels this x86 processor runs, so that only that one is built.
 #include <node_api.h>
 
-static napi_value hasAvx2(napi_env env, napi_callback_info) {
-  napi_value result = nullptr;
-  napi_get_boolean(env, __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"), &result);
-  return result;
+// The features are those of VARIANT_FLAGS in src/native/compile.ts.
+static const char* fastestVariant() {
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return "baseline";
+  const bool isWide =
+      __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  return isWide ? "avx512" : "avx2";
 }
 
 NAPI_MODULE_INIT() {
-  napi_property_descriptor method{"hasAvx2", nullptr, hasAvx2, nullptr, nullptr, nullptr, napi_enumerable, nullptr};
-  napi_define_properties(env, exports, 1, &method);
+  napi_value fastest = nullptr;
+  napi_create_string_utf8(env, fastestVariant(), NAPI_AUTO_LENGTH, &fastest);
+  napi_set_named_property(env, exports, "fastest", fastest);
   return exports;
 }

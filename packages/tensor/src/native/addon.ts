@@ -1,5 +1,5 @@
-// Finds and loads the C++ kernels. Each variant is a file of its own, so that no AVX2 instruction can reach a
-// processor without it.
+// Finds and loads the C++ kernels. Each variant is a file of its own, so that no instruction can reach a
+// processor that lacks it.
 import { createHash } from 'node:crypto';
 import { accessSync, constants, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -12,10 +12,11 @@ export interface Addon {
   setThreads(count: number): void;
 }
 
-export type Variant = 'baseline' | 'avx2';
+export type Variant = 'baseline' | 'avx2' | 'avx512';
 
 /** Those of this architecture, fastest first. */
-export const VARIANTS: readonly Variant[] = process.arch === 'x64' ? ['avx2', 'baseline'] : ['baseline'];
+export const VARIANTS: readonly Variant[] =
+  process.arch === 'x64' ? ['avx512', 'avx2', 'baseline'] : ['baseline'];
 
 export const SOURCES = fileURLToPath(new URL('../../native', import.meta.url));
 const OWN_FOLDER = join(dirname(SOURCES), 'build');
@@ -55,10 +56,9 @@ export const loadVariant = (variant: Variant): Addon =>
 /** The variants that this processor runs, fastest first. Until the probe is built, only the baseline is known to. */
 export function runnableVariants(): readonly Variant[] {
   const path = addonPath('probe');
-  const probe = existsSync(path)
-    ? (createRequire(import.meta.url)(path) as { hasAvx2(): boolean })
-    : undefined;
-  return probe?.hasAvx2() ? VARIANTS : ['baseline'];
+  if (!existsSync(path)) return ['baseline'];
+  const { fastest } = createRequire(import.meta.url)(path) as { fastest: Variant };
+  return VARIANTS.slice(VARIANTS.indexOf(fastest));
 }
 
 /** Those of them that are built. */

@@ -14,7 +14,11 @@ import {
 import { isCurrent, make, stampOf, type Target, words } from './compiler.js';
 import { usableCores } from './cores.js';
 
-const VARIANT_FLAGS: Record<Variant, string[]> = { baseline: [], avx2: ['-mavx2', '-mfma'] };
+const VARIANT_FLAGS: Record<Variant, string[]> = {
+  baseline: [],
+  avx2: words('-mavx2 -mfma'),
+  avx512: words('-mavx512f -mavx512dq -mavx512vl -mfma'),
+};
 // Node supplies the N-API symbols. The pool's threads outlive a worker that unloads the addon.
 const LINK_FLAGS = words(
   process.platform === 'darwin' ? '-shared -undefined dynamic_lookup' : '-shared -Wl,-z,nodelete',
@@ -104,8 +108,11 @@ async function takeTurn(folder: string): Promise<() => void> {
   };
 }
 
-/** Compiles `variants`, or else the fastest that this processor runs. `onStart` precedes the long part. */
-export async function compileKernels(variants?: readonly Variant[], onStart?: () => void): Promise<void> {
+/** Compiles what `choose` picks from the variants that this processor runs. `onStart` precedes the long part. */
+export async function compileKernels(
+  choose = (runnable: readonly Variant[]): readonly Variant[] => runnable.slice(0, 1),
+  onStart?: () => void,
+): Promise<void> {
   const folder = outputFolder();
   const release = await takeTurn(folder);
   try {
@@ -115,7 +122,7 @@ export async function compileKernels(variants?: readonly Variant[], onStart?: ()
       await make({ output, flags: LINK_FLAGS, inputs: [join(SOURCES, probe)], content: expanded(probe) });
     }
     onStart?.();
-    for (const variant of variants ?? runnableVariants().slice(0, 1)) await compileVariant(variant, folder);
+    for (const variant of choose(runnableVariants())) await compileVariant(variant, folder);
   } finally {
     release();
   }
