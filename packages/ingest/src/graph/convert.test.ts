@@ -250,10 +250,16 @@ describe('bad input', () => {
 test('ids that were taken for numbers are restored, and those that are lost are reported', async () => {
   const graphOf = (rows) => convert({ 'a.csv': `source,target\n${rows}` }, { valShare: 0, testShare: 0 });
   const clean = await graphOf('29785,6714\n12,29785\n6714,12\n');
-  const saved = await graphOf('"29,785",6714.0\n12,29785.0\n5,NaN\n"6,714",1.200000000000000000e+01\n1.23457E+11,12.0\n');
+  const saved = await graphOf(
+    '"29,785",6714.0\n12,29785.0\n5,NaN\n"6,714",1.200000000000000000e+01\n1.23457E+11,12.0\n',
+  );
   expect(saved.graph).toEqual(clean.graph);
   expect(saved.skipped).toEqual({ corrupt: 2 });
   await expect(graphOf('1.23457E+11,12\n')).rejects.toThrow('line 2: the id 1.23457E+11 has been rounded');
+  const sorted = Array.from({ length: 20_000 }, (_, i) =>
+    [Math.floor(i / 16), (i * 7) % 1250].map((id) => `"${id.toLocaleString('en')}"`).join(),
+  );
+  expect((await graphOf(sorted.join('\n'))).graph.types[0].ids).toHaveLength(1250);
   expect((await graphOf('250,250.0\n250.01,250.1\n')).graph.types[0].ids).toHaveLength(4);
 });
 

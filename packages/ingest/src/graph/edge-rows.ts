@@ -1,6 +1,6 @@
 // The rows of an edge table that fit its layout. The others are reported with their lines.
 import { readDelimited, type TextSource } from '../inputs/delimited.js';
-import { areFormatted, unformatted, whyNoId } from './ids.js';
+import { areWholeNumbers, unformatted, whyNoId } from './ids.js';
 import { type Head, isComment, type Layout, plain, withoutTrailingBlanks } from './layouts.js';
 
 export interface EdgeRows {
@@ -29,7 +29,7 @@ export async function* edgeRows(
 ): AsyncGenerator<EdgeRows> {
   let layout: Layout | undefined;
   let header: readonly string[] = [];
-  let formatted: number[] | undefined;
+  let numeric: number[] | undefined;
   for await (const piece of readDelimited(input, { spaces: true })) {
     if (!layout && piece.rows.every(isComment)) continue;
     const first = layout ? 0 : (layout = locate({ ...piece, source: input.source })).headerAt + 1;
@@ -48,8 +48,9 @@ export async function* edgeRows(
         lines.push(piece.lines[i]);
       }
     }
-    formatted ??= [rowAt, columnAt].filter((at) => areFormatted(rows.map((row) => row[at])));
-    for (const at of formatted) for (const row of rows) row[at] = unformatted(row[at]);
+    if (rows.length > 0)
+      numeric ??= [rowAt, columnAt].filter((at) => areWholeNumbers(rows.map((row) => row[at])));
+    for (const at of numeric ?? []) for (const row of rows) row[at] = unformatted(row[at]);
     yield { layout, rows, lines };
   }
 }

@@ -1,7 +1,7 @@
 // Ids that have been through a spreadsheet or pandas, which take them for numbers.
 
-/** 6714.0, as pandas writes a column that has a gap; 6,714 or 6 714; or what `np.savetxt` makes of it. */
-const WHOLE_NUMBER = /^(\d+\.0+|\d{1,3}([, \u00a0\u202f]\d{3})*|\d\.\d{18}e\+(0\d|1[0-4]))$/;
+/** 6714; 6714.0, as pandas writes a column that has a gap; 6,714 or 6 714; or what `np.savetxt` makes of it. */
+const WHOLE_NUMBER = /^(\d+(\.0+)?|\d{1,3}([, \u00a0\u202f]\d{3})*|\d\.\d{18}e\+(0\d|1[0-4]))$/;
 const LOST = /^(#[A-Z\d/]+[!?]|#?N\/A|n\/a|NaN|\d\.\d+E\+\d+)$/;
 
 /** Why a cell is no id, if it is none. */
@@ -13,10 +13,7 @@ export function whyNoId(cell: string): string | undefined {
     : `an id is missing (${cell})`;
 }
 
-/** Whether a column's ids are all whole numbers, and not all written plainly. */
-export function areFormatted(ids: readonly string[]): boolean {
-  return ids.every((id) => WHOLE_NUMBER.test(id)) && ids.some((id) => /\D/.test(id));
-}
+export const areWholeNumbers = (ids: readonly string[]): boolean => ids.every((id) => WHOLE_NUMBER.test(id));
 
 export function unformatted(id: string): string {
   if (!WHOLE_NUMBER.test(id)) return id;
