@@ -4,6 +4,7 @@ import { folderOf, scratch } from '#support/scratch.js';
 import { lastValueFrom } from 'rxjs';
 import sharp from 'sharp';
 import { expect, test } from 'vitest';
+import { placeImages } from '../images/folders.js';
 import { convertGraph, convertImages, convertPairs, convertTable } from '../index.js';
 import { npyHeader } from '../internal.js';
 import { splitsByName } from './named-splits.js';
@@ -17,6 +18,14 @@ test.each([
   ['a.csv Testset.csv iris_test_final.csv dev2.csv', '- test test val'],
   ['latest.csv contest.csv évaluation.csv train_test.csv', '- - - -'],
   ['blood_test.csv urine_test.csv', '- -'],
+  ['ab_test_train.bin ab_test_val.bin ab_test_test.bin', 'train val test'],
+  ['train_delays_train.csv train_delays_val.csv', 'train val'],
+  ['blood_test.csv blood_test_val.csv', '- val'],
+  ['train_1.bin train_2.bin', 'train train'],
+  ['train.txt dev_test.txt', 'train test'],
+  ['essay.txt web-dev-notes.md unit_testing_guide.txt', '- - -'],
+  ['cora_train_edges.txt cora_test_edges.txt', 'train test'],
+  ['test/training_report.txt train/how_to_test_soil.txt train/val.txt', 'test train val'],
   ['train/blood_test.csv test/blood_test.csv', 'train test'],
   ['test/data/a.csv test/data/val/b.csv', '- val'],
   ['home/dev/data/a.csv mnt/b.csv', '- -'],
@@ -84,6 +93,17 @@ test('folders of images keep their splits when each is an input, and share no pi
   expect((await manifestOf(convertImages, { inputs, valShare: 0 })).rows).toEqual(rows);
   const named = folderOf(files, join(scratch(), 'training data'));
   expect((await manifestOf(convertImages, { inputs: [named], valShare: 0 })).rows).toEqual(rows);
+});
+
+test('a class with train in its name and folders of its own is no split', () => {
+  const images = ['beach/1', 'forest/1', 'train_station/in/1', 'train_station/out/1'].map(
+    (name) => `p/${name}.jpg`,
+  );
+  for (const inputs of [['p'], ['p/beach', 'p/forest', 'p/train_station']]) {
+    const placed = placeImages(images, inputs, 'train');
+    expect(images.slice(0, 2).map((image) => placed.get(image)?.label)).toEqual(['beach', 'forest']);
+    expect(placed.size).toBe(4);
+  }
 });
 
 test('vectors after --val leave the folder that trains', async () => {

@@ -8,14 +8,54 @@ import type { SourceFile } from './sources.js';
 const SPLIT_WORD =
   /(?<!\p{L})(?:(?<train>train(?:ing)?)|(?<test>test(?:ing)?)|val(?:id(?:ation)?)?|dev)(?:set|data|images)?(?!\p{L})/giu;
 
-/** The split that the name of a file or folder says. One that says several, as `train_test` does, says none. */
-export function splitInName(name: string): Split | undefined {
-  const [first, ...others] = new Set(
-    Array.from(name.matchAll(SPLIT_WORD), ({ groups }): Split =>
-      groups?.train ? 'train' : groups?.test ? 'test' : 'val',
-    ),
+const splitWords = (name: string): Split[] =>
+  Array.from(name.matchAll(SPLIT_WORD), ({ groups }) =>
+    groups?.train ? 'train' : groups?.test ? 'test' : 'val',
   );
-  return others.length === 0 ? first : undefined;
+
+/** `dev_test` is held out either way, but `train_test` says nothing. */
+const splitOfWords = (words: readonly Split[]): Split | undefined =>
+  words.includes('train') && words.some((word) => word !== 'train') ? undefined : words.at(-1);
+
+/** The split that the name of a file or folder says. */
+export const splitInName = (name: string): Split | undefined => splitOfWords(splitWords(name));
+
+const hasLetters = (text: string): boolean => /\p{L}/u.test(text);
+
+/** Whether nothing follows the name's split word but a number or a word for data, unlike in `train_station`. */
+export const endsInSplit = (name: string): boolean =>
+  !hasLetters(
+    name
+      .replace(SPLIT_WORD, '/')
+      .split('/')
+      .at(-1)
+      ?.replace(/set|data|images/gi, '') ?? '',
+  );
+
+/** Prose is named after its subject, as `how_to_test_soil.txt` is. */
+function mayBeSubject(name: string): boolean {
+  const [, stem] = /^(.*)\.(txt|text|md)(\.gz)?$/i.exec(name) ?? [];
+  return (
+    Boolean(stem) && !endsInSplit(stem) && hasLetters(stem.slice(0, Math.max(0, stem.search(SPLIT_WORD))))
+  );
+}
+
+/** What files' own names say, when they are seen together. */
+function splitsOfFiles(names: readonly string[]): (Split | undefined)[] {
+  const said = names.map(splitWords);
+  // A word that all have is the data set's, as in `blood_test_val.csv`. But train_1 and train_2 both train.
+  const shared = said
+    .at(0)
+    ?.find((word) => said.every((own) => own.includes(word) && (word !== 'train' || own.length > 1)));
+  if (shared) for (const own of said) own.splice(own.indexOf(shared), 1);
+  const splits = said.map(splitOfWords);
+  // Names that differ in their split word alone show that it is meant.
+  const families = names.map((name) => name.replace(SPLIT_WORD, '').replace(/\P{L}/gu, ''));
+  const inFamily = new Map(families.map((family) => [family, new Set<Split | undefined>()]));
+  families.forEach((family, i) => inFamily.get(family)?.add(splits[i]));
+  return splits.map((split, i) =>
+    mayBeSubject(names[i]) && inFamily.get(families[i])?.size === 1 ? undefined : split,
+  );
 }
 
 /** The paths' parts, without the folders that all of them share, which say nothing about any one. */
@@ -32,7 +72,7 @@ export function ownParts(paths: readonly string[]): string[][] {
 function splitOfFolders(folders: readonly string[]): Split | undefined {
   const saying = folders.filter(splitInName);
   return splitInName(
-    saying.findLast((name) => !/\p{L}/u.test(name.replace(SPLIT_WORD, ''))) ?? saying.at(0) ?? '',
+    saying.findLast((name) => !hasLetters(name.replace(SPLIT_WORD, ''))) ?? saying.at(0) ?? '',
   );
 }
 
@@ -43,12 +83,16 @@ function splitOfFolders(folders: readonly string[]): Split | undefined {
 export function splitsByName(paths: readonly string[], { arePhotos = false } = {}): (Split | undefined)[] {
   const parts = ownParts(paths);
   let byFolder = parts.map((own) => splitOfFolders(own.slice(0, -1)));
+  const hasTrainingFolder = byFolder.includes('train');
   // With no folder for training, a word far up the path is taken for chance.
-  if (!byFolder.includes('train'))
+  if (!hasTrainingFolder)
     byFolder = parts.map((own) => (arePhotos ? undefined : splitInName(own.at(-2) ?? '')));
+  const isHeldByFolder = (i: number): boolean => hasTrainingFolder && (byFolder[i] ?? 'train') !== 'train';
   const byFile = arePhotos
     ? byFolder
-    : parts.map((own, i) => splitInName(own[own.length - 1]) ?? byFolder[i]);
+    : splitsOfFiles(parts.map((own) => own[own.length - 1])).map((split, i) =>
+        !split || (split === 'train' && isHeldByFolder(i)) ? byFolder[i] : split,
+      );
   const trains = (splits: (Split | undefined)[]): boolean =>
     splits.some((split = 'train') => split === 'train');
   return [byFile, byFolder].find(trains) ?? paths.map(() => undefined);

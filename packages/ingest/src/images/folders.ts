@@ -1,7 +1,7 @@
 // An image's class and split, from the folders that it lies in.
 import { basename, resolve, sep } from 'node:path';
 import type { Split } from '@millrace/core';
-import { splitInName } from '../conversion/named-splits.js';
+import { endsInSplit, splitInName } from '../conversion/named-splits.js';
 
 export interface Placed {
   readonly label: string;
@@ -38,6 +38,15 @@ function unwrapped(folder: Folder): Folder {
 const isUnlabelled = (folder: Folder): boolean =>
   holdsImages(folder) && (splitOf(folder) !== undefined || /^(images|unknown)$/i.test(folder.name));
 
+/** A `train` that holds images is a class of vehicles, and `train_station` is a class unless another split is there. */
+function areSplits(folders: readonly Folder[]): boolean {
+  const hasHeldOut = folders.some((each) => (splitOf(each) ?? 'train') !== 'train');
+  return folders.some(
+    (each) =>
+      splitOf(each) === 'train' && !holdsImages(unwrapped(each)) && (hasHeldOut || endsInSplit(each.name)),
+  );
+}
+
 /** Images beside the folders of classes or splits get no place. */
 function* places(top: Folder, split: Split, maySplit: boolean): Generator<[string, Placed]> {
   const folder = unwrapped(top);
@@ -45,8 +54,7 @@ function* places(top: Folder, split: Split, maySplit: boolean): Generator<[strin
   const inClass = (own: Folder): [string, Placed][] =>
     allImages(own).map((image) => [image, { label: own.name, split }]);
   if (holdsImages(folder)) return yield* inClass(folder);
-  // A folder "train" that holds images, not classes, is a class of vehicles.
-  if (!maySplit || !below.some((each) => splitOf(each) === 'train' && !holdsImages(unwrapped(each)))) {
+  if (!maySplit || !areSplits(below)) {
     for (const each of below) yield* inClass(each);
     return;
   }
@@ -82,13 +90,11 @@ export function placeImages(
     folder.images.push(source);
   }
   // As a shell expands photos/*, the folders of the splits may each be an input.
-  const namedSplit = (top: string): Split | undefined => splitOf(folderNamed(basename(top)));
-  const areSplits =
-    split === 'train' &&
-    [...trees].some(([top, tree]) => namedSplit(top) === 'train' && !holdsImages(unwrapped(tree)));
+  const named = [...trees].map(([top, tree]) => ({ ...tree, name: folderNamed(basename(top)).name }));
+  const areInputsSplits = split === 'train' && areSplits(named);
   return new Map(
-    [...trees].flatMap(([top, tree]) => {
-      const own = areSplits ? namedSplit(top) : undefined;
+    [...trees.values()].flatMap((tree, i) => {
+      const own = areInputsSplits ? splitOf(named[i]) : undefined;
       if (own && own !== 'train' && isUnlabelled(unwrapped(tree))) return [];
       return [...places(tree, own ?? split, (own ?? split) === 'train')];
     }),
