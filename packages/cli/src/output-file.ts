@@ -1,11 +1,11 @@
 // Files that a command writes where the user says.
-import { mkdir, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { UserError } from '@millrace/core';
-import { unlessMissing, writeDurably } from '@millrace/core/internal';
+import { makeFolder, unlessMissing, writeDurably } from '@millrace/core/internal';
 
 export async function writeOutput(path: string, content: Parameters<typeof writeDurably>[1]): Promise<void> {
-  await mkdir(dirname(path), { recursive: true });
+  await makeFolder(dirname(path));
   await writeDurably(path, content);
 }
 

@@ -1,9 +1,9 @@
-// Durable writes and checked reads, for everything that must survive a kill or a power cut.
+// Durable writes and checksums, for everything that must survive a kill or a power cut.
 import { createHash } from 'node:crypto';
 import { constants, createReadStream, existsSync } from 'node:fs';
-import { access, mkdir, open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { access, mkdir, open, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { atPath, codeOf, UserError } from './errors.js';
+import { atPath, codeOf } from './errors.js';
 
 export function sha256(content: Uint8Array | string): string {
   return createHash('sha256').update(content).digest('hex');
@@ -73,31 +73,4 @@ export async function unlessMissing<T>(operation: Promise<T>): Promise<T | undef
     if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
     throw error;
   }
-}
-
-/** A manifest with 100,000 shards has 40 MB. */
-const MAX_TEXT_BYTES = 2 ** 28;
-
-/** UTF-8 text, without its byte-order mark. */
-export async function readText(path: string): Promise<string> {
-  if ((await stat(path)).size > MAX_TEXT_BYTES)
-    throw new UserError(`${path} is larger than the limit of 256 MB for a file that is read whole.`);
-  const bytes = await readFile(path).catch((error: unknown) => {
-    throw atPath(error, path);
-  });
-  return new TextDecoder().decode(bytes);
-}
-
-/** `undefined` for text that is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-/** `undefined` if the file is missing or is not JSON. */
-export async function readJson(path: string): Promise<unknown> {
-  return parseJson((await unlessMissing(readText(path))) ?? '');
 }

@@ -9,7 +9,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { atPath, codeOf, UserError } from './errors.js';
-import { makeFolder, readJson, unlessMissing, writeDurably } from './files.js';
+import { makeFolder, unlessMissing, writeDurably } from './files.js';
+import { readJson } from './read-text.js';
 
 const TOUCH_EVERY_MS = 1000;
 const SILENT_FOR_MS = 10_000;

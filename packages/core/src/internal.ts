@@ -3,10 +3,7 @@ export { atPath, codeOf, messageOf } from './errors.js';
 export {
   asBuffer,
   makeFolder,
-  parseJson,
   partialPath,
-  readJson,
-  readText,
   sha256,
   sha256OfFile,
   syncFolder,
@@ -27,6 +24,7 @@ export { mapInOrder } from './pull.js';
 export { launchOf } from './ranks/launcher.js';
 export { type PackedError, packError, unpackError } from './ranks/messages.js';
 export { agreeOn, ALONE, stretchOf } from './ranks/ranks.js';
+export { parseJson, readJson, readText } from './read-text.js';
 export { sliceDense, sliceEdges, sliceLabelled, slicePacked, sliceTokens } from './slices.js';
 export {
   ASSET_PATH,

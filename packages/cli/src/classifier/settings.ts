@@ -4,14 +4,10 @@ import type { ClassifierConfig } from '@millrace/models';
 import { DEFAULT_NETWORKS } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
-import { commonSchema } from '../settings/schema.js';
+import { commonSchema, dropoutRate, listOf } from '../settings/schema.js';
 import { clamp, type IsAuto, stepsPerEpochOf, withWarmup } from '../training/recipe.js';
 
-const widths = (most: number): z.ZodType<number[]> =>
-  z.preprocess(
-    (value) => (typeof value === 'number' ? [value] : value),
-    z.array(z.int().min(1).max(most)).max(16),
-  );
+const widths = (most: number): z.ZodType<number[]> => listOf(z.int().min(1).max(most), 0, 16);
 
 export const classifierSchema = commonSchema.extend({
   model: z.strictObject({
@@ -19,7 +15,7 @@ export const classifierSchema = commonSchema.extend({
     channels: widths(1024).optional(),
     kernel_size: z.literal([1, 3, 5, 7, 9, 11]).optional(),
     hidden: widths(16_384).optional(),
-    dropout: z.number().min(0).lt(1).optional(),
+    dropout: dropoutRate.optional(),
   }),
   data: z.strictObject({}).prefault({}),
   train: commonSchema.shape.train.extend({

@@ -6,21 +6,18 @@ import type { Decagon } from '@millrace/models';
 import { DEFAULT_DECAGON, LINK_LOSSES } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
-import { commonSchema } from '../settings/schema.js';
+import { commonSchema, dropoutRate, listOf } from '../settings/schema.js';
 import { clamp, type IsAuto, withSteps, withWarmup } from '../training/recipe.js';
 
 const width = z.int().min(1).max(1024);
-/** `--set model.families=ppi` is a list of one. */
-const listOf = <Item extends z.ZodType>(item: Item, most: number): z.ZodType<z.output<Item>[]> =>
-  z.preprocess((value) => [value].flat(), z.array(item).min(1).max(most));
 
 export const decagonSchema = commonSchema.extend({
   model: z.strictObject({
-    widths: listOf(width, 8),
-    dropout: z.number().min(0).lt(1),
+    widths: listOf(width, 1, 8),
+    dropout: dropoutRate,
     features: z.boolean(),
     input_width: width.optional(),
-    families: listOf(z.string(), 1000).optional(),
+    families: listOf(z.string(), 1, 1000).optional(),
     decoders: z.record(z.string(), z.enum(DECODERS)).default({}),
     degree_prior: z.boolean(),
     loss: z.enum(LINK_LOSSES),

@@ -2,7 +2,7 @@
 import { DEFAULT_EMBEDDING } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
-import { commonSchema } from '../settings/schema.js';
+import { commonSchema, dropoutRate, listOf } from '../settings/schema.js';
 import { type IsAuto, stepsPerEpochOf, withSteps } from '../training/recipe.js';
 
 export const embeddingSchema = commonSchema.extend({
@@ -11,8 +11,8 @@ export const embeddingSchema = commonSchema.extend({
       .string()
       .toLowerCase()
       .pipe(z.enum(['crossface', 'plain'])),
-    hidden: z.array(z.int().min(1).max(8192)).max(8),
-    dropout: z.number().min(0).lt(1).optional(),
+    hidden: listOf(z.int().min(1).max(8192), 0, 8),
+    dropout: dropoutRate.optional(),
   }),
   data: z
     .strictObject({

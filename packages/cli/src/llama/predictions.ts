@@ -61,6 +61,8 @@ export async function predict(
     throw new UserError('Give one prompt: a text file, or text in quotes after --prompt.');
   const prompt =
     request.prompt ?? (inputs.length > 0 ? (await readText(inputs[0])).replace(/\r\n?/g, '\n') : '');
+  if (inputs.length > 0 && /[\0\ufffd]/.test(prompt))
+    throw new UserError(`${inputs[0]} is not UTF-8 text. Save it as UTF-8.`);
   const tokenizer = await tokenizerFor(network, request.tokenizer);
   const given = promptIds(tokenizer, prompt, network.config.vocab_size);
   const drawn = generateTokens(network, given, { temperature, topP, seed, vocabulary: tokenizer.size }).pipe(

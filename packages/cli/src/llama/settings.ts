@@ -2,14 +2,14 @@
 import { llamaConfigSchema } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
-import { commonSchema } from '../settings/schema.js';
+import { commonSchema, dropoutRate } from '../settings/schema.js';
 import { clamp, decays, type IsAuto, stepsPerEpochOf, withSteps, withWarmup } from '../training/recipe.js';
 
 export const llamaSchema = commonSchema.extend({
   model: z.strictObject({
     ...llamaConfigSchema.partial().shape,
     ...llamaConfigSchema.pick({ dim: true, n_layers: true }).shape,
-    dropout: z.number().min(0).lt(1),
+    dropout: dropoutRate,
     init: z.enum(['llama2.c', 'candle']),
   }),
   data: z.strictObject({}).prefault({}),

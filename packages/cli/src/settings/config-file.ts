@@ -5,7 +5,15 @@ import { UserError } from '@millrace/core';
 import { isTree, messageOf, readText, type Tree } from '@millrace/core/internal';
 import ini from 'ini';
 import { parse as parseToml, TomlError } from 'smol-toml';
-import { isScalar, LineCounter, parse as parseYaml, parseDocument, visit, YAMLParseError } from 'yaml';
+import {
+  type Document,
+  isScalar,
+  LineCounter,
+  parse as parseYaml,
+  parseDocument,
+  visit,
+  YAMLParseError,
+} from 'yaml';
 
 const MAX_BYTES = 2 ** 18;
 const MAX_NESTING = 32;
@@ -32,38 +40,58 @@ function plainIniLine(line: string): string {
   return `${key.toLowerCase()}=${quoted ?? value.replace(/\\|(?<=\S)[;#]/g, '\\$&')}`;
 }
 
+const repeated = (line: number, key: string): Error => new Error(`line ${line} gives ${key} a second time`);
+
 function parseIni(text: string): unknown {
-  const texts = ini.parse(text.split('\n').map(plainIniLine).join('\n'));
+  const lines = text.split('\n').map(plainIniLine);
+  const seen = new Set<string>();
+  let section = '';
+  for (const [i, line] of lines.entries()) {
+    if (line.startsWith('[')) section = line;
+    const key = /^([\w.-]+)=/.exec(line)?.[1];
+    if (key && seen.size === seen.add(section + key).size) throw repeated(i + 1, key);
+  }
+  const texts = ini.parse(lines.join('\n'));
   return JSON.parse(JSON.stringify(texts), (_, value: unknown) =>
     typeof value === 'string' ? typedValue(value) : value,
   );
 }
 
 /** The library's own check for repeated keys compares each with all before it. */
-function parseYamlFile(text: string): unknown {
+function withUniqueKeys(text: string): Document {
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { merge: true, uniqueKeys: false, lineCounter });
-  if (document.errors.length > 0) throw document.errors[0];
   visit(document, {
     Map(_, { items }) {
       const seen = new Set<unknown>();
       for (const key of items.map((item) => item.key).filter(isScalar)) {
         if (seen.has(key.value))
-          throw new Error(
-            `line ${lineCounter.linePos(key.range?.[0] ?? 0).line} gives ${key.toString()} a second time`,
-          );
+          throw repeated(lineCounter.linePos(key.range?.[0] ?? 0).line, key.toString());
         seen.add(key.value);
       }
     },
   });
+  return document;
+}
+
+function parseYamlFile(text: string): unknown {
+  const document = withUniqueKeys(text);
+  if (document.errors.length > 0) throw document.errors[0];
   return document.toJS();
+}
+
+/** `JSON.parse` keeps only the last of repeated keys. */
+function parseJsonFile(text: string): unknown {
+  const tree: unknown = JSON.parse(text);
+  withUniqueKeys(text);
+  return tree;
 }
 
 const PARSERS: Record<string, ((text: string) => unknown) | undefined> = {
   '.toml': (text) => parseToml(text),
   '.yaml': parseYamlFile,
   '.yml': parseYamlFile,
-  '.json': (text) => JSON.parse(text) as unknown,
+  '.json': parseJsonFile,
   '.ini': parseIni,
 };
 
@@ -90,7 +118,8 @@ export async function readConfigFile(path: string): Promise<Tree> {
   if ((await stat(path)).size > MAX_BYTES)
     throw new UserError(`${path} is larger than the limit of ${MAX_BYTES / 1024} KB for settings.`);
   const text = (await readText(path)).replace(/\r{1,2}\n|\r/g, '\n').replace(NO_BREAK_SPACES, ' ');
-  if (text.includes('\0')) throw new UserError(`${path} is not UTF-8 text. Save it as UTF-8.`);
+  const notUtf8 = new UserError(`${path} is not UTF-8 text. Save it as UTF-8.`);
+  if (text.includes('\0')) throw notUtf8;
   const tooDeep = new UserError(
     `${path}: its tables and lists nest deeper than the limit of ${MAX_NESTING}.`,
   );
@@ -106,6 +135,8 @@ export async function readConfigFile(path: string): Promise<Tree> {
     throw new UserError(`${path}, line ${line}: ${said}: ${text.split('\n')[line - 1]?.trim().slice(0, 80)}`);
   }
   if (isDeeper(tree, MAX_NESTING)) throw tooDeep;
+  // In a comment, a letter in another encoding does no harm.
+  if (JSON.stringify(tree).includes('\ufffd')) throw notUtf8;
   if (!isTree(tree))
     throw new UserError(`${path} must hold a table of settings, not a single value or a list.`);
   if (Object.keys(tree).length === 0) throw new UserError(`${path} holds no settings.`);

@@ -11,3 +11,12 @@ export type CommonSettings = z.output<typeof commonSchema>;
 
 /** These belong to the machine, so a resumed run does not inherit them. */
 export const MACHINE_KEYS = ['device', 'threads'];
+
+/** `--set model.hidden=512` is a list of one. */
+export const listOf = <Item extends z.ZodType>(
+  item: Item,
+  least: number,
+  most: number,
+): z.ZodType<z.output<Item>[]> => z.preprocess((value) => [value].flat(), z.array(item).min(least).max(most));
+
+export const dropoutRate = z.number().min(0).lt(1);

@@ -3,7 +3,8 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { UserError } from '../errors.js';
-import { parseJson, readText, unlessMissing } from '../files.js';
+import { unlessMissing } from '../files.js';
+import { parseJson, readText } from '../read-text.js';
 import { sum } from '../sum.js';
 import { sketchSchema } from './sketch.js';
 
