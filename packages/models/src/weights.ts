@@ -36,6 +36,13 @@ export function sizeOf(shape: readonly number[]): number {
   return shape.reduce((size, length) => size * length, 1);
 }
 
+export function requireAtMost(most: number, parameters: number, advice: string): void {
+  if (parameters <= most) return;
+  throw new UserError(
+    `The network would have ${Math.round(parameters / 1e6)} million parameters, and the limit is ${most / 1e6} million. ${advice}`,
+  );
+}
+
 /** A copy of the variables' values. */
 export function weightsOf(variables: ReadonlyMap<string, tf.Variable>): Weights {
   return new Map(

@@ -169,7 +169,7 @@ describe('the degree prior', () => {
 test.each([
   [{ decoders: { bb: 'distmult' } }, /model\.decoders\.bb cannot be distmult: the family is directed/],
   [{ families: ['zz'] }, /family zz, but this graph's are aa, ab/],
-  [{ widths: [9000, 9000] }, /past the limit of 200 million/],
+  [{ widths: [9000, 9000] }, /the limit is 200 million/],
 ])('refuses %j', (config, message) => expect(() => create(config)).toThrow(message));
 
 test('refuses links that are out of order, or of a family that is not scored', () => {

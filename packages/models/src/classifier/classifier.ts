@@ -7,7 +7,14 @@ import { dropoutFrom } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { initialParameters, type Parameter, uniform } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
-import { type Metadata, sizeOf, type TrainingState, type Weights, withWeights } from '../weights.js';
+import {
+  type Metadata,
+  requireAtMost,
+  sizeOf,
+  type TrainingState,
+  type Weights,
+  withWeights,
+} from '../weights.js';
 import { classScores } from './class-network.js';
 
 export interface ClassifierConfig {
@@ -97,12 +104,7 @@ export class Classifier implements Model<LabelledBatch> {
       throw new UserError('The cnn needs images, and this is a table. Set model.network to mlp.');
     this.layers = layersOf(encoding, this.config);
     const count = sum(this.layers.map(({ shape }) => sizeOf(shape)));
-    if (count > MOST_PARAMETERS) {
-      throw new UserError(
-        `The network would have ${Math.round(count / 1e6)} million parameters, and the limit is ${MOST_PARAMETERS / 1e6} million. ` +
-          'Lower model.hidden, or give it a smaller input.',
-      );
-    }
+    requireAtMost(MOST_PARAMETERS, count, 'Lower model.hidden, or give it a smaller input.');
     this.parameters = initialParameters(
       this.layers.flatMap(({ name, shape }): Parameter[] => {
         const fill = uniform(1 / Math.sqrt(sizeOf(shape.slice(1))));

@@ -2,7 +2,7 @@
 import { type DecoderKind, type EdgeGroup, type Graph, UserError } from '@millrace/core';
 import { canTellDirection, sum } from '@millrace/core/internal';
 import type * as tf from '@tensorflow/tfjs';
-import { sizeOf } from '../weights.js';
+import { requireAtMost, sizeOf } from '../weights.js';
 
 /** With Adam's state, the gradients and a checkpoint's copies, this many take about 8 GB. */
 const MOST_PARAMETERS = 200_000_000;
@@ -132,11 +132,10 @@ export function blueprintOf(graph: Graph, groups: readonly EdgeGroup[], config: 
   }
 
   const size = sum([...parameters.values()].map(({ shape }) => sizeOf(shape)));
-  if (size > MOST_PARAMETERS) {
-    throw new UserError(
-      `The network would have ${Math.round(size / 1e6)} million parameters, past the limit of ${MOST_PARAMETERS / 1e6} million. ` +
-        'Share its inputs among the relations with model.input_width=64, or narrow model.widths.',
-    );
-  }
+  requireAtMost(
+    MOST_PARAMETERS,
+    size,
+    'Share its inputs among the relations with model.input_width=64, or narrow model.widths.',
+  );
   return { families, layers, parameters };
 }

@@ -1,13 +1,13 @@
 // Turns one embedder's vector into another's: facefusion-labs' first converter (`plain`), or its successor CrossFace.
 // Each row is scaled to unit length by itself, so its result does not depend on the rest of the batch.
-import { type DenseBatch, type Random, UserError } from '@millrace/core';
+import { type DenseBatch, type Random } from '@millrace/core';
 import { sliceDense } from '@millrace/core/internal';
 import { linear, meanSquaredError } from '@millrace/tensor';
 import { addScaled, dropoutFrom, layerNormGelu, sumOfUnitRows } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { constant, initialParameters, normal, type Parameter, uniform } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
-import { sizeOf, type Weights, withWeights } from '../weights.js';
+import { requireAtMost, sizeOf, type Weights, withWeights } from '../weights.js';
 import {
   DEFAULT_EMBEDDING,
   type EmbeddingConfig,
@@ -62,11 +62,7 @@ export class EmbeddingConverter implements Model<DenseBatch> {
   constructor(config: Partial<EmbeddingConfig> = {}, seed: number | null = 0) {
     this.config = { ...DEFAULT_EMBEDDING, ...config };
     const count = [...parametersOf(this.config)].reduce((total, [, shape]) => total + sizeOf(shape), 0);
-    if (count > MOST_PARAMETERS) {
-      throw new UserError(
-        `The network would have ${Math.round(count / 1e6)} million parameters, and the limit is ${MOST_PARAMETERS / 1e6} million. Narrow model.hidden, or use --preset plain.`,
-      );
-    }
+    requireAtMost(MOST_PARAMETERS, count, 'Narrow model.hidden, or use --preset plain.');
     this.parameters = initialParameters(parametersOf(this.config), seed);
   }
 

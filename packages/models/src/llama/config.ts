@@ -3,7 +3,7 @@
 import { UserError } from '@millrace/core';
 import { MAX_VOCABULARY, parseJson, parseSettings } from '@millrace/core/internal';
 import { z } from 'zod';
-import type { Metadata, Weights } from '../weights.js';
+import { type Metadata, requireAtMost, type Weights } from '../weights.js';
 
 const size = (most: number): z.ZodInt => z.int().min(1).max(most);
 
@@ -98,11 +98,7 @@ export function completeConfig(
     throw new UserError(`model.dim (${dim}) must be model.n_heads (${n_heads}) times an even number.`);
   if (n_heads % n_kv_heads !== 0)
     throw new UserError(`model.n_heads (${n_heads}) must be a multiple of model.n_kv_heads (${n_kv_heads}).`);
-  const millions = Math.round(parameterCount(config) / 1e6);
-  if (parameterCount(config) > MOST_PARAMETERS)
-    throw new UserError(
-      `This Llama has ${millions} million parameters, and the limit is ${MOST_PARAMETERS / 1e6} million.`,
-    );
+  requireAtMost(MOST_PARAMETERS, parameterCount(config), 'Choose a smaller Llama.');
   return config;
 }
 

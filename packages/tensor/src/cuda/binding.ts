@@ -35,7 +35,7 @@ const OUT_OF_MEMORY = /TF_Status: 8\b|Dst tensor is not initialized|OUT_OF_MEMOR
 const CARD_FAILED =
   /CUDA_ERROR_|CUDNN_STATUS_|CUBLAS_STATUS_|launch fail|(GPU sync|Memcpy) failed|DNN library/i;
 
-export function explained(error: unknown): unknown {
+function explained(error: unknown): unknown {
   const message = error instanceof Error ? error.message : '';
   const cause = /Message: (.*)/.exec(message)?.[1] ?? message;
   if (OUT_OF_MEMORY.test(message)) {
