@@ -135,11 +135,19 @@ describe.each(PAGES)('%s', (page) => {
   });
 });
 
-test('every setting is described, and the README lists every page', () => {
-  const described = new Set(
-    PAGES.flatMap((page) => spansOf(proseOf(page))).flatMap((span) => span.split('.')),
-  );
-  expect([...SETTINGS].filter((key) => !described.has(key.split('.').at(-1)))).toEqual([]);
+test.each(MODELS.map(({ name }, i) => [name, ENTRIES[i]]))(
+  'every setting of %s is described',
+  (name, { schema }) => {
+    const described = new Set(
+      [name, 'settings']
+        .flatMap((page) => spansOf(proseOf(`docs/${page}.md`)))
+        .flatMap((span) => span.split('.')),
+    );
+    expect(keysOf(schema).filter((key) => !described.has(key.split('.').at(-1)))).toEqual([]);
+  },
+);
+
+test('the README lists every page', () => {
   expect(
     PAGES.filter((page) => page.startsWith('docs/') && !read('README.md').includes(`(${page})`)),
   ).toEqual([]);
