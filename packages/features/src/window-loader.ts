@@ -26,10 +26,14 @@ export class WindowLoader<Row, Content> {
     this.ahead = undefined;
     for (const group of this.views.keys()) if (!groups.includes(group)) this.views.delete(group);
     const views = await this.viewsOf(groups);
+    const starts = new Int32Array(groups.length + 1);
+    groups.forEach(({ rows }, i) => (starts[i + 1] = starts[i] + rows));
     return (row) => {
       let index = 0;
-      while (row >= groups[index].rows) row -= groups[index++].rows;
-      return views[index](row);
+      // Without a branch, which a shuffled row would mispredict.
+      for (let size = views.length, half; (half = size >> 1) > 0; size -= half)
+        index += half & -Number(starts[index + half] <= row);
+      return views[index](row - starts[index]);
     };
   }
 

@@ -65,8 +65,11 @@ export function gameViews(batch: RecordBatch): (row: number) => GameView {
   const rounds = roundsColumn.children[0].children[0].values as Int32Array;
   const ranks = ranksColumn.children[0].values as Int8Array;
   const ranksOf = [0, 0, 0, 0];
-  return (row) => {
+  // In stored order, where a shuffled reader would miss the cache for each.
+  const labels = new Uint8Array(batch.numRows);
+  for (let row = 0; row < labels.length; row++) {
     for (let seat = 0; seat < SEATS; seat++) ranksOf[seat] = ranks[row * SEATS + seat];
-    return { rounds, start: offsets[row], end: offsets[row + 1], label: labelOf(ranksOf) };
-  };
+    labels[row] = labelOf(ranksOf);
+  }
+  return (row) => ({ rounds, start: offsets[row], end: offsets[row + 1], label: labels[row] });
 }

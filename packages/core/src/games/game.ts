@@ -35,9 +35,14 @@ export const RANK_ORDERS: readonly (readonly number[])[] = orderings([0, 1, 2, 3
 const asBase4 = (ranks: ArrayLike<number>): number => ranks[0] * 64 + ranks[1] * 16 + ranks[2] * 4 + ranks[3];
 const labels = new Map(RANK_ORDERS.map((ranks, label) => [asBase4(ranks), label]));
 
+function isOrder(order: readonly number[], ranks: ArrayLike<number>): boolean {
+  for (let seat = 0; seat < SEATS; seat++) if (order[seat] !== ranks[seat]) return false;
+  return true;
+}
+
 export function labelOf(rankByPlayer: ArrayLike<number>): number {
   const label = labels.get(asBase4(rankByPlayer));
-  if (label === undefined || RANK_ORDERS[label].some((rank, seat) => rank !== rankByPlayer[seat])) {
+  if (label === undefined || !isOrder(RANK_ORDERS[label], rankByPlayer)) {
     throw new RangeError(`[${Array.from(rankByPlayer).join(', ')}] does not give each seat its own place.`);
   }
   return label;

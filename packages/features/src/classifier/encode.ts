@@ -8,10 +8,8 @@ export type Value = number | string;
 /** A row's values in the order of the encoding's columns, or an image's bytes [height, width, channels]. */
 export type Example = ArrayLike<Value>;
 
-/** Writes one example's inputs into zeros. */
-type Write<Raw> = (raw: Raw, inputs: Float32Array, at: number) => void;
-
-function columnWriter(column: ColumnEncoding): Write<Value> {
+/** Writes one value's inputs into zeros. */
+function columnWriter(column: ColumnEncoding): (value: Value, inputs: Float32Array, at: number) => void {
   const missingAt = inputsOf(column) - 1;
   const categories = column.kind === 'text' ? column.categories : [];
   const placeOf = indexBySpelling(categories);
@@ -29,22 +27,33 @@ function columnWriter(column: ColumnEncoding): Write<Value> {
   };
 }
 
-function rowWriter(columns: readonly ColumnEncoding[]): Write<Example> {
+/** Writes all the examples' inputs into zeros, `width` for each. */
+type WriteAll = (examples: readonly Example[], inputs: Float32Array, width: number) => void;
+
+function rowWriter(columns: readonly ColumnEncoding[]): WriteAll {
   const [writers, widths] = [columns.map(columnWriter), columns.map(inputsOf)];
-  return (row, inputs, at) => {
-    for (let i = 0; i < writers.length; at += widths[i++]) writers[i](row[i], inputs, at);
+  return (rows, inputs) => {
+    let at = 0;
+    for (const row of rows)
+      for (let i = 0; i < writers.length; at += widths[i++]) writers[i](row[i], inputs, at);
   };
 }
 
-function pixelWriter({ channels, mean, deviation }: ImageEncoding): Write<Example> {
+function lookUp(table: Float32Array, bytes: Uint8Array, first: number, step: number, to: Float32Array): void {
+  for (let i = first, end = bytes.length; i < end; i += step) to[i] = table[bytes[i]];
+}
+
+function pixelWriter({ channels, mean, deviation }: ImageEncoding): WriteAll {
   const scaled = mean.map((_, channel) =>
     Float32Array.from({ length: 256 }, (_, byte) => (byte / 255 - mean[channel]) / deviation[channel]),
   );
-  return (pixels, inputs, at) => {
-    for (let channel = 0; channel < channels; channel++) {
-      const table = scaled[channel];
-      for (let i = channel; i < pixels.length; i += channels) inputs[at + i] = table[pixels[i] as number];
-    }
+  let gathered = new Uint8Array();
+  return (images, inputs, width) => {
+    if (gathered.length < inputs.length) gathered = new Uint8Array(inputs.length);
+    // Shuffled images lie all over memory, and a plain copy waits for it least.
+    images.forEach((pixels, i) => gathered.set(pixels as ArrayLike<number>, i * width));
+    const bytes = gathered.subarray(0, inputs.length);
+    scaled.forEach((table, channel) => lookUp(table, bytes, channel, channels, inputs));
   };
 }
 
@@ -56,12 +65,10 @@ export function encoderOf(encoding: Encoding): (examples: readonly Example[]) =>
   const write = isTable ? rowWriter(encoding.columns) : pixelWriter(encoding);
   const length = isTable ? encoding.columns.length : width;
   return (examples) => {
+    const misfit = examples.find((example) => example.length !== length);
+    if (misfit) throw new RangeError(`An example must have ${length} values, not ${misfit.length}.`);
     const values = new Float32Array(examples.length * width);
-    examples.forEach((example, i) => {
-      if (example.length !== length)
-        throw new RangeError(`An example must have ${length} values, not ${example.length}.`);
-      write(example, values, i * width);
-    });
+    write(examples, values, width);
     return { values, shape: [examples.length, ...shape] };
   };
 }

@@ -6,7 +6,7 @@ import type { Draws } from './draws.js';
 const DEGREE_POWER = 0.75;
 
 /** One end of a relation's edges. */
-export class End {
+class End {
   private cumulative?: Float64Array;
 
   /** `degrees` count training edges only. */

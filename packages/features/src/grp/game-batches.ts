@@ -11,19 +11,14 @@ import {
   type Rounds,
   type ShardSplit,
 } from '@millrace/core';
-import {
-  GAME_VIEW_COLUMNS,
-  type GameView,
-  gameViews,
-  ROUND_WIDTH,
-  SCORES_AT,
-  SEATS,
-} from '@millrace/core/internal';
+import { GAME_VIEW_COLUMNS, type GameView, gameViews, ROUND_WIDTH } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import { inBursts } from '../bursts.js';
 import { type OrderOptions, rowBatches } from '../row-batches.js';
 
 const POINTS_PER_UNIT = 10_000;
+/** In 32-bit numbers. */
+const CACHE_LINE = 16;
 
 export interface GameBatchOptions extends OrderOptions {
   /** Rounds in a batch, on average: games are never cut. */
@@ -43,14 +38,21 @@ function writeFeatures(
   values: Float32Array,
   top: number,
 ): void {
+  const [a, b, c, d] = [seating[0], seating[1], seating[2], seating[3]];
+  const last = end * ROUND_WIDTH;
   for (
     let from = start * ROUND_WIDTH, at = top * ROUND_WIDTH;
-    from < end * ROUND_WIDTH;
-    from += ROUND_WIDTH
+    from < last;
+    from += ROUND_WIDTH, at += ROUND_WIDTH
   ) {
-    for (let column = 0; column < SCORES_AT; column++) values[at++] = rounds[from + column];
-    for (let seat = 0; seat < SEATS; seat++)
-      values[at++] = rounds[from + SCORES_AT + seating[seat]] / POINTS_PER_UNIT;
+    // Round, honba and kyotaku, and then the scores.
+    values[at] = rounds[from];
+    values[at + 1] = rounds[from + 1];
+    values[at + 2] = rounds[from + 2];
+    values[at + 3] = rounds[from + 3 + a] / POINTS_PER_UNIT;
+    values[at + 4] = rounds[from + 3 + b] / POINTS_PER_UNIT;
+    values[at + 5] = rounds[from + 3 + c] / POINTS_PER_UNIT;
+    values[at + 6] = rounds[from + 3 + d] / POINTS_PER_UNIT;
   }
 }
 
@@ -76,6 +78,11 @@ function pack(games: readonly GameView[], random: Random | undefined, next: Curs
   const samples = offsets[games.length];
   const values = new Float32Array(samples * ROUND_WIDTH);
   const labels = new Int32Array(samples);
+  // A loop this short waits for all the games' memory at once, where the next would wait for each in turn.
+  for (let i = 0; i < games.length; i++) {
+    const { rounds, start, end } = games[i];
+    for (let at = start * ROUND_WIDTH; at < end * ROUND_WIDTH; at += CACHE_LINE) values[0] = rounds[at];
+  }
   for (let i = 0; i < games.length; i++) {
     const seating = random?.below(RANK_ORDERS.length) ?? 0;
     writeFeatures(games[i], RANK_ORDERS[seating], values, offsets[i]);
