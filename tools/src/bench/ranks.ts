@@ -57,7 +57,7 @@ const APART =
 function twoRanks({ turns }: BenchOptions): void {
   const [whole, half] = [8, 4].map((batch) => [
     ...llamaArgs(tokenShards(512), '260k', batch),
-    ...onlySteps(80),
+    ...onlySteps(160),
   ]);
   const rates = Array.from({ length: turns }, () => ({
     one: alone(whole).per_second,

@@ -60,7 +60,9 @@ export function runKernel<Name extends KernelName>(
   if (found && !engine.isTapeOn() && !engine.state.profiling) {
     return found
       .kernel(engine.backend, inputs, attributes)
-      .map((output) => (output instanceof tf.Tensor ? output : engine.makeTensorFromTensorInfo(output)));
+      .map((output) =>
+        output instanceof tf.Tensor ? (output as tf.Tensor) : engine.makeTensorFromTensorInfo(output),
+      );
   }
   return engine.runKernel(
     found?.kernelName ?? name,
