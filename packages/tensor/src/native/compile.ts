@@ -119,7 +119,9 @@ export async function compileKernels(
     if (VARIANTS.length > 1) {
       const probe = join('probe', 'probe.cc');
       const output = join(folder, addonName('probe'));
-      await make({ output, flags: LINK_FLAGS, inputs: [join(SOURCES, probe)], content: expanded(probe) });
+      // It is loaded here, perhaps without the runtime of a sanitizer in CXXFLAGS.
+      const flags = [...LINK_FLAGS, '-fno-sanitize=all'];
+      await make({ output, flags, inputs: [join(SOURCES, probe)], content: expanded(probe) });
     }
     onStart?.();
     for (const variant of choose(runnableVariants())) await compileVariant(variant, folder);
