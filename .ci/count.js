@@ -1,12 +1,15 @@
-// Adds up vitest's JSON reports. A file that fails outside any test counts as one failure.
+// Adds up vitest's JSON reports. A file or a suite that fails outside any test counts as one failure.
 import { readFileSync } from 'node:fs';
 
-const files = process.argv.slice(2).flatMap((path) => JSON.parse(readFileSync(path, 'utf8')).testResults);
+const suites = process.argv.slice(2).map((path) => JSON.parse(readFileSync(path, 'utf8')));
+const files = suites.flatMap((suite) => suite.testResults);
 const isFailed = ({ status }) => status === 'failed';
 const tests = files.flatMap((file) => file.assertionResults);
 const passed = tests.filter(({ status }) => status === 'passed').length;
 const failed = tests.filter(isFailed).length;
-const broken = files.filter((file) => isFailed(file) && !file.assertionResults.some(isFailed)).length;
+const broken =
+  files.filter((file) => isFailed(file) && !file.assertionResults.some(isFailed)).length +
+  suites.filter((suite) => !suite.success && !suite.testResults.some(isFailed)).length;
 const skipped = tests.length - passed - failed;
 if (skipped > 0) process.stdout.write(`Tests not run: ${skipped}.\n`);
 process.stdout.write(`${passed} passed, ${failed + broken} failed\n`);
