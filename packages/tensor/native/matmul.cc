@@ -15,8 +15,9 @@ namespace {
 constexpr Index kBlockRows = 264, kBlockDepth = 256, kDeepestBlock = 320;
 // A b of up to this many floats is packed whole instead, and a streams past it.
 constexpr Index kSmallB = 65536;
-// A c of up to this many floats is summed by groups of k, each a step at a time.
-constexpr Index kSmallC = 32768, kGroupDepth = 256, kMostGroups = 16, kStepDepth = 64;
+// A c of up to this many floats is summed by groups of k, each a step at a time. Too few groups do not repay
+// passing their sums between cores.
+constexpr Index kSmallC = 32768, kGroupDepth = 256, kLeastGroups = 4, kMostGroups = 16, kStepDepth = 64;
 // Up to this many columns, a row-major a is read where it lies.
 constexpr Index kWorthInterleaving = 64;
 
@@ -169,7 +170,7 @@ void multiplyBySmall(const Product& p, Matrix b) {
 // A small layer's weight gradient over many rows. Cutting c would have each thread read all of a or of b, which
 // other cores wrote. So groups of rows have sums of their own: their number, and so every bit, depends on k alone.
 bool isDeep(const Product& p, Matrix b) {
-  return p.a.rowStride == 1 && b.columnStride == 1 && p.k >= 2 * kGroupDepth && p.m * p.n <= kSmallC &&
+  return p.a.rowStride == 1 && b.columnStride == 1 && p.k >= kLeastGroups * kGroupDepth && p.m * p.n <= kSmallC &&
          p.cStride == p.n && !p.bias && !p.accumulate && !p.relu && !p.aRowSums;
 }
 

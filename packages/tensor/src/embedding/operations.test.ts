@@ -63,42 +63,49 @@ test.each([
   [265, 203, 323],
   [541, 17, 257],
   [31, 1, 700],
+  [19, 37, 4500],
   [9, 5, 0],
-])('a product of %i x %i x %i is exact in every transposition, with its bias and row sums', (m, n, k) => {
-  const whole = (length, seed) => noise([length], seed, 4).values.map(Math.round);
-  const [a, b, bias] = [whole(m * k, 1), whole(k * n, 2), whole(n, 3)];
-  const turned = (values, rows, columns) =>
-    values.map((_, i) => values[(i % rows) * columns + Math.floor(i / rows)]);
-  const [product, rowSums] = [new Float32Array(m * n).map((_, i) => bias[i % n]), new Float32Array(m)];
-  for (let i = 0; i < m; i++) {
-    for (let p = 0; p < k; p++) {
-      rowSums[i] += a[i * k + p];
-      for (let j = 0; j < n; j++) product[i * n + j] += a[i * k + p] * b[p * n + j];
+])(
+  'a product of %i x %i x %i is exact in every transposition, with and without bias and row sums',
+  (m, n, k) => {
+    const whole = (length, seed) => noise([length], seed, 4).values.map(Math.round);
+    const [a, b, bias] = [whole(m * k, 1), whole(k * n, 2), whole(n, 3)];
+    const turned = (values, rows, columns) =>
+      values.map((_, i) => values[(i % rows) * columns + Math.floor(i / rows)]);
+    const [product, rowSums] = [new Float32Array(m * n), new Float32Array(m)];
+    for (let i = 0; i < m; i++) {
+      for (let p = 0; p < k; p++) {
+        rowSums[i] += a[i * k + p];
+        for (let j = 0; j < n; j++) product[i * n + j] += a[i * k + p] * b[p * n + j];
+      }
     }
-  }
-  const [lefts, rights] = [
-    [a, turned(a, m, k)],
-    [b, turned(b, k, n)],
-  ];
-  for (const addon of variants.map(loadVariant)) {
-    for (let flags = 0; flags < 16; flags++) {
-      const [turnA, turnB, withSums, threaded] = [1, 2, 4, 8].map((bit) => Boolean(flags & bit));
-      const [c, sums] = [m * n, m].map((length) => new Float32Array(length).fill(NaN));
-      addon.setThreads(threaded ? 6 : 1);
-      addon.matMul(
-        m,
-        n,
-        k,
-        lefts[+turnA],
-        turnA,
-        rights[+turnB],
-        turnB,
-        c,
-        bias,
-        false,
-        withSums ? sums : null,
-      );
-      expectClose([c, withSums ? sums : rowSums], [product, rowSums], Number.MIN_VALUE);
+    const biased = product.map((sum, i) => sum + bias[i % n]);
+    const [lefts, rights] = [
+      [a, turned(a, m, k)],
+      [b, turned(b, k, n)],
+    ];
+    for (const addon of variants.map(loadVariant)) {
+      for (let flags = 0; flags < 32; flags++) {
+        const [turnA, turnB, withSums, withBias, threaded] = [1, 2, 4, 8, 16].map((bit) =>
+          Boolean(flags & bit),
+        );
+        const [c, sums] = [m * n, m].map((length) => new Float32Array(length).fill(NaN));
+        addon.setThreads(threaded ? 6 : 1);
+        addon.matMul(
+          m,
+          n,
+          k,
+          lefts[+turnA],
+          turnA,
+          rights[+turnB],
+          turnB,
+          c,
+          withBias ? bias : null,
+          false,
+          withSums ? sums : null,
+        );
+        expectClose([c, withSums ? sums : rowSums], [withBias ? biased : product, rowSums], Number.MIN_VALUE);
+      }
     }
-  }
-});
+  },
+);
