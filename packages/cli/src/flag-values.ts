@@ -37,3 +37,24 @@ export function imageSize(text: string): { width: number; height: number } {
   if (width) return { width: Number(width), height: Number(height) };
   throw new InvalidArgumentError('Expected a side such as 32, or a width and a height such as 48x32.');
 }
+
+/** Gives the encoding's standard name, whichever of its labels was typed. */
+export function textEncoding(text: string): string {
+  try {
+    return new TextDecoder(text).encoding;
+  } catch {
+    throw new InvalidArgumentError(
+      'Expected an encoding such as utf-8, utf-16le, windows-1252, gbk or shift_jis.',
+    );
+  }
+}
+
+export function sha256(text: string): string {
+  if (/^[\da-f]{64}$/i.test(text)) return text.toLowerCase();
+  throw new InvalidArgumentError('Expected 64 hexadecimal digits.');
+}
+
+export function deviceToSetUp(text: string): string {
+  if (/^(cuda(:\d+)?|tensorflow)$/.test(text)) return text;
+  throw new InvalidArgumentError('Expected cuda, cuda:N or tensorflow. The other devices need no set-up.');
+}

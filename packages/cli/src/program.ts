@@ -1,8 +1,8 @@
 // The commands and their flags. Each command's code is loaded only when it runs, so that --help is instant.
 import { createRequire } from 'node:module';
-import { Argument, Command, Option } from 'commander';
+import { Command, Option } from 'commander';
 import { KINDS, MODELS } from './catalog.js';
-import { share, wholeNumber } from './flag-values.js';
+import { deviceToSetUp, sha256, share, textEncoding, wholeNumber } from './flag-values.js';
 import { namesOf } from './listing.js';
 import { addOwnFlags, ownExamples } from './own-flags.js';
 
@@ -11,8 +11,17 @@ const shared = {
   seed: () => new Option('--seed <n>', 'seed for everything random (default: 0)').argParser(wholeNumber(0)),
   threads: () => new Option('--threads <n>', 'threads to use').argParser(wholeNumber(1, 256)),
   device: () =>
-    new Option('--device <name>', 'auto, cpu, or gpu, cuda or webgpu with an optional :N (default: auto)'),
-  best: () => new Option('--best', "use a run's best checkpoint, not its last"),
+    new Option(
+      '--device <name>',
+      'auto, cpu, cuda[:N], webgpu[:N], tensorflow[:N], or gpu[:N] for any card (default: auto)',
+    ),
+  best: () =>
+    new Option('--best', "insist on a run's best checkpoint by validation (the default, if it has one)"),
+  last: () => new Option('--last', "use a run's last checkpoint, not its best").conflicts('best'),
+  encoding: () =>
+    new Option('--encoding <name>', 'of text inputs, such as gbk or windows-1252 (default: utf-8)').argParser(
+      textEncoding,
+    ),
   data: () => new Option('--data <dir>', "the shard set, for a model that needs it (default: the run's own)"),
   preset: () => new Option('--preset <name>', 'a named group of settings'),
   config: () =>
@@ -69,14 +78,16 @@ export function createProgram(): Command {
       });
   }
 
-  command('convert', 'turn raw files into a shard set', ['seed', 'threads'])
+  command('convert', 'turn raw files into a shard set', ['encoding', 'seed', 'threads'])
     .argument('[kind]', `${kinds} (default: ${KINDS[0].name})`)
     .argument('[input...]', `${INPUTS} (default: a simulated sample)`)
     .option('--out <dir>', 'the shard set (default: data/KIND)')
     .option('--val <input...>', 'validation inputs, in place of a share')
     .option('--test <input...>', 'test inputs')
     .option('--val-share <share>', 'share set aside for validation (default: 0.1)', share)
-    .option('--strict', 'fail at bad input instead of skipping it');
+    .option('--strict', 'fail at bad input instead of skipping it')
+    .option('--accept-damaged', 'use what can be read of a damaged archive')
+    .option('--replace', 'replace a shard set that was made from other data');
 
   command('sample', 'write simulated raw files', ['seed', 'threads'])
     .argument('<kind>', kinds)
@@ -93,8 +104,8 @@ export function createProgram(): Command {
   command(
     'eval',
     'score weights beside the baseline',
-    ['best', ...SETTINGS, 'device', 'threads'],
-    ['runs/grp', 'runs/decagon --best --split test', 'grp.pth --data data/games --split all'],
+    ['best', 'last', ...SETTINGS, 'device', 'threads'],
+    ['runs/grp', 'runs/decagon --last --split test', 'grp.pth --data data/games --split all'],
   )
     .argument('[weights]', WEIGHTS)
     .option('--data <dir>', "a shard set (default: the run's own)")
@@ -103,11 +114,20 @@ export function createProgram(): Command {
     )
     .option('--model <name>', 'with no weights given, the model whose default run to score');
 
-  command('predict', 'apply weights to raw files', ['best', 'data', ...SETTINGS, 'seed', 'device', 'threads'])
+  command('predict', 'apply weights to raw files', [
+    'best',
+    'last',
+    'data',
+    ...SETTINGS,
+    'encoding',
+    'seed',
+    'device',
+    'threads',
+  ])
     .argument('<weights>', WEIGHTS)
     .argument('[input...]', INPUTS);
 
-  command('export', 'write weights for another tool', ['best', 'data', ...SETTINGS])
+  command('export', 'write weights for another tool', ['best', 'last', 'data', ...SETTINGS])
     .argument('<weights>', WEIGHTS)
     .requiredOption('--format <name>', "safetensors, or one of the model's own, as in the examples")
     .requiredOption('--out <path>', 'the file or folder to write');
@@ -125,15 +145,21 @@ export function createProgram(): Command {
 
   command(
     'setup',
-    'fetch or link what a device needs, and build its binding',
+    'prepare a device, and check it',
     [],
-    ['cuda', 'cuda --from /opt/libtensorflow'],
+    ['cuda', 'cuda:1', 'tensorflow --from /opt/libtensorflow'],
   )
-    .addArgument(new Argument('<device>', 'the others need no set-up').choices(['cuda']))
+    .argument(
+      '<device>',
+      "cuda[:N] checks NVIDIA's driver, compiles the kernels for the card and compares each with the CPU; tensorflow gets libtensorflow",
+      deviceToSetUp,
+    )
+    .optionsGroup('For tensorflow:')
     .option(
       '--from <source>',
       "a libtensorflow's folder, tar archive or address (default: TensorFlow's 2.9.1)",
-    );
+    )
+    .option('--sha256 <hex>', 'the checksum that the archive must have', sha256);
 
   program.commands.forEach(addOwnFlags);
   return program;
