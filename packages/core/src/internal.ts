@@ -38,8 +38,10 @@ export {
   SPLITS,
 } from './shards/manifest.js';
 export { DecodingThread } from './shards/decoding-thread.js';
+export { findUser } from './shards/in-use.js';
 export { describeParquet, encodeParquet, streamParquet } from './shards/parquet.js';
 export { holdsAll, mergeSketches, ROW_HASH_BITS, sketchOf, sketchSchema } from './shards/sketch.js';
+export { decoderFor, decodeText, isUndecodable, notInEncoding } from './text-encoding.js';
 export { sum } from './sum.js';
 export { flatten, isTree, keysOf, parseSettings, refuseSlips, type Tree } from './settings.js';
 export * from './tokens/internal.js';

@@ -5,3 +5,4 @@ export { ranksOf, ROUND_WIDTH, SCORES_AT, SEATS } from './games/game.js';
 export { permutation, randomFor } from './random.js';
 export { parseJson } from './read-text.js';
 export { sum } from './sum.js';
+export { decodeText, notInEncoding } from './text-encoding.js';

@@ -8,6 +8,7 @@ export {
   type WriteGamesOptions,
 } from './games/convert.js';
 export { type GameSoFar, readGamesSoFar } from './games/games-so-far.js';
+export type { ReadOptions } from './inputs/list-files.js';
 export type { Skipped, SkipReason } from './skip.js';
 export * from './tokens/index.js';
 export * from './graph/index.js';

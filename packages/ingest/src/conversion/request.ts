@@ -1,16 +1,19 @@
 // What a conversion of any kind is given, and what it tells.
 import type { Manifest } from '@millrace/core';
+import type { ReadOptions } from '../inputs/list-files.js';
 import type { Crew } from './crew.js';
 
 export const DEFAULT_VAL_SHARE = 0.1;
 
-export interface ConvertOptions {
+export interface ConvertOptions extends ReadOptions {
   /** Files, folders, patterns, or zip and tar archives. */
   readonly inputs: readonly string[];
   /** Validation data, in place of a share of `inputs`. */
   readonly val?: readonly string[];
   readonly test?: readonly string[];
   readonly out: string;
+  /** Lets the set in `out` be replaced though it was made from other data. */
+  readonly replace?: boolean;
   /** The share that is set aside for validation. */
   readonly valShare?: number;
   readonly seed?: number;

@@ -1,8 +1,14 @@
 // The files that a conversion reads, each with its split and a key that changes when the file does.
 import type { Manifest, Split } from '@millrace/core';
-import { sum } from '@millrace/core/internal';
+import { decoderFor, sum } from '@millrace/core/internal';
 import { fingerprintOf } from '../fingerprint.js';
-import { findFiles, type FoundFile, type InputFile, measured } from '../inputs/list-files.js';
+import {
+  findFiles,
+  type FoundFile,
+  type InputFile,
+  measured,
+  type ReadOptions,
+} from '../inputs/list-files.js';
 import { ownFilesOf } from './output-folder.js';
 
 export interface SourceFile extends InputFile {
@@ -10,9 +16,12 @@ export interface SourceFile extends InputFile {
   readonly key: bigint;
 }
 
-function asSource({ path, absolute, bytes, modified, within }: InputFile, split: Split): SourceFile {
-  const key = fingerprintOf(`${split} ${bytes} ${modified} ${absolute}\0${within ?? ''}`);
-  return { path, absolute, bytes, modified, within, split, key };
+export type SourceOptions = ReadOptions & { readonly out: string };
+
+function asSource(file: InputFile, split: Split): SourceFile {
+  const { path, absolute, bytes, modified, within, encoding, acceptDamaged } = file;
+  const key = fingerprintOf(`${split} ${bytes} ${modified} ${absolute}\0${within ?? ''}${encoding ?? ''}`);
+  return { path, absolute, bytes, modified, within, encoding, acceptDamaged, split, key };
 }
 
 /** How many files are measured at a time. */
@@ -23,14 +32,19 @@ export class Sources implements Iterable<SourceFile> {
   /** An estimate until the last file is reached. */
   bytes = 0;
 
-  private constructor(private readonly found: readonly (readonly [Split, FoundFile[]])[]) {}
+  private constructor(
+    private readonly found: readonly (readonly [Split, FoundFile[]])[],
+    private readonly options: ReadOptions,
+  ) {}
 
   /** Held-out files come first, so that a row which is also among the training inputs stays held out. */
-  static async find(inputs: Manifest['inputs'], out: string): Promise<Sources> {
+  static async find(inputs: Manifest['inputs'], options: SourceOptions): Promise<Sources> {
+    // An unknown encoding is refused before any work.
+    decoderFor(options.encoding);
     const found: [Split, FoundFile[]][] = [];
     for (const split of ['test', 'val', 'train'] as const)
-      found.push([split, await findFiles(inputs[split], ownFilesOf(out))]);
-    return new Sources(found);
+      found.push([split, await findFiles(inputs[split], ownFilesOf(options.out))]);
+    return new Sources(found, options);
   }
 
   *[Symbol.iterator](): Generator<SourceFile> {
@@ -38,7 +52,9 @@ export class Sources implements Iterable<SourceFile> {
     let [reached, bytes] = [0, 0];
     for (const [split, files] of this.found) {
       for (let at = 0; at < files.length; at += BLOCK_FILES) {
-        const block = files.slice(at, at + BLOCK_FILES).map((file) => asSource(measured(file), split));
+        const block = files
+          .slice(at, at + BLOCK_FILES)
+          .map((file) => asSource(measured(file, this.options), split));
         reached += block.length;
         bytes += sum(block.map((file) => file.bytes));
         this.bytes = Math.round(bytes * (count / reached));
@@ -48,6 +64,9 @@ export class Sources implements Iterable<SourceFile> {
   }
 }
 
-export async function listSources(inputs: Manifest['inputs'], out: string): Promise<SourceFile[]> {
-  return [...(await Sources.find(inputs, out))];
+export async function listSources(
+  inputs: Manifest['inputs'],
+  options: SourceOptions | string,
+): Promise<SourceFile[]> {
+  return [...(await Sources.find(inputs, typeof options === 'string' ? { out: options } : options))];
 }

@@ -23,12 +23,12 @@ import { type SourceFile, Sources } from '../conversion/sources.js';
 import type { RowKind } from '../conversion/part.js';
 import { fingerprintOf } from '../fingerprint.js';
 import { chunksOf, type Located, type Origin } from '../inputs/items.js';
-import { type InputFile, listFiles } from '../inputs/list-files.js';
+import { type InputFile, listFiles, type ReadOptions } from '../inputs/list-files.js';
 import { isUnreadable, type Skipped } from '../skip.js';
 import { onWorkers } from '../worker-pool.js';
 import type { ReadResult, ReadTask } from './worker.js';
 
-export interface ReadGamesOptions {
+export interface ReadGamesOptions extends ReadOptions {
   /** Keep East-only games, whose last round looks like the middle of a full game. */
   readonly eastOnly?: boolean;
   readonly threads?: number;
@@ -156,7 +156,7 @@ export function convertGames(options: ConvertGamesOptions): Observable<ConvertEv
   }
 
   return fromPull(async function* (signal) {
-    const files = await Sources.find(inputs, out);
+    const files = await Sources.find(inputs, options);
     const plan = { out, kind: GAMES, inputs, settings, strict };
     yield* Conversion.run(plan, (conversion) => convert(conversion, files, signal));
   });
@@ -168,7 +168,7 @@ export function readGames(
   options: ReadGamesOptions = {},
 ): Observable<Game | Skipped> {
   return fromPull(async function* () {
-    yield* chunksOf(await listFiles(inputs));
+    yield* chunksOf(await listFiles(inputs, options));
   }).pipe(
     parseLogs(options),
     pullStage(async function* (chunks) {

@@ -1,6 +1,6 @@
 import { type GameResult, type Rounds, UserError } from '@millrace/core';
 import { chunksOf } from '../inputs/items.js';
-import { listFiles } from '../inputs/list-files.js';
+import { listFiles, type ReadOptions } from '../inputs/list-files.js';
 import { cannotUse, Skip } from '../skip.js';
 import { readLog } from './read-log.js';
 
@@ -11,8 +11,11 @@ export interface GameSoFar extends Partial<GameResult> {
 }
 
 /** Reads finished and unfinished games, in order. Anything else is an error. */
-export async function* readGamesSoFar(inputs: readonly string[]): AsyncGenerator<GameSoFar> {
-  for await (const chunk of chunksOf(await listFiles(inputs))) {
+export async function* readGamesSoFar(
+  inputs: readonly string[],
+  options: ReadOptions = {},
+): AsyncGenerator<GameSoFar> {
+  for await (const chunk of chunksOf(await listFiles(inputs, options))) {
     for (const { item } of chunk) {
       const log = readLog(item);
       if (log instanceof Skip) throw new UserError(cannotUse(log.of(item.source)));

@@ -4,7 +4,7 @@ import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { createGunzip } from 'node:zlib';
 import { UserError } from '@millrace/core';
-import { atPath, codeOf, messageOf } from '@millrace/core/internal';
+import { atPath, codeOf, decoderFor, isUndecodable, messageOf, notInEncoding } from '@millrace/core/internal';
 import { cannotUse } from '../skip.js';
 import { overExpanded } from './expansion.js';
 import { isGzip } from './gunzip.js';
@@ -39,26 +39,37 @@ export async function* unpacked(
   }
 }
 
-/** UTF-8 without its byte-order mark, and with \n for every line ending. `wayOut` is the advice for other bytes. */
+export interface TextInput {
+  /** Its name in messages. */
+  readonly source: string;
+  /** UTF-8 unless given. */
+  readonly encoding?: string;
+}
+
+/** The text without its byte-order mark, and with \n for every line ending. */
 export async function* textOf(
-  source: string,
+  input: TextInput | string,
   bytes: AsyncIterable<Uint8Array>,
-  wayOut: string,
+  ..._: string[]
 ): AsyncGenerator<string> {
-  const decoder = new TextDecoder('utf-8', { fatal: true });
+  const { source, encoding } = typeof input === 'string' ? { source: input } : input;
+  void _;
+  const decoder = decoderFor(encoding);
+  const undecodable = (): UserError => new UserError(`${source} ${notInEncoding(encoding)}.`);
   // Python's csv module writes \r\r\n on Windows.
   const withNewlines = (text: string): string => text.replace(/\r{1,2}\n|\r/g, '\n');
   let returns = '';
   try {
     for await (const chunk of bytes) {
       const text = returns + decoder.decode(chunk, { stream: true });
+      // UTF-16 with no byte-order mark passes for UTF-8 but for these.
+      if (text.includes('\0')) throw undecodable();
       returns = /\r*$/.exec(text.slice(-2))?.[0] ?? '';
       yield withNewlines(text.slice(0, text.length - returns.length));
     }
     yield withNewlines(returns + decoder.decode());
   } catch (error) {
-    if (codeOf(error) !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw error;
-    throw new UserError(`${source} is not UTF-8 text. ${wayOut}.`);
+    throw isUndecodable(error) ? undecodable() : error;
   }
 }
 

@@ -7,6 +7,13 @@ import { glob, isDynamicPattern } from 'tinyglobby';
 import { fingerprintOf } from '../fingerprint.js';
 import { KeySet } from '../key-set.js';
 
+export interface ReadOptions {
+  /** Of all text inputs, by a name that `TextDecoder` knows. UTF-8 unless given. */
+  readonly encoding?: string;
+  /** Use what can be read of a damaged archive, which is otherwise an error. */
+  readonly acceptDamaged?: boolean;
+}
+
 export interface FoundFile {
   /** As the user gave it. */
   readonly path: string;
@@ -15,7 +22,7 @@ export interface FoundFile {
   readonly within?: string;
 }
 
-export interface InputFile extends FoundFile {
+export interface InputFile extends FoundFile, ReadOptions {
   readonly bytes: number;
   readonly modified: number;
 }
@@ -142,14 +149,13 @@ export async function findFiles(
   return files;
 }
 
-export function measured({ path, absolute, within }: FoundFile): InputFile {
-  const stats = statOrNothing(path);
-  return { path, absolute, within, bytes: stats?.size ?? 0, modified: stats?.mtimeMs ?? 0 };
+export function measured({ path, absolute, within }: FoundFile, options: ReadOptions): InputFile {
+  const { size: bytes = 0, mtimeMs: modified = 0 } = statOrNothing(path) ?? {};
+  const { encoding, acceptDamaged } = options;
+  return { path, absolute, within, bytes, modified, encoding, acceptDamaged };
 }
 
-export async function listFiles(
-  inputs: readonly string[],
-  isExcluded?: (path: string) => boolean,
-): Promise<InputFile[]> {
-  return (await findFiles(inputs, isExcluded)).map(measured);
+/** Each file carries the options to whatever reads it. */
+export async function listFiles(inputs: readonly string[], options: ReadOptions = {}): Promise<InputFile[]> {
+  return (await findFiles(inputs)).map((file) => measured(file, options));
 }

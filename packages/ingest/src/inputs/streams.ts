@@ -12,6 +12,7 @@ export interface InputStream<File extends InputFile> {
   readonly file: File;
   /** As they are stored, so perhaps gzipped. To be read before the next stream is asked for, or not at all. */
   readonly bytes: AsyncIterable<Uint8Array>;
+  readonly encoding?: string;
   /** How many of all the files' bytes are behind us. In an archive it moves a member at a time. */
   reached(): number;
 }
@@ -30,7 +31,7 @@ export async function* streamsOf<File extends InputFile>(
 ): AsyncGenerator<InputStream<File>> {
   let done = 0;
   for (const file of files) {
-    const before = done;
+    const [before, { encoding }] = [done, file];
     done += file.bytes;
     if (archiveKind(file.path)) {
       for await (const member of naming(file.path, () => membersOf(file))) {
@@ -38,6 +39,7 @@ export async function* streamsOf<File extends InputFile>(
         yield {
           source,
           file,
+          encoding,
           bytes: naming(source, () => member.stream()),
           reached: () => before + member.reached,
         };
@@ -45,7 +47,7 @@ export async function* streamsOf<File extends InputFile>(
     } else {
       let opened: ReturnType<typeof createReadStream> | undefined;
       const bytes = naming<Uint8Array>(file.path, () => (opened = createReadStream(file.path)));
-      yield { source: file.path, file, bytes, reached: () => before + (opened?.bytesRead ?? 0) };
+      yield { source: file.path, file, encoding, bytes, reached: () => before + (opened?.bytesRead ?? 0) };
     }
   }
 }

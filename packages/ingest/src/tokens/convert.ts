@@ -153,10 +153,10 @@ async function contentOf(source: string, bytes: AsyncIterable<Uint8Array>): Prom
 
 /** Converts token files, text and JSON Lines into a shard set with a row for each token. */
 export function convertTokens(options: ConvertTokensOptions): Observable<ConvertEvent> {
-  const { out, tokenizer: name = 'characters', textKey = 'text' } = options;
+  const { tokenizer: name = 'characters', textKey = 'text' } = options;
   return fromPull(async function* () {
     const named = name === 'characters' ? undefined : await readTokenizer(name);
-    const files = (await listSources(inputsOf(options), out)).filter(
+    const files = (await listSources(inputsOf(options), options)).filter(
       ({ absolute }) => absolute !== resolve(name),
     );
     let found: { source: string; tokenizer: Tokenizer } | undefined;
