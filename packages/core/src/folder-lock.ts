@@ -24,7 +24,7 @@ export async function lockFolder(folder: string): Promise<FolderLock> {
   const inUse = (by: string): UserError =>
     new UserError(`${folder} is in use by ${by}. Let it finish, stop it, or choose another folder.`);
   await makeFolder(claims);
-  let release = (): void => {};
+  let release: (() => void) | undefined;
   try {
     for (let attempt = 1; ; attempt++) {
       release = await writeClaim(path);
@@ -36,7 +36,7 @@ export async function lockFolder(folder: string): Promise<FolderLock> {
       await sleep(Math.random() * 150);
     }
   } catch (error) {
-    release();
+    release?.();
     throw atPath(error, folder);
   }
   return {
