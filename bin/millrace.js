@@ -2,6 +2,9 @@
 import { existsSync } from 'node:fs';
 import { compiled, isCheckout } from './locate.js';
 
+// Node opens its debugger on SIGUSR1. Once it has had a listener, the signal ends the process as it does any other.
+process.on('SIGUSR1', () => {}).removeAllListeners('SIGUSR1');
+
 const cli = compiled('cli', 'index.js');
 if (existsSync(cli)) {
   const { main } = await import(cli);

@@ -12,6 +12,8 @@ const SYSTEM_ADVICE: Record<string, string> = {
     'the disk quota is used up. Free some space and run the same command again; what was saved before is intact',
   EFBIG:
     'the limit on file size is reached. Raise it and run the same command again; what was saved before is intact',
+  EIO: 'the disk or the network file system reports an error',
+  EBADF: 'it is not open for this',
   EACCES: 'permission is denied',
   EPERM: 'the operation is not permitted',
   EROFS: 'the file system is read-only',
@@ -42,7 +44,13 @@ function report(error: unknown): number {
     say(`Error: ${path ?? message}: ${SYSTEM_ADVICE[code]}.`);
     return USERS_FAULT;
   }
-  say(`This is a fault in Millrace.\n${stack ?? String(error)}`);
+  if (name === 'RangeError' && message === 'Array buffer allocation failed') {
+    say(
+      'Error: the memory has run out. To train in less, lower train.batch_size and raise train.accumulate.',
+    );
+    return USERS_FAULT;
+  }
+  say(['This is a fault in Millrace.', (stack ?? String(error)).split(/\n(?= {4}at )/)]);
   return OUR_FAULT;
 }
 

@@ -9,11 +9,11 @@ export function metricsTable(
   { baseline = {}, ...own }: Evaluation['metrics'],
   title: string,
   withDetail: boolean,
-): string {
+): string[] {
   const [beside, grids] = [flatten(baseline), gridsIn(own)];
   const rows = [...flatten(Object.fromEntries(Object.entries(own).filter(([name]) => !grids.has(name))))]
     .filter(([name, value]) => typeof value === 'number' && (withDetail || !name.includes('.')))
     .map(([name, value]) => [name, metricText(name, value), metricText(name, beside.get(name))]);
   const tables = [[[title, 'model', 'baseline'], ...rows], ...(withDetail ? grids.values() : [])];
-  return tables.map((cells) => table(cells)).join('\n\n');
+  return tables.flatMap((cells) => ['', ...table(cells)]).slice(1);
 }

@@ -6,7 +6,9 @@ import type { ConvertOptions } from '@millrace/ingest';
 import type { Metadata, Model, TrainingState, Weights } from '@millrace/models';
 import type { Checkpoint, EndEvent, Reporter, TrainerSettings, TrainJob } from '@millrace/train';
 import type { z } from 'zod';
+import type { OutputFile } from './output-file.js';
 import type { CommonSettings } from './settings/schema.js';
+import type { Lines } from './terminal.js';
 import type { IsAuto } from './training/recipe.js';
 
 export type Network = Model & { dispose(): void };
@@ -59,16 +61,17 @@ export interface PredictRequest {
   /** May be empty. */
   readonly inputs: readonly string[];
   readonly json?: boolean;
-  /** It is none of the inputs. */
-  readonly out?: string;
+  readonly out?: OutputFile;
+  /** Of text inputs. */
+  readonly encoding?: string;
+  readonly acceptDamaged?: boolean;
   /** Those of the model's own flags that were given, by their camel-case names. */
   readonly [flag: string]: unknown;
 }
 
 export interface Prediction {
   readonly json: object;
-  /** The line that is left to print without --json, if any. */
-  readonly text: () => string | undefined;
+  readonly text: () => Lines;
 }
 
 export interface ExportJob<Net> {
@@ -121,7 +124,12 @@ export interface ModelEntry<Net extends Network = Network, Settings extends Comm
 
 // These are methods, so that the entry for one network counts as an entry for any.
 interface Predictor<Net, Settings> {
-  predict(network: Net, request: PredictRequest, settings: Settings): Promise<Prediction>;
+  /** Gives what is left to print, or text to print as it comes. */
+  predict(
+    network: Net,
+    request: PredictRequest,
+    settings: Settings,
+  ): Promise<Prediction | AsyncIterable<string>>;
 }
 
 interface Exporter<Net> {

@@ -1,25 +1,144 @@
-// Files that a command writes where the user says.
-import { stat } from 'node:fs/promises';
-import { dirname } from 'node:path';
+// The one way to write a file where the user says. It replaces only what the same command wrote there before.
+// Formats such as .npy and model.bin have no room for a mark, so a hidden list in the folder says what that is.
+import { createHash } from 'node:crypto';
+import { type BigIntStats, existsSync, realpathSync } from 'node:fs';
+import { appendFile, readdir, readFile, stat } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
 import { UserError } from '@millrace/core';
-import { makeFolder, unlessMissing, writeDurably } from '@millrace/core/internal';
+import {
+  isTree,
+  makeFolder,
+  MANIFEST_FILE,
+  readJson,
+  SHARD_FORMAT,
+  sha256OfFile,
+  unlessMissing,
+  writeDurably,
+} from '@millrace/core/internal';
+import { isRun, RECORD_FILE } from '@millrace/train/internal';
+import { interruptible } from './interrupt.js';
 
-export async function writeOutput(path: string, content: Parameters<typeof writeDurably>[1]): Promise<void> {
-  await makeFolder(dirname(path));
-  await writeDurably(path, content);
+const OUTPUT_LIST = '.millrace-outputs';
+
+type Piece = Uint8Array | string;
+
+export interface OutputFile {
+  readonly path: string;
+  /** The file changes only when all of the content is on disk. */
+  write(content: Piece | AsyncIterable<Piece>): Promise<void>;
 }
 
-/** The same under any name or link. */
-async function identityOf(path: string): Promise<string | undefined> {
-  const stats = await unlessMissing(stat(path, { bigint: true }));
-  return stats && `${stats.dev}:${stats.ino}`;
+interface Claim {
+  readonly command: string;
+  /** Allows replacing any file but an input, or a part of a run or of a shard set. */
+  readonly replace?: boolean;
+  /** The files that the command reads. */
+  readonly inputs?: () => Promise<readonly string[]>;
 }
 
-export async function refuseToReplace(out: string, files: readonly string[]): Promise<void> {
-  const identity = await identityOf(out);
-  if (identity === undefined) return;
-  for (const file of files) {
-    if ((await identityOf(file)) === identity)
-      throw new UserError(`--out would replace an input, ${file}. Give it another name.`);
+/** With the links followed, as far as the path exists. */
+function realPathOf(path: string): string {
+  const absolute = resolve(path);
+  if (existsSync(absolute) || absolute === dirname(absolute)) return realpathSync(absolute);
+  return join(realPathOf(dirname(absolute)), basename(absolute));
+}
+
+const statOf = (path: string): Promise<BigIntStats | undefined> =>
+  unlessMissing(stat(path, { bigint: true }));
+const listFor = (file: string): string => join(dirname(file), OUTPUT_LIST);
+const lineFor = (command: string, file: string, sha256: string): string =>
+  `${JSON.stringify({ file: basename(file), command, sha256 })}\n`;
+
+async function wasWrittenBy(command: string, file: string): Promise<boolean> {
+  const list = await unlessMissing(readFile(listFor(file), 'utf8'));
+  return list?.includes(lineFor(command, file, await sha256OfFile(file))) ?? false;
+}
+
+async function isShardSet(folder: string): Promise<boolean> {
+  // Someone else's manifest.json further up may be unreadable.
+  const manifest = await readJson(join(folder, MANIFEST_FILE)).catch(() => undefined);
+  return isTree(manifest) && manifest.format === SHARD_FORMAT.format;
+}
+
+/** `parts` are the names that it keeps for itself, whether or not they are there yet. */
+const OWNERS = [
+  {
+    kind: 'checkpoint',
+    parts: /^(checkpoint\.json|(weights|optimizer)\.safetensors)$/,
+    isAt: (folder: string) => existsSync(join(folder, RECORD_FILE)),
+  },
+  {
+    kind: 'run',
+    parts: /^(\..*|run\.json|metrics\.jsonl|evaluation\.json|trained-rows\.bin|checkpoints|tensorboard)$/,
+    isAt: isRun,
+  },
+  {
+    kind: 'shard set',
+    parts: /^(\..*|manifest\.json|skipped\.jsonl|train|val|test|assets)$/,
+    isAt: isShardSet,
+  },
+];
+
+/** The checkpoint, run or shard set that the file is a part of. */
+async function ownerOf(file: string): Promise<string | undefined> {
+  for (let part = file; part !== dirname(part); part = dirname(part)) {
+    for (const { kind, parts, isAt } of OWNERS)
+      if (parts.test(basename(part)) && (await isAt(dirname(part)))) return `the ${kind} ${dirname(part)}`;
   }
+  return undefined;
+}
+
+async function refuseLoss(path: string, { command, replace, inputs }: Claim): Promise<void> {
+  const file = realPathOf(path);
+  const [stats, owner] = [await statOf(file), await ownerOf(file)];
+  const refusal = (cause: string): UserError => new UserError(`--out ${cause}. Give it another name.`);
+  for (const input of (stats && (await inputs?.())) ?? []) {
+    const { dev, ino } = (await statOf(input)) ?? {};
+    if (dev === stats?.dev && ino === stats?.ino) throw refusal(`would replace an input, ${input}`);
+  }
+  if (owner) throw refusal(`${path} is a part of ${owner}`);
+  if (!stats) return;
+  if (!stats.isFile())
+    throw refusal(
+      `${path} is ${stats.isDirectory() ? 'a folder' : 'a device or a pipe'}, where a file is needed`,
+    );
+  if (stats.size === 0n || replace || (await wasWrittenBy(command, file))) return;
+  throw new UserError(
+    `--out would replace ${path}, which "millrace ${command}" did not write, or which has changed since. ` +
+      'Give it another name, or add --replace.',
+  );
+}
+
+async function writeListed(
+  path: string,
+  command: string,
+  content: Piece | AsyncIterable<Piece>,
+): Promise<void> {
+  const pieces = typeof content === 'string' || content instanceof Uint8Array ? [content] : content;
+  async function* listed(signal: AbortSignal): AsyncGenerator<Piece> {
+    const hash = createHash('sha256');
+    for await (const piece of pieces) {
+      signal.throwIfAborted();
+      hash.update(piece);
+      yield piece;
+    }
+    // Before the file takes its name, so that a kill leaves no output that the list lacks.
+    const file = realPathOf(path);
+    await appendFile(listFor(file), lineFor(command, file, hash.digest('hex')));
+  }
+  await makeFolder(dirname(path));
+  // A signal then removes the partial file, which may be large.
+  await interruptible((signal) => writeDurably(path, listed(signal)));
+}
+
+/** Refuses a path where something would be lost. Call it before the work, so that none is wasted. */
+export async function claimOutput(path: string, claim: Claim): Promise<OutputFile> {
+  await refuseLoss(path, claim);
+  return { path, write: (content) => writeListed(path, claim.command, content) };
+}
+
+/** The files that weights are read from. Those of a run are safe as its parts. */
+export async function filesOfWeights(path: string): Promise<string[]> {
+  if (isRun(path)) return [];
+  return (await unlessMissing(readdir(path)))?.map((name) => join(path, name)) ?? [path];
 }

@@ -5,6 +5,7 @@ import { KINDS, MODELS } from './catalog.js';
 import { deviceToSetUp, sha256, share, textEncoding, wholeNumber } from './flag-values.js';
 import { namesOf } from './listing.js';
 import { addOwnFlags, ownExamples } from './own-flags.js';
+import { say, writeStdout } from './terminal.js';
 
 const shared = {
   json: () => new Option('--json', 'print one JSON object on stdout'),
@@ -22,6 +23,8 @@ const shared = {
     new Option('--encoding <name>', 'of text inputs, such as gbk or windows-1252 (default: utf-8)').argParser(
       textEncoding,
     ),
+  replace: () => new Option('--replace', 'let --out replace a file that this command did not write'),
+  acceptDamaged: () => new Option('--accept-damaged', 'use what can be read of a damaged archive'),
   data: () => new Option('--data <dir>', "the shard set, for a model that needs it (default: the run's own)"),
   preset: () => new Option('--preset <name>', 'a named group of settings'),
   config: () =>
@@ -56,7 +59,16 @@ export function createProgram(): Command {
     .description('Turns raw files into Parquet shards, and trains models on them.')
     .version(version)
     .addHelpText('after', `${examplesText('millrace', EXAMPLES)}\n\n${LAST_WORDS}`)
-    .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'Error:')) })
+    .configureOutput({
+      writeOut: writeStdout,
+      outputError: (text) =>
+        say(
+          text
+            .replace(/^error:/, 'Error:')
+            .trimEnd()
+            .split(/\n(?=\(Did you mean)/),
+        ),
+    })
     .exitOverride();
 
   /** Its code is the `run` of the file of its name in commands/. Every command takes --json. */
@@ -78,7 +90,7 @@ export function createProgram(): Command {
       });
   }
 
-  command('convert', 'turn raw files into a shard set', ['encoding', 'seed', 'threads'])
+  command('convert', 'turn raw files into a shard set', ['encoding', 'acceptDamaged', 'seed', 'threads'])
     .argument('[kind]', `${kinds} (default: ${KINDS[0].name})`)
     .argument('[input...]', `${INPUTS} (default: a simulated sample)`)
     .option('--out <dir>', 'the shard set (default: data/KIND)')
@@ -86,13 +98,13 @@ export function createProgram(): Command {
     .option('--test <input...>', 'test inputs')
     .option('--val-share <share>', 'share set aside for validation (default: 0.1)', share)
     .option('--strict', 'fail at bad input instead of skipping it')
-    .option('--accept-damaged', 'use what can be read of a damaged archive')
     .option('--replace', 'replace a shard set that was made from other data');
 
   command('sample', 'write simulated raw files', ['seed', 'threads'])
     .argument('<kind>', kinds)
     .requiredOption('--out <dir>', 'where to write them')
-    .option('--count <n>', 'how many (default: as the built-in sample)', wholeNumber(1));
+    .option('--count <n>', 'how many (default: as the built-in sample)', wholeNumber(1))
+    .option('--replace', 'replace files of the same names');
 
   command('train', 'train a model, or resume a run', [...SETTINGS, 'seed', 'device', 'threads'])
     .argument('<model>', models)
@@ -120,6 +132,8 @@ export function createProgram(): Command {
     'data',
     ...SETTINGS,
     'encoding',
+    'acceptDamaged',
+    'replace',
     'seed',
     'device',
     'threads',
@@ -127,7 +141,7 @@ export function createProgram(): Command {
     .argument('<weights>', WEIGHTS)
     .argument('[input...]', INPUTS);
 
-  command('export', 'write weights for another tool', ['best', 'last', 'data', ...SETTINGS])
+  command('export', 'write weights for another tool', ['best', 'last', 'data', ...SETTINGS, 'replace'])
     .argument('<weights>', WEIGHTS)
     .requiredOption('--format <name>', "safetensors, or one of the model's own, as in the examples")
     .requiredOption('--out <path>', 'the file or folder to write');
@@ -137,7 +151,7 @@ export function createProgram(): Command {
     `a shard set, ${WEIGHTS}`,
   );
 
-  command('report', 'draw runs on one HTML page', [], ['runs/grp runs/wide --out report.html'])
+  command('report', 'draw runs on one HTML page', ['replace'], ['runs/grp runs/wide --out report.html'])
     .argument('<run...>', "the runs' folders")
     .requiredOption('--out <file>', 'the page to write');
 

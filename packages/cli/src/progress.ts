@@ -1,6 +1,6 @@
 // A progress bar on a terminal, and a plain line now and then anywhere else.
 import cliProgress from 'cli-progress';
-import { say } from './terminal.js';
+import { printable, say } from './terminal.js';
 
 const [BAR_EVERY_MS, LINE_EVERY_MS] = [100, 10_000];
 const BAR_WIDTH = 16;
@@ -28,7 +28,7 @@ export class Progress {
     this.shownAt = now;
     const seconds = (now - this.startedAt) / 1000;
     const hasEnd = Number.isFinite(total) && done > 0;
-    const text = `${describe(seconds)}${hasEnd ? `, ${duration((seconds * Math.max(0, total - done)) / done)} left` : ''}`;
+    const text = `${printable(describe(seconds))}${hasEnd ? `, ${duration((seconds * Math.max(0, total - done)) / done)} left` : ''}`;
     if (!this.isTerminal) return say(`${this.label}: ${text}`);
     if (!this.bar) {
       const format = `${this.label} ${hasEnd ? '{bar} ' : ''}{text}`;
@@ -55,5 +55,6 @@ export class Progress {
 
 /** Wipes a progress bar first, which then draws itself again. */
 export function sayOverProgress(line: string): void {
-  say(`${process.stderr.isTTY ? '\r\x1b[K' : ''}${line}`);
+  if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
+  say(line);
 }

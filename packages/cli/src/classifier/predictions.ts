@@ -8,7 +8,7 @@ import { readImages, readRows, type ReadRowsOptions } from '@millrace/ingest/int
 import type { Classifier } from '@millrace/models';
 import { checkCsvPath, toCsv } from '../csv.js';
 import type { Prediction, PredictRequest } from '../model-entry.js';
-import { writeOutput } from '../output-file.js';
+import type { OutputFile } from '../output-file.js';
 import { count, counted, percent, table, warn } from '../terminal.js';
 
 const BATCH_ROWS = 128;
@@ -87,7 +87,7 @@ async function* predictionsOf(
 function predictionsTable(
   classes: readonly string[],
   predictions: readonly Sourced<ClassPrediction>[],
-): string {
+): string[] {
   const rows = predictions.map(({ source, label, probabilities }) => {
     const others = [...classes.keys()]
       .filter((other) => other !== label)
@@ -102,7 +102,8 @@ function predictionsTable(
 
 type Batches = AsyncIterable<Sourced<ClassPrediction>[]>;
 
-async function written(out: string, batches: Batches, classes: readonly string[]): Promise<Prediction> {
+async function written(file: OutputFile, batches: Batches, classes: readonly string[]): Promise<Prediction> {
+  const out = file.path;
   checkCsvPath(out);
   let rows = 0;
   async function* lines(): AsyncGenerator<string> {
@@ -118,7 +119,7 @@ async function written(out: string, batches: Batches, classes: readonly string[]
       );
     }
   }
-  await writeOutput(out, lines());
+  await file.write(lines());
   return { json: { out, rows, classes }, text: () => `Wrote ${counted(rows, 'prediction')} to ${out}.` };
 }
 

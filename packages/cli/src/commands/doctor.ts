@@ -39,17 +39,15 @@ export async function run(flags: { json?: boolean }): Promise<void> {
   const [auto, ...kinds] = await Promise.all([probe('auto'), ...['cpu', 'cuda', 'webgpu'].map(probeKind)]);
   const devices = kinds.flat();
   const chosen = auto.status === 'unavailable' ? null : auto.detail;
-  printEither(flags, { node: process.version, devices, auto: chosen }, () =>
-    [
-      table(
-        devices.map(({ device, status, detail }) => [device, status, detail]),
-        3,
-      ),
-      '',
-      ...(devices.some(({ status }) => status === 'stand-in')
-        ? ['A stand-in computes on the CPU. It is for tests, and is used only with MILLRACE_STAND_IN=1.']
-        : []),
-      chosen ? `--device auto takes ${chosen}.` : `--device auto fails. ${auto.detail}`,
-    ].join('\n'),
-  );
+  printEither(flags, { node: process.version, devices, auto: chosen }, () => [
+    table(
+      devices.map(({ device, status, detail }) => [device, status, detail]),
+      3,
+    ),
+    '',
+    ...(devices.some(({ status }) => status === 'stand-in')
+      ? ['A stand-in computes on the CPU. It is for tests, and is used only with MILLRACE_STAND_IN=1.']
+      : []),
+    chosen ? `--device auto takes ${chosen}.` : `--device auto fails. ${auto.detail}`,
+  ]);
 }

@@ -1,14 +1,14 @@
 import { UserError } from '@millrace/core';
 import { encodeSafetensors } from '@millrace/models';
 import type { ModelEntry } from '../model-entry.js';
-import { refuseToReplace, writeOutput } from '../output-file.js';
+import { claimOutput, filesOfWeights } from '../output-file.js';
 import { printResult } from '../terminal.js';
 import { type NetworkFlags, withModel, withNetwork } from '../weights/network.js';
 import { openWeights } from '../weights/open.js';
 
 export async function run(
   path: string,
-  flags: NetworkFlags & { format: string; out: string; best?: boolean; json?: boolean },
+  flags: NetworkFlags & { format: string; out: string; replace?: boolean; best?: boolean; json?: boolean },
 ): Promise<void> {
   const { format, out } = flags;
   const known = await withModel(await openWeights(path, flags.best));
@@ -31,8 +31,10 @@ export async function run(
     withNetwork: (work) => withNetwork(known, { config: false, ...flags, device: 'cpu' }, work),
   });
   const written = Object.keys(files);
-  for (const file of [out, ...written]) await refuseToReplace(file, [path]);
-  for (const file of written) await writeOutput(file, files[file]);
+  const claim = { command: 'export', replace: flags.replace, inputs: () => filesOfWeights(path) };
+  // All are checked before any is written.
+  const outputs = await Promise.all(written.map((file) => claimOutput(file, claim)));
+  for (const output of outputs) await output.write(files[output.path]);
   printResult(
     flags,
     { out, format, steps: known.state.step, files: written },

@@ -1,8 +1,7 @@
-import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
-import { refuseToReplace } from '../output-file.js';
+import { claimOutput, filesOfWeights } from '../output-file.js';
 import { refuseOthersFlags } from '../own-flags.js';
-import { printEither } from '../terminal.js';
+import { printEither, printStream } from '../terminal.js';
 import { type NetworkFlags, withModel, withNetwork } from '../weights/network.js';
 import { openWeights } from '../weights/open.js';
 
@@ -14,16 +13,21 @@ async function filesOf(inputs: readonly string[]): Promise<string[]> {
 export async function run(
   path: string,
   inputs: string[],
-  flags: NetworkFlags & { out?: string; best?: boolean; json?: boolean },
+  flags: NetworkFlags & { out?: string; replace?: boolean; best?: boolean; json?: boolean },
   command: Command,
 ): Promise<void> {
   const known = await withModel(await openWeights(path, flags.best));
   refuseOthersFlags(command, known.entry.name);
-  if (flags.out !== undefined && existsSync(flags.out))
-    await refuseToReplace(flags.out, [path, ...(await filesOf(inputs))]);
+  const claim = {
+    command: 'predict',
+    replace: flags.replace,
+    inputs: async () => [...(await filesOfWeights(path)), ...(await filesOf(inputs))],
+  };
+  const out = flags.out === undefined ? undefined : await claimOutput(flags.out, claim);
   const predictions = await known.entry.predictions();
-  const { json, text } = await withNetwork(known, flags, (network, settings) =>
-    predictions.predict(network, { ...flags, inputs }, settings),
-  );
-  printEither(flags, json, text);
+  await withNetwork(known, flags, async (network, settings) => {
+    const prediction = await predictions.predict(network, { ...flags, inputs, out }, settings);
+    if ('json' in prediction) printEither(flags, prediction.json, prediction.text);
+    else await printStream(prediction);
+  });
 }

@@ -4,7 +4,7 @@ import type { Evaluation } from '@millrace/eval';
 import { renderReport, type ReportedRun } from '@millrace/eval/internal';
 import type { Checkpoint } from '@millrace/train';
 import { readMetricsLog } from '@millrace/train/internal';
-import { writeOutput } from '../output-file.js';
+import { claimOutput } from '../output-file.js';
 import { printResult, warn } from '../terminal.js';
 import { notesOf } from '../training/earlier-run.js';
 import { storedEvaluation } from '../training/stored-evaluation.js';
@@ -24,7 +24,11 @@ async function evaluateNow(path: string, checkpoint: Checkpoint): Promise<Evalua
   }
 }
 
-export async function run(paths: string[], flags: { out: string; json?: boolean }): Promise<void> {
+export async function run(
+  paths: string[],
+  flags: { out: string; replace?: boolean; json?: boolean },
+): Promise<void> {
+  const page = await claimOutput(flags.out, { command: 'report', replace: flags.replace });
   const folders = [...new Map(paths.map((path) => [resolve(path), normalize(path)]))];
   const namesDiffer = new Set(folders.map(([absolute]) => basename(absolute))).size === folders.length;
   const runs: ReportedRun[] = [];
@@ -42,6 +46,6 @@ export async function run(paths: string[], flags: { out: string; json?: boolean 
       evaluation,
     });
   }
-  await writeOutput(flags.out, await renderReport(runs));
+  await page.write(await renderReport(runs));
   printResult(flags, { out: flags.out }, `Wrote ${flags.out}.`);
 }

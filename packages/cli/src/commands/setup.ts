@@ -23,7 +23,7 @@ export async function run(device: string, flags: { from?: string; json?: boolean
     if (setup.preload)
       lines.push(`It needs its own C++ runtime: put LD_PRELOAD=${setup.preload} before each command.`);
     lines.push('"millrace doctor" says whether it finds a card.');
-    printResult(flags, { device, ...setup }, lines.join('\n'));
+    printResult(flags, { device, ...setup }, lines);
   } finally {
     progress.clear();
     lock.release();

@@ -11,7 +11,7 @@ import { metricsTable } from '../metrics-table.js';
 import type { ModelEntry } from '../model-entry.js';
 import { asRank } from '../ranks.js';
 import { MACHINE_KEYS } from '../settings/schema.js';
-import { count, printEither, printResult, warn } from '../terminal.js';
+import { count, type Lines, printEither, printResult, warn } from '../terminal.js';
 import { consoleReporter } from '../training/console-reporter.js';
 import type { Notes } from '../training/earlier-run.js';
 import type { TrainFlags } from '../training/plan.js';
@@ -20,7 +20,7 @@ import { storeEvaluation } from '../training/stored-evaluation.js';
 
 interface Outcome {
   readonly result: object;
-  readonly text: string;
+  readonly text: Lines;
 }
 
 function warnIfBehind({ loss, baseline }: Evaluation['metrics']): void {
@@ -90,7 +90,7 @@ async function trainAsRank(
     ];
     return {
       result: { ...result, ...summary?.json, val: evaluation.metrics },
-      text: lines.filter(Boolean).join('\n'),
+      text: lines.map((line) => line || []),
     };
   } finally {
     model.dispose();

@@ -49,11 +49,11 @@ export function describeRows({ kind, rows }: Manifest): string {
   return `${splits.map((split) => `${count(rows[split])} ${split}`).join(', ')} ${rowsName(kind)}`;
 }
 
-export function describeConversion({ manifest, reused }: Converted, out: string): string {
+export function describeConversion({ manifest, reused }: Converted, out: string): string[] {
   const skipped = Object.entries(manifest.skipped).map(([reason, files]) => `${count(files)} ${reason}`);
   const lines = [`${out} holds ${describeRows(manifest)}.`];
   if (reused > 0)
     lines.push(`${counted(reused, 'file was', 'files were')} converted before and not read again.`);
   if (skipped.length > 0) lines.push(`Skipped: ${skipped.join(', ')}. See ${join(out, SKIPPED_FILE)}.`);
-  return lines.join('\n');
+  return lines;
 }

@@ -5,7 +5,6 @@ import { readNamedPairs } from '@millrace/ingest/internal';
 import type { Decagon } from '@millrace/models';
 import { checkCsvPath, toCsv } from '../csv.js';
 import type { Prediction, PredictRequest } from '../model-entry.js';
-import { writeOutput } from '../output-file.js';
 import { count, counted, table } from '../terminal.js';
 
 const DEFAULT_TOP = 10;
@@ -53,7 +52,7 @@ function newLinks(
 }
 
 export async function predict(network: Decagon, request: Request): Promise<Prediction> {
-  if (request.out !== undefined) checkCsvPath(request.out);
+  if (request.out !== undefined) checkCsvPath(request.out.path);
   const predictor = new LinkPredictor(network);
   let links: ScoredLink[];
   try {
@@ -77,9 +76,9 @@ export async function predict(network: Decagon, request: Request): Promise<Predi
         ),
     };
   }
-  await writeOutput(out, await toCsv(rows()));
+  await out.write(await toCsv(rows()));
   return {
-    json: { out, count: links.length },
-    text: () => `Wrote ${counted(links.length, 'link')} to ${out}.`,
+    json: { out: out.path, count: links.length },
+    text: () => `Wrote ${counted(links.length, 'link')} to ${out.path}.`,
   };
 }

@@ -78,7 +78,7 @@ function embeddersOf(
   });
   const lacking = named.filter(({ model }) => !runnable(model)).map(({ model }) => needsOnnx(model));
   if (lacking.length > 0)
-    throw new UserError(`${path}: ${lacking.join('\n')}\nThen run this again: the config can stay as it is.`);
+    throw new UserError(`${path}: ${lacking.join(' ')} Then run this again: the config can stay as it is.`);
   const [source, target] = named.map((options) => ({
     ...options,
     model: runnable(options.model) ?? options.model,

@@ -7,7 +7,6 @@ import { npyHeader, type Vectors, withSourceVectors } from '@millrace/ingest/int
 import type { EmbeddingConverter } from '@millrace/models';
 import { valuesOf } from '@millrace/tensor/internal';
 import type { Prediction, PredictRequest } from '../model-entry.js';
-import { writeOutput } from '../output-file.js';
 import { count, counted } from '../terminal.js';
 
 const ROWS_AT_ONCE = 512;
@@ -54,10 +53,10 @@ export async function predict(
   { inputs, out, sourceColumn }: PredictRequest & { readonly sourceColumn?: string },
 ): Promise<Prediction> {
   const { sourceWidth, targetWidth: width } = network.config;
-  const extension = extname(out ?? '').toLowerCase();
+  const extension = extname(out?.path ?? '').toLowerCase();
   const encode = FORMATS[extension];
   if (out !== undefined && !encode)
-    throw new UserError(`--out ${out}: the name must end in ${Object.keys(FORMATS).join(', ')}.`);
+    throw new UserError(`--out ${out.path}: the name must end in ${Object.keys(FORMATS).join(', ')}.`);
 
   return withSourceVectors(inputs, sourceColumn, async (files) => {
     if (files.length === 0)
@@ -75,14 +74,14 @@ export async function predict(
       );
     }
     if (out !== undefined && encode) {
-      await writeOutput(out, encode(converted(network, files), [rows, width]));
+      await out.write(encode(converted(network, files), [rows, width]));
       return {
-        json: { out, rows, width },
-        text: () => `Wrote ${counted(rows, 'vector')} of width ${width} to ${out}.`,
+        json: { out: out.path, rows, width },
+        text: () => `Wrote ${counted(rows, 'vector')} of width ${width} to ${out.path}.`,
       };
     }
     const vectors: number[][] = [];
     for await (const block of converted(network, files)) vectors.push(...rowsOf(block, width));
-    return { json: { rows, width, vectors }, text: () => vectors.join('\n') };
+    return { json: { rows, width, vectors }, text: () => vectors.map(String) };
   });
 }

@@ -7,7 +7,7 @@ import { type GameSoFar, readGamesSoFar } from '@millrace/ingest';
 import type { Grp } from '@millrace/models';
 import { valuesOf } from '@millrace/tensor/internal';
 import type { Prediction, PredictRequest } from '../model-entry.js';
-import { percent, table } from '../terminal.js';
+import { type Lines, percent, table } from '../terminal.js';
 import type { GrpSettings } from './settings.js';
 
 const signed = (value?: number): string =>
@@ -16,7 +16,7 @@ const signed = (value?: number): string =>
 function gameTable(
   { source, rounds, finalScores, rankByPlayer }: GameSoFar,
   prediction: GamePrediction,
-): string {
+): Lines {
   const rows = rounds.flatMap((row, at) =>
     prediction.rankProbabilities[at].map((places, seat) => [
       seat === 0 ? `${roundName(row[0])}-${row[1]}` : '',
@@ -31,7 +31,11 @@ function gameTable(
     finalScores && rankByPlayer
       ? `Final scores ${finalScores.join(' ')}; places ${rankByPlayer.map((rank) => rank + 1).join(' ')}.`
       : 'The game is not finished.';
-  return `${source}\n${table([['round', 'seat', 'score', '1st', '2nd', '3rd', '4th', 'expected', 'reward'], ...rows])}\n${ending}`;
+  return [
+    source,
+    table([['round', 'seat', 'score', '1st', '2nd', '3rd', '4th', 'expected', 'reward'], ...rows]),
+    ending,
+  ];
 }
 
 export async function predict(
@@ -58,6 +62,6 @@ export async function predict(
   }));
   return {
     json: { pts: reward.pts, games },
-    text: () => results.map((result) => gameTable(...result)).join('\n\n'),
+    text: () => results.flatMap((result) => ['', gameTable(...result)]).slice(1),
   };
 }

@@ -1,15 +1,14 @@
 // Keeps Mortal's `state_file` in step with a run. The run remembers the checksums of what it wrote there, so a
 // file that it did not write is recognised: it wins over the run's checkpoint, and is copied before it is replaced.
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { UserError } from '@millrace/core';
-import { readJson, sha256, unlessMissing, writeDurably } from '@millrace/core/internal';
+import { makeFolder, readJson, sha256, unlessMissing, writeDurably } from '@millrace/core/internal';
 import { readWeightsFile, toMortalCheckpoint, type TrainingState } from '@millrace/models';
 import { type Checkpoint, type TrainerSettings, type TrainJob } from '@millrace/train';
 import { listCheckpoints, weightDecayOf } from '@millrace/train/internal';
 import { z } from 'zod';
 import type { CheckpointPlace } from '../model-entry.js';
-import { writeOutput } from '../output-file.js';
 import { say } from '../terminal.js';
 import { usableCheckpoint } from '../training/earlier-run.js';
 
@@ -49,7 +48,8 @@ export function stateFileHooks(
     const bytes = encodePth(checkpoint, checkpoint.record.settings);
     // Noted first, so that the file is known as ours whichever side of its replacement a kill falls on.
     await writeDurably(writtenPath, JSON.stringify([sha256(bytes), ...(old?.isOurs ? [old.checksum] : [])]));
-    await writeOutput(stateFile, bytes);
+    await makeFolder(dirname(stateFile));
+    await writeDurably(stateFile, bytes);
     await writeDurably(writtenPath, JSON.stringify([sha256(bytes)]));
   }
 

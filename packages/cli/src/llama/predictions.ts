@@ -55,7 +55,7 @@ export async function predict(
   network: Llama,
   request: Request,
   { seed }: LlamaSettings,
-): Promise<Prediction> {
+): Promise<Prediction | AsyncIterable<string>> {
   const { inputs, json, maxTokens = DEFAULT_MAX_TOKENS, temperature, topP } = request;
   if (inputs.length + Number(request.prompt !== undefined) > 1)
     throw new UserError('Give one prompt: a text file, or text in quotes after --prompt.');
@@ -70,18 +70,17 @@ export async function predict(
     takeWhile((id) => !tokenizer.stops.includes(id)),
   );
   const [ids, spell] = [[...given], textStream(tokenizer, given)];
+  async function* pieces(): AsyncGenerator<string> {
+    yield prompt;
+    for await (const id of toPull(drawn)) {
+      ids.push(id);
+      yield spell(id);
+    }
+    // A file or a pipe gets the text alone.
+    if (!json && process.stdout.isTTY) yield '\n';
+  }
+  if (!json) return pieces();
   let text = '';
-  function write(more: string): void {
-    text += more;
-    if (!json) process.stdout.write(more);
-  }
-  write(prompt);
-  for await (const id of toPull(drawn)) {
-    ids.push(id);
-    write(spell(id));
-    // Nobody is reading any more.
-    if (!process.stdout.writable) break;
-  }
-  // A file or a pipe gets the text alone.
-  return { json: { text, ids }, text: () => (process.stdout.isTTY ? '' : undefined) };
+  for await (const piece of pieces()) text += piece;
+  return { json: { text, ids }, text: () => text };
 }

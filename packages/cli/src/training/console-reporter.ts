@@ -1,6 +1,6 @@
 // A run on the terminal: a line for each validation, and progress in between.
 import type { Metrics } from '@millrace/eval';
-import type { Reporter, TrainEvent, ValidationEvent } from '@millrace/train';
+import type { Reporter, TrainEvent } from '@millrace/train';
 import { defer, finalize, tap } from 'rxjs';
 import { Progress } from '../progress.js';
 import { count, counted, say, warn } from '../terminal.js';
@@ -8,27 +8,17 @@ import { clamp } from './recipe.js';
 
 /** The loss that is shown is a running mean of about this many steps, or of this share of a short run. */
 const SMOOTHING = { steps: 20, share: 0.05 };
-/** A last validation loss this many times the lowest is worth a word. */
-const OVERFITTED = 1.1;
 
 const listed = (metrics: Metrics): string =>
   Object.entries(metrics)
     .map(([name, value]) => `${name} ${value.toFixed(4)}`)
     .join(' ');
 
-function overfittingNote(validations: readonly ValidationEvent[]): string | undefined {
-  const [last, lowest] = [validations.at(-1), validations.toSorted((a, b) => a.val.loss - b.val.loss).at(0)];
-  if (!last || !lowest || !(last.val.loss > OVERFITTED * lowest.val.loss)) return undefined;
-  return `The validation loss has risen since step ${count(lowest.step)}. With --best, eval, predict and export use the best checkpoint.`;
-}
-
 export function consoleReporter(unit: string): Reporter {
   return (events) =>
     defer(() => {
       let progress = new Progress('train');
       let [first, total, samples, loss] = [0, Infinity, 0, NaN];
-      let keepsLowest = false;
-      const validations: ValidationEvent[] = [];
       const position = (step: number): string =>
         `step ${count(step)}${Number.isFinite(total) ? `/${count(total)}` : ''}`;
 
@@ -36,7 +26,6 @@ export function consoleReporter(unit: string): Reporter {
         switch (event.type) {
           case 'start':
             [first, total, progress] = [event.step, event.totalSteps, new Progress('train')];
-            keepsLowest = event.settings.train.monitor === 'val.loss' && event.settings.train.keep_best > 0;
             if (first >= total && first > 0)
               return `The run already has ${counted(first, 'step')}. Raise --steps to train it further, or name a new --out.`;
             if (event.savedAt)
@@ -47,14 +36,13 @@ export function consoleReporter(unit: string): Reporter {
           case 'notice':
             return event.message;
           case 'validation':
-            if (keepsLowest) validations.push(event);
             return `${position(event.step)}  train ${listed(event.train)}  val ${listed(event.val)}  lr ${event.lr.toExponential(1)}`;
           case 'end':
             if (event.reason === 'stopped-early')
               return `Stopped early at ${position(event.step)}: the monitored value no longer improves.`;
             return event.reason === 'interrupted'
               ? `Interrupted and saved at ${position(event.step)}. Run the same command again to resume.`
-              : overfittingNote(validations);
+              : undefined;
           default:
             return undefined;
         }

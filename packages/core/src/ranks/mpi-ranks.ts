@@ -122,7 +122,9 @@ class MpiRanks implements Ranks {
     const own = encode([packError(error), place]);
     const giveUp = setTimeout(() => {
       const isUsers = error instanceof UserError;
-      process.stderr.write(`Error: ${place}: ${isUsers ? messageOf(error) : packError(error).stack}\n`);
+      // Quoted, since a file name in it may hold escape codes.
+      const cause = JSON.stringify(isUsers ? messageOf(error) : packError(error).stack);
+      process.stderr.write(`Error: ${place}: ${cause}\n`);
       this.mpi.abort(isUsers ? 2 : 1);
     }, PATIENCE_MS);
     this.hearFailures(await this.rollCall(-own.length), own);
