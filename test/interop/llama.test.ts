@@ -69,3 +69,17 @@ test('transformers gives our logits and our text, and we give its logits', async
   const [group] = (await openShards(ours[0].data)).split('val').rowGroups;
   expect(theirs.val).toEqual([...(await group.read()).getChild('token').toArray()]);
 });
+
+test('folders whose config transformers reads in its own way give its logits', async () => {
+  await useDevice();
+  const folder = scratch();
+  const { status, stdout, stderr } = await run([folder], {
+    command: [process.env.MILLRACE_PYTHON, join(ROOT, 'tools', 'reference', 'llama_odd_folders.py')],
+    env: { HF_HUB_OFFLINE: '1' },
+  });
+  expect(status, stderr).toBe(0);
+  const { ids, logits } = JSON.parse(stdout);
+  expect(Object.keys(logits)).toHaveLength(7);
+  for (const [name, expected] of Object.entries(logits))
+    await expectLogits(join(folder, name), ids, expected);
+});

@@ -62,7 +62,10 @@ export async function readWeights(variables: ReadonlyMap<string, tf.Variable>): 
 }
 
 /** The first way in which the weights do not fit the variables, if there is one. */
-export function misfit(variables: ReadonlyMap<string, tf.Variable>, weights: Weights): string | undefined {
+export function misfit(
+  variables: ReadonlyMap<string, Pick<NamedArray, 'shape'>>,
+  weights: Weights,
+): string | undefined {
   for (const [name, { shape }] of variables) {
     const given = weights.get(name)?.shape;
     if (!given) return `it has no ${name}`;

@@ -1,4 +1,5 @@
 // safetensors: the length of a JSON header as 8 bytes, the header, and then each tensor's bytes.
+import { crc32 } from 'node:zlib';
 import { asBuffer, parseJson } from '@millrace/core/internal';
 import { z } from 'zod';
 import { type Metadata, type NamedArray, sizeOf, type Weights } from '../weights.js';
@@ -12,8 +13,24 @@ const headerSchema = z
   .object({ __metadata__: z.record(z.string(), z.string()).nullish() })
   .catchall(z.object({ dtype: z.string(), shape: z.array(count), data_offsets: z.tuple([count, count]) }));
 
+/** The format has no checksum, so ours is in the metadata. */
+const CHECKSUM = 'millrace_crc32';
+
+/** Of the content and not of its layout, so that it outlasts being saved again by another tool. */
+function checksumOf(weights: Weights, metadata: Metadata): string {
+  const sorted = <T>(entries: Iterable<[string, T]>): [string, T][] =>
+    [...entries].sort(([a], [b]) => (a < b ? -1 : 1));
+  const tensors = sorted(weights).map(([name, { shape, values }]) => [name, shape, crc32(asBuffer(values))]);
+  return crc32(JSON.stringify([Object.fromEntries(sorted(Object.entries(metadata))), tensors]))
+    .toString(16)
+    .padStart(8, '0');
+}
+
 export function encodeSafetensors(weights: Weights, metadata: Metadata = {}): Buffer {
-  const header: Record<string, object> = { __metadata__: { format: 'pt', ...metadata } };
+  const stored = { format: 'pt', ...metadata };
+  const header: Record<string, object> = {
+    __metadata__: { ...stored, [CHECKSUM]: checksumOf(weights, stored) },
+  };
   let end = 0;
   for (const [name, { shape, values }] of weights) {
     header[name] = { dtype: 'F32', shape, data_offsets: [end, (end += values.byteLength)] };
@@ -37,7 +54,8 @@ export function decodeSafetensors(bytes: Buffer): { weights: Weights; metadata: 
   if (start > MAX_HEADER_BYTES) throw new Error('its header is larger than the limit of 100 MB');
   const header = headerSchema.safeParse(parseJson(bytes.toString('utf8', 8, start))).data;
   if (!header) throw new Error('its header is damaged');
-  const { __metadata__: metadata, ...entries } = header;
+  const { __metadata__: stored, ...entries } = header;
+  const { [CHECKSUM]: checksum, ...metadata } = stored ?? {};
   const weights = new Map<string, NamedArray>();
   let stated = 0;
   for (const [name, { dtype, shape, data_offsets }] of Object.entries(entries)) {
@@ -49,5 +67,13 @@ export function decodeSafetensors(bytes: Buffer): { weights: Weights; metadata: 
     if (start + Math.max(to, (stated += to - from)) > bytes.length) throw new Error('it is cut short');
     weights.set(name, { shape, values: floatsOf(bytes.subarray(start + from, start + to), type) });
   }
-  return { weights, metadata: metadata ?? {} };
+  // We write only F32, so a file with another type was converted on purpose.
+  const isAsWritten = checksum && Object.values(entries).every(({ dtype }) => dtype === 'F32');
+  if (isAsWritten && checksum !== checksumOf(weights, metadata)) {
+    throw new Error(
+      'it is damaged, as its checksum does not match. Restore it or export it again; ' +
+        `if you changed it on purpose, save it without the metadata key ${CHECKSUM}`,
+    );
+  }
+  return { weights, metadata };
 }

@@ -1,43 +1,17 @@
 // A Hugging Face folder: config.json and safetensors. The names are ours, but its rotation pairs row i of a head
 // with row i + h / 2 where ours pairs neighbours, so the rows of the query and key weights are reordered.
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UserError } from '@millrace/core';
-import { parseSettings, readJson } from '@millrace/core/internal';
+import { readJson } from '@millrace/core/internal';
 import { z } from 'zod';
 import { encodeSafetensors } from '../formats/safetensors.js';
-import { type NamedArray, type TrainingState, untrained, type Weights } from '../weights.js';
+import { misfit, type NamedArray, type TrainingState, untrained, type Weights } from '../weights.js';
 import { trainedWeights } from './candle.js';
-import { completeConfig, LAYER_PARTS, type LlamaConfig, metadataOf } from './config.js';
+import { EMBEDDING, HEAD, LAYER_PARTS, type LlamaConfig, llamaLayout, metadataOf } from './config.js';
+import { readHuggingFaceConfig } from './hugging-face-config.js';
 
 export const [CONFIG_FILE, WEIGHTS_FILE] = ['config.json', 'model.safetensors'];
-
-const plainRope = z
-  .object({
-    rope_type: z.literal('default').optional(),
-    type: z.literal('default').optional(),
-    rope_theta: z.number().optional(),
-  })
-  .nullish();
-
-/** The defaults are those of transformers. */
-const configSchema = z.object({
-  model_type: z.literal('llama').optional(),
-  hidden_size: z.int(),
-  intermediate_size: z.int(),
-  num_hidden_layers: z.int(),
-  num_attention_heads: z.int(),
-  num_key_value_heads: z.int().nullish(),
-  vocab_size: z.int(),
-  max_position_embeddings: z.int().default(2048),
-  rms_norm_eps: z.number().default(1e-6),
-  tie_word_embeddings: z.boolean().default(false),
-  rope_theta: z.number().default(10_000),
-  rope_parameters: plainRope,
-  rope_scaling: plainRope,
-  hidden_act: z.literal('silu').optional(),
-  attention_bias: z.literal(false).optional(),
-  mlp_bias: z.literal(false).optional(),
-});
 
 const indexSchema = z.object({ weight_map: z.record(z.string(), z.string().regex(/^[\w.-]+$/)) });
 
@@ -86,33 +60,39 @@ export function toHuggingFace(
   };
 }
 
+/** The files that transformers would read, or those that `named` is one of. */
+async function partsOf(folder: string, named?: string): Promise<string[]> {
+  const index = indexSchema.safeParse(await readJson(join(folder, `${WEIGHTS_FILE}.index.json`))).data;
+  const parts = [...new Set(Object.values(index?.weight_map ?? {}))];
+  if (named !== undefined) return parts.includes(named) ? parts : [named];
+  if (existsSync(join(folder, WEIGHTS_FILE))) return [WEIGHTS_FILE];
+  if (parts.length > 0) return parts;
+  throw new UserError(
+    `${folder} has no ${WEIGHTS_FILE}, nor an index of its parts. Only safetensors are read: save the model again with transformers.`,
+  );
+}
+
 /** `read` gives the tensors of one safetensors file as they are stored. */
 export async function readHuggingFace(
   folder: string,
   read: (path: string) => Promise<Weights>,
-  file = WEIGHTS_FILE,
+  file?: string,
 ): Promise<TrainingState> {
-  const path = join(folder, CONFIG_FILE);
-  const json = await readJson(path);
-  if (typeof json !== 'object' || !json) throw new UserError(`${path} is missing or is not JSON.`);
-  const given = parseSettings(configSchema, json, () => path);
-  const config = completeConfig({
-    dim: given.hidden_size,
-    hidden_dim: given.intermediate_size,
-    n_layers: given.num_hidden_layers,
-    n_heads: given.num_attention_heads,
-    n_kv_heads: given.num_key_value_heads ?? undefined,
-    vocab_size: given.vocab_size,
-    max_seq_len: given.max_position_embeddings,
-    tied: given.tie_word_embeddings,
-    rope_theta: given.rope_parameters?.rope_theta ?? given.rope_theta,
-    norm_eps: given.rms_norm_eps,
-  });
-  const index = indexSchema.safeParse(await readJson(join(folder, `${WEIGHTS_FILE}.index.json`))).data;
-  const weights = new Map<string, NamedArray>();
-  for (const part of new Set(index ? Object.values(index.weight_map) : [file])) {
-    for (const [name, array] of await read(join(folder, part))) weights.set(name, array);
+  const stated = await readHuggingFaceConfig(join(folder, CONFIG_FILE));
+  const stored = new Map<string, NamedArray>();
+  for (const part of await partsOf(folder, file)) {
+    for (const [name, array] of await read(join(folder, part))) stored.set(name, array);
   }
-  const metadata = metadataOf(config);
-  return untrained(repaired(trainedWeights(weights, metadata), config, 'neighbours'), metadata);
+  // As in transformers: a tied pair may be stored under either name, and two that differ are not tied after all.
+  const head = stored.get(HEAD);
+  if (stated.tied && head && !stored.has(EMBEDDING)) stored.set(EMBEDDING, head);
+  const weights = trainedWeights(stored, stated.tied ? undefined : metadataOf(stated));
+  const config = { ...stated, tied: stated.tied && !weights.has(HEAD) };
+  const problem = misfit(
+    new Map([...llamaLayout(config)].map(([name, shape]) => [name, { shape }])),
+    weights,
+  );
+  if (problem)
+    throw new UserError(`${folder} does not hold the Llama that its ${CONFIG_FILE} describes: ${problem}.`);
+  return untrained(repaired(weights, config, 'neighbours'), metadataOf(config));
 }

@@ -163,7 +163,7 @@ describe('one network', () => {
       ],
       [fileOf('v2.bin', Buffer.concat([Buffer.from('24ka'), bin])), /--version 0/],
       [fileOf('model.safetensors', files['model.safetensors']), /needs its config\.json/],
-      [scaled, /config\.json: rope_scaling\.rope_type cannot be "llama3"/],
+      [scaled, /config\.json asks for the rotary scaling "llama3"/],
     ]) {
       await expect(readWeightsFile(path)).rejects.toThrow(message);
     }
