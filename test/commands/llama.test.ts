@@ -81,3 +81,19 @@ test('tokens that cannot be used are named before the first step', async () => {
     '--east-only is for games, not for tokens',
   );
 });
+
+test('bins with no tokenizer are refused past the vocabulary, and otherwise taken on trust aloud', async () => {
+  const ids = Array.from({ length: 1000 }, (_, i) => i % 65);
+  const { stderr } = await json(['eval', out, '--data', await binShards(ids)]);
+  expect(stderr).toMatch(/has no tokenizer, so its ids, the largest of which is 64, are assumed .* of 345\./);
+  expect(await refusal(['eval', out, '--data', await binShards([345, ...ids])])).toContain(
+    "holds the id 345, outside the model's vocabulary of 345",
+  );
+});
+
+test('a prompt file is read in the encoding that is named, and is printed as text', async () => {
+  const args = ['predict', out, '--max-tokens', 0];
+  const file = scratchFile('prompt.txt', Buffer.from('Caf\xe9\r\n\x1b[2J', 'latin1'));
+  expect(await refusal([...args, file])).toContain('--encoding');
+  expect((await run([...args, file, '--encoding', 'latin1'])).stdout).toBe('Café\n\\u001b[2J');
+});

@@ -1,6 +1,7 @@
 // What `millrace predict` does for a Llama: it writes the prompt, and then each token's text as it is drawn.
+import { readFile, stat } from 'node:fs/promises';
 import { toPull, UserError } from '@millrace/core';
-import { readText } from '@millrace/core/internal';
+import { decodeText } from '@millrace/core/internal';
 import { generateTokens } from '@millrace/eval';
 import { readTokenizer, type Tokenizer, tokenizerOfMetadata } from '@millrace/ingest';
 import { textStream } from '@millrace/ingest/internal';
@@ -11,6 +12,7 @@ import { warn } from '../terminal.js';
 import type { LlamaSettings } from './settings.js';
 
 const DEFAULT_MAX_TOKENS = 256;
+const MAX_PROMPT_BYTES = 2 ** 24;
 
 interface Request extends PredictRequest {
   readonly prompt?: string;
@@ -32,6 +34,15 @@ async function tokenizerFor({ metadata, config }: Llama, named?: string): Promis
       `${named} has ${tokenizer.size} ids and the model ${config.vocab_size}. Check that it made the model's tokens.`,
     );
   return tokenizer;
+}
+
+async function readPrompt(path: string, encoding?: string): Promise<string> {
+  const stats = await stat(path);
+  if (stats.isDirectory())
+    throw new UserError(`${path} is a folder. Give a text file, or text after --prompt.`);
+  if (stats.size > MAX_PROMPT_BYTES)
+    throw new UserError(`${path} is larger than the limit of 16 MB for a prompt.`);
+  return decodeText(path, await readFile(path), encoding).replace(/\r{1,2}\n|\r/g, '\n');
 }
 
 function promptIds(tokenizer: Tokenizer, prompt: string, vocabulary: number): number[] {
@@ -56,13 +67,10 @@ export async function predict(
   request: Request,
   { seed }: LlamaSettings,
 ): Promise<Prediction | AsyncIterable<string>> {
-  const { inputs, json, maxTokens = DEFAULT_MAX_TOKENS, temperature, topP } = request;
+  const { inputs, encoding, json, maxTokens = DEFAULT_MAX_TOKENS, temperature, topP } = request;
   if (inputs.length + Number(request.prompt !== undefined) > 1)
     throw new UserError('Give one prompt: a text file, or text in quotes after --prompt.');
-  const prompt =
-    request.prompt ?? (inputs.length > 0 ? (await readText(inputs[0])).replace(/\r\n?/g, '\n') : '');
-  if (inputs.length > 0 && /[\0\ufffd]/.test(prompt))
-    throw new UserError(`${inputs[0]} is not UTF-8 text. Save it as UTF-8.`);
+  const prompt = request.prompt ?? (inputs.length > 0 ? await readPrompt(inputs[0], encoding) : '');
   const tokenizer = await tokenizerFor(network, request.tokenizer);
   const given = promptIds(tokenizer, prompt, network.config.vocab_size);
   const drawn = generateTokens(network, given, { temperature, topP, seed, vocabulary: tokenizer.size }).pipe(

@@ -2,8 +2,9 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, join, parse } from 'node:path';
 import { type ShardSet, UserError } from '@millrace/core';
+import { tokensAbout } from '@millrace/core/internal';
 import { readTokenizer, type Tokenizer, tokenizerOfShards } from '@millrace/ingest';
-import { say, warn } from '../terminal.js';
+import { count, say, warn } from '../terminal.js';
 
 export function tokenizerPathFor(model: string): string {
   return join(dirname(model), `${parse(model).name}.tokenizer.bin`);
@@ -27,6 +28,30 @@ export async function tokenizerBeside(path: string, vocabulary: number): Promise
   return undefined;
 }
 
+/** A run checks its data before it trains, and again before its last evaluation. */
+const checked = new WeakSet<ShardSet>();
+
+/** Without both tokenizers only the range of the ids can be checked, so this says what is taken on trust. */
+function checkIds(vocabulary: number, shards: ShardSet, own?: Tokenizer, theirs?: Tokenizer): void {
+  // The test split is checked when it is scored: it must not fail a run at its end.
+  const { source, largest_id } = tokensAbout(shards)
+    .segments.filter(({ split }) => split !== 'test')
+    .reduce((a, b) => (b.largest_id > a.largest_id ? b : a), { source: '', largest_id: 0 });
+  if (largest_id >= vocabulary) {
+    throw new UserError(
+      `${source} holds the id ${largest_id}, outside the model's vocabulary of ${vocabulary}. ` +
+        'Use tokens that were made for these weights.',
+    );
+  }
+  // That is the vocabulary that a run on these very bins has.
+  if (checked.has(shards) || (!own && !theirs && largest_id + 1 === vocabulary)) return;
+  checked.add(shards);
+  const [lacking, ids] = theirs
+    ? ['The weights have no tokenizer', `the ${count(theirs.size)} ids of the tokenizer of ${shards.folder}`]
+    : [`${shards.folder} has no tokenizer`, `its ids, the largest of which is ${largest_id},`];
+  say(`${lacking}, so ${ids} are assumed to be those of the weights' vocabulary of ${count(vocabulary)}.`);
+}
+
 /** Refuses data whose ids mean something else to the model. Returns the tokenizer that either has. */
 export async function commonTokenizer(
   own: Tokenizer | undefined,
@@ -34,11 +59,10 @@ export async function commonTokenizer(
   shards: ShardSet,
 ): Promise<Tokenizer | undefined> {
   const theirs = await tokenizerOfShards(shards);
-  if (!own && theirs && theirs.size !== vocabulary)
-    warn(
-      `${shards.folder} has a tokenizer of ${theirs.size} ids and the model has ${vocabulary}, so they may not belong together.`,
-    );
-  if (!own || !theirs) return own ?? theirs;
+  if (!own || !theirs) {
+    checkIds(vocabulary, shards, own, theirs);
+    return own ?? theirs;
+  }
   if (Buffer.compare(own.bytes, theirs.bytes) === 0) return own;
   // Compared by their pieces, since one tokenizer can come in two formats.
   const spelt = (tokenizer: Tokenizer, id: number): string =>
