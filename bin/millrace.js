@@ -6,7 +6,14 @@ import { compiled, isCheckout } from './locate.js';
 process.on('SIGUSR1', () => {}).removeAllListeners('SIGUSR1');
 
 const cli = compiled('cli', 'index.js');
-if (existsSync(cli)) {
+// As `engines` says, which npm only warns of.
+const [major, minor] = process.versions.node.split('.').map(Number);
+if (!(major > 22 || (major === 22 && minor >= 12) || (major === 20 && minor >= 19))) {
+  process.stderr.write(
+    `Error: this is Node ${process.versions.node}. Millrace needs 22.12 or later, or a Node 20 from 20.19 on.\n`,
+  );
+  process.exitCode = 2;
+} else if (existsSync(cli)) {
   const { main } = await import(cli);
   process.exitCode = await main(process.argv.slice(2));
 } else {

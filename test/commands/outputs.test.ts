@@ -88,3 +88,15 @@ test('SIGUSR1 makes a single process save and stop', async () => {
   expect([status, stderr]).toEqual([138, expect.stringContaining('Interrupted and saved')]);
   expect(savedSteps(out).at(-1)).toBe(logOf(out).at(-1).step);
 });
+
+test.each([
+  ['20.18.3', 2],
+  ['21.7.3', 2],
+  ['22.11.0', 2],
+  ['22.12.0', 0],
+  ['23.0.0', 0],
+])('on Node %s the command exits %d', async (version, status) => {
+  const pretend = `data:text/javascript,Object.defineProperty(process.versions,'node',{value:'${version}'})`;
+  const ended = await run(['--version'], { command: [MILLRACE[0], '--import', pretend, MILLRACE[1]] });
+  expect([ended.status, ended.stderr.includes(`this is Node ${version}`)]).toEqual([status, status === 2]);
+});

@@ -1,13 +1,10 @@
 // Open MPI's C functions through koffi, for the world communicator. Its handles are the addresses of exported
 // objects, which is why no other MPI will do. An MPI error ends the job with MPI's own message.
-import { existsSync, realpathSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
 import type { LibraryHandle } from 'koffi';
 import { messageOf, UserError } from '../errors.js';
 import type { Launch } from './launcher.js';
+import { libraryPaths } from './mpi-library.js';
 
-/** Open MPI 3, 4 and 5 share this name. */
-const LIBRARY = process.platform === 'darwin' ? 'libmpi.40.dylib' : 'libmpi.so.40';
 const IN_PLACE = 1n;
 /** Node has other threads, but only the main one calls MPI. */
 const THREAD_FUNNELED = 1;
@@ -36,19 +33,6 @@ export interface OpenMpi {
   finalize(): void;
   /** koffi unloads a library that nothing refers to. */
   readonly library: LibraryHandle;
-}
-
-/** The library that belongs to the launcher, or else to the mpirun on the PATH: installations do not mix. */
-function libraryPath(): string {
-  const { MILLRACE_MPI_LIBRARY: named, PATH = '' } = process.env;
-  if (named) return named;
-  const onPath = PATH.split(delimiter)
-    .map((folder) => join(folder, 'mpirun'))
-    .find(existsSync);
-  const beside = [`/proc/${process.ppid}/exe`, onPath ?? '']
-    .filter(existsSync)
-    .map((launcher) => join(dirname(realpathSync(launcher)), '..', 'lib', LIBRARY));
-  return beside.find(existsSync) ?? LIBRARY;
 }
 
 function bind(library: LibraryHandle): OpenMpi {
@@ -113,17 +97,22 @@ export async function startMpi({ size, variable }: Launch): Promise<OpenMpi> {
       'Install Millrace with its optional dependencies.',
     );
   });
-  const path = libraryPath();
-  let mpi: OpenMpi;
-  try {
-    // Open MPI's plug-ins look its symbols up in the process.
-    mpi = bind(koffi.default.load(path, { global: true }));
-  } catch (error) {
+  function load(): [path: string, mpi: OpenMpi] {
+    const failures: string[] = [];
+    for (const path of libraryPaths()) {
+      try {
+        // Open MPI's plug-ins look its symbols up in the process.
+        return [path, bind(koffi.default.load(path, { global: true }))];
+      } catch (error) {
+        failures.push(`${path} did not load as Open MPI (${messageOf(error)})`);
+      }
+    }
     throw refusal(
-      `${path} did not load as Open MPI (${messageOf(error)})`,
+      failures.join(', and '),
       'Install Open MPI on every host, or name its library in MILLRACE_MPI_LIBRARY.',
     );
   }
+  const [path, mpi] = load();
   mpi.init();
   if (mpi.size() === size) return mpi;
   throw refusal(
