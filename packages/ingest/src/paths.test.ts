@@ -20,7 +20,12 @@ test.each([
     const [raw, out] = ['raw [1] (é) {a,b} 牌譜', "out #2 %20 данные's"].map((name) => join(scratch(), name));
     await lastValueFrom(internal[`sample${sample}`]({ out: raw, count, threads: 1 }));
     const before = readdirSync(raw, { recursive: true });
-    const options = { inputs: [join(raw, '*')], out, label: 'species', threads: 1 };
+    const options = {
+      inputs: [join(raw, '*')],
+      out,
+      threads: 1,
+      ...(kind === 'Table' && { label: 'species' }),
+    };
     const { manifest } = await lastValueFrom(ingest[`convert${kind}`](options));
     const [group] = (await openShards(out)).split('val').rowGroups;
     expect([(await group.read()).numRows > 0, manifest.skipped]).toEqual([true, {}]);

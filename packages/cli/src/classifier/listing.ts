@@ -1,9 +1,18 @@
 import { imageSize, oneOf } from '../flag-values.js';
 import { type Flag, type KindListing, type ModelListing, PREDICTIONS_FILE } from '../listing.js';
 
-const READING_FLAGS: Flag[] = [
+export const HEADER_FLAGS: Flag[] = [
   ['--header', 'the table has a header (default: judged from its first rows)'],
   ['--no-header', 'the table has none'],
+];
+
+const LABEL_FLAG: Flag = [
+  '--label <column>',
+  'the column of classes: its name, or its index from 0 (-1 is the last)',
+];
+
+const READING_FLAGS: Flag[] = [
+  ...HEADER_FLAGS,
   [
     '--decimal <mark>',
     'point or comma, where a number such as 1,234 leaves doubt',
@@ -17,9 +26,10 @@ const table: KindListing = {
   usage: {
     convert: {
       flags: [
-        ['--label <column>', 'the column of classes: its name, or its index from 0 (-1 is the last)'],
+        LABEL_FLAG,
+        ['--keep <column...>', 'columns to read though they look like ids, free text or the label'],
         ['--ignore <column...>', 'columns to leave out'],
-        ['--text <column...>', 'columns whose numbers are codes for categories'],
+        ['--text <column...>', 'columns whose numbers are codes for categories or classes'],
         [
           '--missing <text...>',
           'what stands for a missing value (default: NA, N/A, NaN, null, ? and the like)',
@@ -43,6 +53,8 @@ const images: KindListing = {
           '1 for grey or 3 for colour (default: as the images)',
           oneOf({ 1: 1, 3: 3 }, '1 or 3'),
         ],
+        LABEL_FLAG,
+        ['--class-folders', 'the folders are the classes, whatever a table beside them says'],
       ],
       examples: ['images photos.zip --out data/photos'],
     },

@@ -61,6 +61,8 @@ const aboutSchema = z.object({
   /** The names of the values in a table's `numbers` and `texts`. */
   numbers: names.default([]),
   texts: names.default([]),
+  /** `row` for a table in which equal rows are different cases. Images and older sets do not say. */
+  split_by: z.enum(['row', 'content']).optional(),
   /** What the conversion decided, for the user. */
   notes: names,
 });

@@ -36,22 +36,8 @@ test.each([
   expect(said.map((split) => split ?? '-').join(' ')).toBe(splits);
 });
 
-test('held-out rows that are training rows too are counted, whatever their spelling and row numbers', async () => {
-  const table = (from, to, mark) =>
-    `id;x;y\n${lines(to - from, (i) => `${i};${from + i}${mark}5;${'ab'[(from + i) % 2]}`)}`;
-  const notesOf = async (val) => {
-    const folder = folderOf({ 'all.csv': table(0, 30, '.'), 'held.csv': val });
-    return (await manifestOf(convertTable, { inputs: [folder], val: [join(folder, 'held.csv')], label: 'y' }))
-      .about.notes;
-  };
-  expect((await notesOf(table(26, 36, ',')))[0]).toContain(
-    '4 of the 10 val rows are also in the training files',
-  );
-  expect((await notesOf(table(30, 36, '.'))).join()).not.toContain('also in');
-});
-
 test('tables take their splits from their names, unless that leaves nothing to train on', async () => {
-  const table = (count) => `x,y\n${lines(count, (i) => `${i / 8},${i % 2 ? 'a' : 'b'}`)}`;
+  const table = (count) => `x,y\n${lines(count, (i) => `${count + i / 32},${i % 2 ? 'a' : 'b'}`)}`;
   const rowsOf = async (files) =>
     (await manifestOf(convertTable, { inputs: [folderOf(files)], label: 'y' })).rows;
   expect(await rowsOf({ 'train.csv': table(20), 'val.csv': table(6), 'test.csv': table(4) })).toEqual({

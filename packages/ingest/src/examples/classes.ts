@@ -1,6 +1,6 @@
-// The classes of labelled examples, and their division into training and validation.
-import { permutation, randomFor, type Split, UserError } from '@millrace/core';
-import { IGNORED_CLASS, sum } from '@millrace/core/internal';
+// The classes of labelled examples, and the settings of their split.
+import { type Split, UserError } from '@millrace/core';
+import { IGNORED_CLASS } from '@millrace/core/internal';
 import { DEFAULT_VAL_SHARE, type ConvertOptions } from '../conversion/request.js';
 import { detached } from '../inputs/delimited.js';
 
@@ -31,40 +31,6 @@ export function splitSettings({
 function sortedClasses(names: Iterable<string>): string[] {
   const classes = [...names].filter((name) => name !== IGNORED_CLASS).sort();
   return classes.some((name) => Number.isNaN(Number(name))) ? classes : classes.sort((a, b) => +a - +b);
-}
-
-/**
- * A function that is given each example's class in turn, and holds out exactly `share` of them all, at random,
- * and the same share of each class as nearly as whole numbers allow. Every class keeps an example for training.
- */
-export function stratifiedSplit(
-  counts: Counts,
-  { val_share: share, seed }: SplitSettings,
-): (name: string) => Split {
-  const names = sortedClasses(counts.keys());
-  const strata = Array.from(permutation(names.length, randomFor(seed, 'strata')), (i) => {
-    const left = counts.get(names[i]) ?? 0;
-    return {
-      name: names[i],
-      left,
-      wanted: Math.floor(left * share),
-      random: randomFor(seed, 'held out', names[i]),
-    };
-  });
-  const total = share > 0 ? Math.max(1, Math.round(share * sum(strata.map(({ left }) => left)))) : 0;
-  const lacking = total - sum(strata.map(({ wanted }) => wanted));
-  const byRemainder = strata
-    .filter(({ left, wanted }) => wanted + 1 < left)
-    .sort((a, b) => b.left * share - b.wanted - (a.left * share - a.wanted));
-  for (const stratum of byRemainder.slice(0, Math.max(0, lacking))) stratum.wanted++;
-
-  const byName = new Map(strata.map((stratum) => [stratum.name, stratum]));
-  return (name) => {
-    const stratum = byName.get(name);
-    if (!stratum?.wanted || stratum.random.below(stratum.left--) >= stratum.wanted) return 'train';
-    stratum.wanted--;
-    return 'val';
-  };
 }
 
 /** Counts the examples that were written. */

@@ -1,15 +1,18 @@
 // The first pass of a conversion of images: each one's class and split, and the shapes of a sample of them.
-import { resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
 import { type Manifest, type Split, UserError } from '@millrace/core';
-import { SPLITS } from '@millrace/core/internal';
+import { splitsByName } from '../conversion/named-splits.js';
 import type { SourceFile } from '../conversion/sources.js';
-import { orSkipped } from '../inputs/item.js';
+import { type Item, orSkipped } from '../inputs/item.js';
 import { chunksOf } from '../inputs/items.js';
 import { streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
+import { type ClassChoices, classesOf } from './classes-of.js';
 import { type ImageShape, isImageName, shapeOfImage } from './decode.js';
-import { type Placed, placeImages } from './folders.js';
+import type { Placed } from './folders.js';
 import { idxName, idxShape, readIdx } from './idx.js';
+import { isLabelTableName } from './label-tables.js';
+import { isParquetName, openParquetImages, type ParquetImages } from './parquet-images.js';
 
 /** The first images are all looked at, and later ones ever more rarely. */
 const SAMPLE_DENSITY = 32;
@@ -19,13 +22,23 @@ export interface IdxSet {
   readonly labels: Uint8Array;
 }
 
+const CIFAR_NAME = /^(data_batch_\d|test_batch)(\.bin)?$/;
+
+export interface ParquetSet {
+  readonly split: Split;
+  readonly file: ParquetImages;
+  readonly labelColumn: string;
+}
+
 export interface Catalogue {
   /** By source. */
   readonly images: Map<string, Placed>;
   readonly idx: Map<string, IdxSet>;
   /** The files that hold the IDX sets. */
   readonly idxFiles: SourceFile[];
+  readonly parquet: ParquetSet[];
   readonly shapes: ImageShape[];
+  readonly notes: readonly string[];
 }
 
 interface IdxPair {
@@ -81,33 +94,73 @@ async function readIdxPairs(
   );
 }
 
+function parquetSets(
+  found: readonly Omit<ParquetSet, 'labelColumn'>[],
+  { label }: ClassChoices,
+): ParquetSet[] {
+  const training = found.filter(({ split }) => split === 'train');
+  const named = splitsByName(training.map(({ file }) => file.path));
+  return found.map((set) => ({
+    file: set.file,
+    split: named[training.indexOf(set)] ?? set.split,
+    labelColumn: set.file.labelColumn(label),
+  }));
+}
+
+/** For a file that may hold images in a form that is not read. */
+function adviceOn(source: string, file: SourceFile): string | undefined {
+  if (CIFAR_NAME.test(basename(source)))
+    return `${source} is in CIFAR's own format, which is not read. Use the data set's Parquet or PNG files.`;
+  if (/\.np[yz]$/i.test(source))
+    return `${source} is a NumPy array, which is not read as images. Save them as PNG files.`;
+  if (!isParquetName(source)) return undefined;
+  return source === file.path
+    ? `${source} has no column of image files' bytes.`
+    : `${source}: Parquet cannot be read inside an archive. Unpack it first.`;
+}
+
 /** `files` has the held-out ones first, and they stay held out if the training inputs cover them too. */
 export async function* catalogueOf(
   files: readonly SourceFile[],
   inputs: Manifest['inputs'],
+  choices: ClassChoices,
   skip: (skipped: Skipped) => void,
 ): AsyncGenerator<{ items: number; bytes: number }, Catalogue> {
-  const sources: Record<Split, string[]> = { train: [], val: [], test: [] };
-  const [seen, pairs, idxFiles] = [new Set<string>(), new Map<string, IdxPair>(), new Set<SourceFile>()];
+  const [images, tables] = [new Map<string, Split>(), new Map<string, Split>()];
+  const [seen, pairs] = [new Set<string>(), new Map<string, IdxPair>()];
+  const [idxFiles, tableFiles] = [new Set<SourceFile>(), new Set<SourceFile>()];
+  const parquet: Omit<ParquetSet, 'labelColumn'>[] = [];
   const shapes: ImageShape[] = [];
-  let count = 0;
+  let advice: string | undefined;
+  async function sample(item: Item, count: number): Promise<void> {
+    const shape = count % Math.ceil(count / SAMPLE_DENSITY) === 0 && (await orSkipped(item, shapeOfImage));
+    if (shape && !('reason' in shape)) shapes.push(shape);
+  }
   for await (const chunk of chunksOf(files)) {
     for (const { item, file } of chunk) {
       const { source } = item;
       if (seen.has(resolve(source))) continue;
       seen.add(resolve(source));
       const idx = idxName(source);
+      const inParquet = isParquetName(source) && source === file.path && (await openParquetImages(source));
       if (idx) {
         const pair = pairs.get(idx.pair) ?? { split: file.split, isTest: idx.isTest };
         pair[idx.part] ??= source;
         pairs.set(idx.pair, pair);
         idxFiles.add(file);
       } else if (isImageName(source)) {
-        sources[file.split].push(source);
-        const shape =
-          ++count % Math.ceil(count / SAMPLE_DENSITY) === 0 && (await orSkipped(item, shapeOfImage));
-        if (shape && !('reason' in shape)) shapes.push(shape);
+        await sample(item, images.set(source, file.split).size);
+      } else if (inParquet) {
+        parquet.push({ file: inParquet, split: file.split });
+        for await (const rows of inParquet.read()) {
+          for (const row of rows) await sample(row.item, 1);
+          break;
+        }
+      } else if (isLabelTableName(source)) {
+        tables.set(source, file.split);
+        tableFiles.add(file);
       } else {
+        advice ??= adviceOn(source, file);
         skip(
           'reason' in item ? item : { source, reason: 'ignored', detail: 'its name is not that of an image' },
         );
@@ -115,14 +168,26 @@ export async function* catalogueOf(
     }
     yield { items: 0, bytes: 0 };
   }
-  const images = new Map(SPLITS.flatMap((split) => [...placeImages(sources[split], inputs[split], split)]));
-  for (const source of Object.values(sources).flat())
-    if (!images.has(source))
-      skip({ source, reason: 'unlabelled', detail: 'it is not in the folder of a class' });
+  if (advice && images.size + pairs.size + parquet.length === 0) throw new UserError(advice);
+  const classes = await classesOf({ images, tables, tableFiles: [...tableFiles] }, inputs, choices);
+  const detail =
+    classes.tables.length > 0 ? 'no table gives its class' : 'it is not in the folder of a class';
+  for (const source of images.keys())
+    if (!classes.placed.has(source)) skip({ source, reason: 'unlabelled', detail });
+  for (const source of tables.keys())
+    if (!classes.tables.includes(source))
+      skip({ source, reason: 'ignored', detail: 'the classes are not taken from it' });
+  const sets = parquetSets(parquet, choices);
+  const columns = sets.map(
+    ({ file, labelColumn }) =>
+      `The Parquet images are in "${file.imageColumn}", and their classes in "${labelColumn}".`,
+  );
   return {
-    images,
+    images: classes.placed,
     idx: await readIdxPairs([...pairs.values()], [...idxFiles], shapes),
     idxFiles: [...idxFiles],
+    parquet: sets,
     shapes,
+    notes: [...classes.notes, ...new Set(columns)],
   };
 }

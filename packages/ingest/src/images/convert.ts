@@ -1,34 +1,31 @@
-// Class folders and IDX files to shards of bytes, all in one shape.
-import { fromPull, type Split, UserError } from '@millrace/core';
-import { type ImageEncoding, sha256, SPLITS, sum } from '@millrace/core/internal';
+// Image files, IDX files and Parquet to shards of bytes, all in one shape.
+import { fromPull, UserError } from '@millrace/core';
+import { type ImageEncoding, sha256, sum } from '@millrace/core/internal';
 import { FixedSizeBinary, makeData } from 'apache-arrow';
 import type { Observable } from 'rxjs';
+import type { Crew } from '../conversion/crew.js';
 import { type ConvertEvent, type ConvertOptions, inputsOf } from '../conversion/request.js';
 import { listSources, type SourceFile } from '../conversion/sources.js';
 import { type ShardWriter, writeShardSet } from '../conversion/shard-writer.js';
-import {
-  ClassTally,
-  countOne,
-  type Counts,
-  MAX_CLASSES,
-  splitSettings,
-  stratifiedSplit,
-} from '../examples/classes.js';
+import { ClassTally, MAX_CLASSES, splitSettings } from '../examples/classes.js';
 import { ExampleWriter } from '../examples/example-writer.js';
+import { GatheredExamples, type PlacedExample } from '../examples/gathered-examples.js';
 import { keyOf } from '../fingerprint.js';
+import type { Item } from '../inputs/item.js';
 import { streamsOf } from '../inputs/streams.js';
-import { KeySet } from '../key-set.js';
+import type { Skipped } from '../skip.js';
 import { type Catalogue, catalogueOf } from './catalogue.js';
+import type { ClassChoices } from './classes-of.js';
 import type { ImageShape } from './decode.js';
 import type { Placed } from './folders.js';
 import { idxName, labelsBeside } from './idx.js';
-import { decodedFiles, idxPictures, type Picture } from './pictures.js';
+import { decodedItems, idxPictures, itemsOf, type Picture } from './pictures.js';
 
 /** The default network's cost grows with the pixels, and it gains little from more. */
 const DEFAULT_LONGEST_SIDE = 64;
 const MAX_SIDE = 512;
 
-export interface ConvertImagesOptions extends ConvertOptions {
+export interface ConvertImagesOptions extends ConvertOptions, ClassChoices {
   /** Unless given: that of the median image, scaled down to 64 pixels on its longer side. */
   readonly size?: Pick<ImageShape, 'height' | 'width'>;
   /** Unless given: 1 if a sample of the images is all grey, and else 3. */
@@ -73,21 +70,64 @@ class Histogram {
   }
 }
 
-/** The training examples of each class, and whether any are held out for validation already. */
-function census({ images, idx }: Catalogue): { counts: Counts; total: number; hasVal: boolean } {
-  const [counts, splits] = [new Map<string, number>(), new Set<Split>()];
-  let total = 0;
-  function count({ label, split }: Placed): void {
-    total++;
-    splits.add(split);
-    if (split === 'train') countOne(counts, label);
+/** How many images there are, and whether any are held out for validation already. */
+function census({ images, idx, parquet }: Catalogue): { total: number; hasVal: boolean } {
+  const sets = [...idx.values(), ...parquet];
+  return {
+    total: images.size + sum(sets.map((set) => ('labels' in set ? set.labels.length : set.file.rows))),
+    hasVal: [...images.values(), ...sets].some(({ split }) => split === 'val'),
+  };
+}
+
+function requireFewClasses(names: ReadonlySet<string>): void {
+  if (names.size > MAX_CLASSES)
+    throw new UserError(`The images have more than the limit of ${MAX_CLASSES} classes.`);
+}
+
+/** The images, decoded, with the splits of their inputs. */
+async function* examplesOf(
+  files: readonly SourceFile[],
+  { images, idx, idxFiles, parquet }: Catalogue,
+  shape: ImageShape,
+  { crew, skip }: { readonly crew?: Crew; readonly skip: (skipped: Skipped) => void },
+): AsyncGenerator<PlacedExample<Uint8Array>[]> {
+  const pending = new Set(images.keys());
+  async function* items(): AsyncGenerator<Item[]> {
+    if (pending.size > 0) yield* itemsOf(files, ({ source }) => pending.delete(source));
+    for (const { file, split, labelColumn } of parquet) {
+      for await (const rows of file.read(labelColumn)) {
+        for (const { item, label } of rows)
+          if (label !== undefined) images.set(item.source, { label, split });
+        yield rows.map(({ item, label }): Item =>
+          label === undefined
+            ? { source: item.source, reason: 'unlabelled', detail: 'it has no class' }
+            : item,
+        );
+      }
+    }
   }
-  images.forEach(count);
-  for (const { split, labels } of idx.values())
-    for (const label of labels) count({ label: String(label), split });
-  if (counts.size > MAX_CLASSES)
-    throw new UserError(`There are ${counts.size} class folders, and the limit is ${MAX_CLASSES}.`);
-  return { counts, total, hasVal: splits.has('val') };
+  const example = ({ source, pixels }: Picture, place: Placed): PlacedExample<Uint8Array> => ({
+    source,
+    value: pixels,
+    ...place,
+  });
+  for await (const some of decodedItems(items(), shape, crew)) {
+    const examples: PlacedExample<Uint8Array>[] = [];
+    for (const picture of some) {
+      if ('reason' in picture) skip(picture);
+      else examples.push(example(picture, images.get(picture.source) as Placed));
+      images.delete(picture.source);
+    }
+    yield examples;
+  }
+  for await (const { source, bytes } of streamsOf(idxFiles)) {
+    const set = idx.get(source);
+    if (!set) continue;
+    idx.delete(source);
+    let index = 0;
+    for await (const some of idxPictures(source, bytes, shape))
+      yield some.map((picture) => example(picture, { label: String(set.labels[index++]), split: set.split }));
+  }
 }
 
 async function* fill(
@@ -95,83 +135,64 @@ async function* fill(
   files: readonly SourceFile[],
   options: ConvertImagesOptions,
 ): AsyncGenerator<{ items: number; bytes: number }> {
-  const catalogue = yield* catalogueOf(files, inputsOf(options), (skipped) => writer.skip(skipped));
-  const { images, idx, idxFiles } = catalogue;
+  const skip = (skipped: Skipped): void => writer.skip(skipped);
+  const catalogue = yield* catalogueOf(files, inputsOf(options), options, skip);
   const shape = chooseShape(catalogue.shapes, options);
   const size = shape.height * shape.width * shape.channels;
-  const { counts, total, hasVal } = census(catalogue);
-  const splitOf = stratifiedSplit(counts, { ...splitSettings(options), ...(hasVal && { val_share: 0 }) });
+  const { total, hasVal } = census(catalogue);
+  const classes = new Set(Array.from(catalogue.images.values(), ({ label }) => label));
+  requireFewClasses(classes);
   const [tally, histogram] = [new ClassTally(), new Histogram(shape.channels)];
-  const examples = new ExampleWriter<Uint8Array>(writer, (rows) => ({
+  const shards = new ExampleWriter<Uint8Array>(writer, (rows) => ({
     pixels: makeData({ type: new FixedSizeBinary(size), length: rows.length, data: Buffer.concat(rows) }),
   }));
   const totalBytes = sum(files.map(({ bytes }) => bytes));
-  let items = 0;
-  const progress = (): { items: number; bytes: number } => ({ items, bytes: (totalBytes * items) / total });
-  const seen = { train: new KeySet(), val: new KeySet(), test: new KeySet() };
-  async function add(
-    { source, pixels }: Picture,
-    { label, split: given }: Placed,
-    key?: bigint,
-  ): Promise<void> {
-    const split = given === 'train' ? splitOf(label) : given;
-    items++;
-    const taken = key && SPLITS.find((other) => other !== split && seen[other].has(key));
-    if (taken)
-      return writer.skip({
-        source,
-        reason: 'duplicate',
-        detail: `the same picture is in the ${taken} split`,
-      });
-    if (key) seen[split].add(key);
-    tally.add(label, split);
-    if (split === 'train') histogram.add(pixels);
-    examples.add(split, { source, label, value: pixels }, size);
-    if (examples.isFull) await examples.flush();
-  }
-
-  const pending = new Set(images.keys());
-  for await (const some of decodedFiles(
-    pending.size > 0 ? files : [],
-    shape,
-    ({ source }) => pending.delete(source),
-    options.crew,
-  )) {
-    for (const picture of some) {
-      if ('reason' in picture) writer.skip(picture);
-      else await add(picture, images.get(picture.source) as Placed, keyOf(picture.pixels));
-    }
-    yield progress();
-  }
-  for await (const { source, bytes } of streamsOf(idxFiles)) {
-    const set = idx.get(source);
-    if (!set) continue;
-    idx.delete(source);
-    let index = 0;
-    for await (const some of idxPictures(source, bytes, shape)) {
-      for (const picture of some)
-        await add(picture, { label: String(set.labels[index++]), split: set.split });
+  const shares = { ...splitSettings(options), ...(hasVal && { val_share: 0 }) };
+  const gathered = new GatheredExamples<Uint8Array>(options.out, shares, keyOf);
+  const progress = (): { items: number; bytes: number } => ({
+    items: gathered.count,
+    bytes: (totalBytes * gathered.count) / total,
+  });
+  try {
+    for await (const examples of examplesOf(files, catalogue, shape, { crew: options.crew, skip })) {
+      for (const { label } of examples) classes.add(label);
+      requireFewClasses(classes);
+      gathered.add(examples);
       yield progress();
     }
+    for (const examples of gathered.placed(skip)) {
+      for (const example of examples) {
+        const { label, value, split } = example;
+        tally.add(label, split);
+        if (split === 'train') histogram.add(value);
+        shards.add(split, example, size);
+        if (shards.isFull) await shards.flush();
+      }
+      yield progress();
+    }
+  } finally {
+    gathered.close();
   }
-  await examples.flush(true);
+  await shards.flush(true);
   // The writer then says what was skipped.
-  if (items === 0) return;
+  if (gathered.count === 0) return;
   const { notes, ...labels } = tally.finish(
     (found) =>
-      `${options.inputs.join(', ')} has ${found}, and a classifier needs two. Put each class's images in a folder of its own.`,
+      `${options.inputs.join(', ')} has ${found}, and a classifier needs two. Put each class's images in a folder of its own, or add a CSV file of their names and classes.`,
   );
   const described = `The images are stored at ${shape.width}x${shape.height}, in ${shape.channels === 1 ? 'grey' : 'colour'}.`;
   writer.about = {
     encoding: { kind: 'images', ...labels, ...shape, ...histogram.scaling() },
-    notes: [described, ...notes],
+    notes: [described, ...catalogue.notes, ...notes],
   };
 }
 
-/** Images in a folder for each class, or IDX files with their labels. */
+/** Images in a folder for each class or listed in a table, IDX files with their labels, or Parquet. */
 export function convertImages(options: ConvertImagesOptions): Observable<ConvertEvent> {
   return fromPull(async function* () {
-    const { size, channels } = options;
+    const { size, channels, label, classFolders } = options;
+    if (classFolders && label !== undefined)
+      throw new UserError('Give --label or --class-folders, not both.');
     if (
       size &&
       ![size.height, size.width].every((side) => Number.isInteger(side) && side >= 1 && side <= MAX_SIDE)
@@ -187,12 +208,14 @@ export function convertImages(options: ConvertImagesOptions): Observable<Convert
     const { train, val, test } = inputsOf(options);
     const files = await listSources(
       { train: withLabels(train), val: withLabels(val), test: withLabels(test) },
-      options.out,
+      options,
     );
     // The same files can mean other classes when other folders are named.
     const settings = {
       size,
       channels,
+      label,
+      class_folders: classFolders,
       ...splitSettings(options),
       folders: sha256([train, val, test].join('\n')).slice(0, 12),
     };

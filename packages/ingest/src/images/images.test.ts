@@ -148,7 +148,7 @@ describe('IDX files', () => {
   const images = (count) =>
     idx(
       [count, 1, 2],
-      Array.from({ length: 2 * count }, (_, i) => i),
+      Array.from({ length: 2 * count }, (_, i) => (count === 10 ? 100 + i : i)),
     );
   const labels = (count) =>
     idx(

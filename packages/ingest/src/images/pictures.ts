@@ -10,6 +10,7 @@ import { streamsOf } from '../inputs/streams.js';
 import { isUnreadable, type Skipped } from '../skip.js';
 import { decodeImage, type ImageShape, isImageName } from './decode.js';
 import { idxName, idxShape, readIdx } from './idx.js';
+import { isParquetName, openParquetImages } from './parquet-images.js';
 
 /** sharp decodes on Node's own threads, which are four. */
 const AT_ONCE = 8;
@@ -29,18 +30,15 @@ export function openDecoder(shape: ImageShape): Worker<Item[], (Picture | Skippe
   return { run: (items) => Promise.all(items.map(decode)) };
 }
 
-/** The items that `isWanted` picks, decoded, a few at a time and in order. */
-export function decodedFiles(
-  files: readonly InputFile[],
+/** The items, decoded, a few at a time and in order. */
+export function decodedItems(
+  chunks: AsyncIterable<readonly Item[]>,
   shape: ImageShape,
-  isWanted: (item: Item) => boolean,
   crew?: Crew,
 ): AsyncGenerator<(Picture | Skipped)[]> {
   async function* groups(): AsyncGenerator<Item[]> {
-    for await (const chunk of chunksOf(files)) {
-      const items = chunk.map(({ item }) => item).filter(isWanted);
+    for await (const items of chunks)
       for (let from = 0; from < items.length; from += AT_ONCE) yield items.slice(from, from + AT_ONCE);
-    }
   }
   const recipe = { module: 'images/pictures.js', name: 'openDecoder', setup: shape };
   const { run, atOnce } = spread(crew, openDecoder(shape), recipe, {
@@ -48,6 +46,14 @@ export function decodedFiles(
     doubts: (pictures) => pictures.some(isUnreadable),
   });
   return mapInOrder(groups(), run, atOnce);
+}
+
+/** The files and archive members that `isWanted` picks. */
+export async function* itemsOf(
+  files: readonly InputFile[],
+  isWanted: (item: Item) => boolean,
+): AsyncGenerator<Item[]> {
+  for await (const chunk of chunksOf(files)) yield chunk.map(({ item }) => item).filter(isWanted);
 }
 
 /** An IDX file's images, some at a time. */
@@ -84,9 +90,19 @@ export async function* readImages(
   function isWanted({ source, ...item }: Item): boolean {
     const idx = idxName(source);
     hasIdx ||= idx?.part === 'images';
-    return !idx && (isImageName(source) || named.has(resolve(source)) || 'reason' in item);
+    return (
+      !idx &&
+      !isParquetName(source) &&
+      (isImageName(source) || named.has(resolve(source)) || 'reason' in item)
+    );
   }
-  for await (const some of decodedFiles(files, shape, isWanted)) {
+  async function* items(): AsyncGenerator<Item[]> {
+    yield* itemsOf(files, isWanted);
+    for (const { path } of files.filter((file) => isParquetName(file.path)))
+      for await (const rows of (await openParquetImages(path))?.read() ?? [])
+        yield rows.map(({ item }) => item);
+  }
+  for await (const some of decodedItems(items(), shape)) {
     found += some.length;
     yield* some;
   }

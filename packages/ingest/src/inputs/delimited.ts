@@ -4,6 +4,7 @@ import { createReadStream } from 'node:fs';
 import { UserError } from '@millrace/core';
 import type Papaparse from 'papaparse';
 import { textOf, unpacked } from './content.js';
+import { otherFormatOf } from './other-formats.js';
 
 /** In characters. A longer row is nearly always a quote that was never closed, or no table at all. */
 export const MAX_ROW_LENGTH = 2 ** 21;
@@ -16,6 +17,7 @@ export interface TextSource {
   /** Its name in messages, and its path unless `bytes` is given. */
   readonly source: string;
   readonly bytes?: AsyncIterable<Uint8Array>;
+  readonly encoding?: string;
 }
 
 export interface DelimitedOptions {
@@ -34,12 +36,12 @@ export interface DelimitedRows {
 }
 
 async function* piecesOf(
-  { source, bytes }: TextSource,
+  input: TextSource,
   atLeast: () => number,
 ): AsyncGenerator<{ text: string; isLast: boolean }> {
-  const content = unpacked(source, bytes ?? createReadStream(source));
+  const content = unpacked(input.source, input.bytes ?? createReadStream(input.source));
   let text = '';
-  for await (const more of textOf(source, content, 'Save it as "CSV UTF-8", or convert it with iconv')) {
+  for await (const more of textOf(input, content)) {
     if ((text += more).length < atLeast()) continue;
     yield { text, isLast: false };
     text = '';
@@ -115,6 +117,8 @@ export async function* readDelimited(
     // An accent may be stored with its letter or after it, and both must make the same id or class.
     let text = (rest + piece.text).normalize();
     if (separator === undefined) {
+      const format = otherFormatOf(text);
+      if (format) throw new UserError(`${input.source} ${format}.`);
       const stated = /^"?sep=(.)"?[,;\t]*\n/i.exec(text);
       if (stated) [text, line] = [text.slice(stated[0].length), 2];
       separator = options.separator ?? stated?.[1] ?? chooseSeparator(text, parse, options.spaces ?? false);

@@ -2,7 +2,7 @@
 import { stat } from 'node:fs/promises';
 import { UserError } from '@millrace/core';
 import { codeOf, describeParquet, messageOf, streamParquet, sum } from '@millrace/core/internal';
-import type { RecordBatch, Schema } from 'apache-arrow';
+import { DataType, type RecordBatch, type Schema } from 'apache-arrow';
 
 /** The reader is 32-bit WebAssembly: it addresses files below 2 GB, and holds a row group at a time. */
 const [MAX_FILE_BYTES, MAX_GROUP_BYTES] = [2 ** 31, 2 ** 30];
@@ -14,6 +14,12 @@ export interface ParquetFile {
   /** All columns, unless some are named. It can be called again. */
   batches(options?: { columns?: readonly string[]; rows?: number }): AsyncGenerator<RecordBatch>;
 }
+
+/** Arrow has three layouts for text, and any of them may be behind a dictionary. */
+export const isTextType = (type: DataType): boolean =>
+  DataType.isDictionary(type)
+    ? isTextType(type.dictionary as DataType)
+    : DataType.isUtf8(type) || DataType.isLargeUtf8(type) || DataType.isUtf8View(type);
 
 /** From a file's first four bytes. */
 export function isParquet(start: Uint8Array): boolean {

@@ -1,22 +1,24 @@
-// Tables to shards, in two passes: one to see what the columns hold, and one to write them and learn their scaling.
+// Tables to shards, in three passes: to see what the columns hold, to read the rows, and to write each in its split.
 import { fromPull, UserError } from '@millrace/core';
 import { type AboutExamples, fixedLists, IGNORED_CLASS, sum, texts } from '@millrace/core/internal';
 import { type Data, Field, FixedSizeList, makeData } from 'apache-arrow';
 import type { Observable } from 'rxjs';
-import { describeNamedSplits, namedSplits } from '../conversion/named-splits.js';
+import { describeNamedSplits } from '../conversion/named-splits.js';
 import { type ConvertEvent, type ConvertOptions, inputsOf } from '../conversion/request.js';
 import { listSources, type SourceFile } from '../conversion/sources.js';
 import { type ShardWriter, writeShardSet } from '../conversion/shard-writer.js';
-import { ClassTally, splitSettings, stratifiedSplit } from '../examples/classes.js';
+import { ClassTally, splitSettings } from '../examples/classes.js';
 import { ExampleWriter } from '../examples/example-writer.js';
+import { GatheredExamples, type PlacedExample } from '../examples/gathered-examples.js';
 import type { Skipped } from '../skip.js';
-import { missingTest, nameIn, quoted } from './cells.js';
-import { type ColumnLearner, type Learnt, numberLearner, textLearner } from './learn.js';
-import { Overlap } from './overlap.js';
+import { type IsMissing, missingTest, nameIn, quoted } from './cells.js';
+import { chooseTables } from './choose-tables.js';
+import { type ColumnLearner, numberLearner, textLearner } from './learn.js';
 import { type ColumnChoices, type FilePlan, planTables, type TablePlan } from './plan.js';
+import { PossibleRows, rowHasher, type Values } from './row-content.js';
 import { valueReader } from './survey.js';
 import { isIndex } from './table-file.js';
-import { type FoundTable, tablesIn, tableTest } from './tables.js';
+import { type FoundTable, tablesIn } from './tables.js';
 
 export interface ConvertTableOptions extends ConvertOptions, ColumnChoices {
   /** Whether the table starts with a header. It is judged from the first rows unless given. */
@@ -25,7 +27,9 @@ export interface ConvertTableOptions extends ConvertOptions, ColumnChoices {
   readonly missing?: readonly string[];
 }
 
-type Values = (number | string)[];
+const BY_ROW =
+  'The table has more rows than its columns allow different ones, so equal rows count as different cases.';
+
 type Progress = AsyncGenerator<{ items: number; bytes: number }>;
 
 function arrowColumns(rows: readonly Values[], numbersAt: number[], textsAt: number[]): Record<string, Data> {
@@ -49,16 +53,12 @@ function describe(
   learners: readonly ColumnLearner[],
   tally: ClassTally,
 ): Pick<AboutExamples, 'encoding' | 'notes'> {
-  const { first, label, names, rowNumbers } = plan;
+  const { first, label, unfit } = plan;
   const { notes, ...labels } = tally.finish(
     (found) =>
       `${first.source}: the label column ${quoted(label)} has ${found}, and a classifier needs two. Is --label right?`,
   );
-  const learnt = names.map((name, i): Learnt =>
-    rowNumbers.has(name)
-      ? { note: `The column ${quoted(name)} is left out: it numbers the rows.` }
-      : learners[i].finish(),
-  );
+  const learnt = learners.map((learner, i) => learner.finish(unfit[i]));
   const columns = learnt.flatMap(({ encoding }) => encoding ?? []);
   const remarks = [plan.labelSpellings, ...learnt].flatMap(({ note }) => note ?? []);
   if (columns.length === 0)
@@ -76,6 +76,37 @@ function describe(
   };
 }
 
+async function* examplesIn(
+  tables: AsyncIterable<FoundTable<SourceFile>>,
+  plan: TablePlan,
+  isMissing: IsMissing,
+  skip: (skipped: Skipped) => void,
+): AsyncGenerator<{ examples: PlacedExample<Values>[]; reached: number }> {
+  const filePlans = plan.files.values();
+  for await (const { table, file, reached } of tables) {
+    const { label: labelAt, columns, marks } = filePlans.next().value as FilePlan;
+    const readers = columns.map((column, i) => valueReader(table, column, isMissing, marks[i]));
+    for await (const { rows, leftOut } of table.pieces([labelAt, ...columns])) {
+      leftOut.forEach(skip);
+      const examples: PlacedExample<Values>[] = [];
+      for (const row of rows) {
+        const [source, cell] = [`${table.source}:${row.line}`, row.cells[labelAt]];
+        if (plan.isUnlabelled(cell)) {
+          const detail =
+            cell === ''
+              ? 'its label is empty'
+              : `its label ${quoted(cell)} stands for a missing value, unless --missing lists others`;
+          skip({ source, reason: 'unlabelled', detail });
+          continue;
+        }
+        const [label, value] = [plan.labelSpellings.usual(nameIn(cell)), readers.map((read) => read(row))];
+        examples.push({ source, label, value, split: file.split });
+      }
+      yield { examples, reached: reached() };
+    }
+  }
+}
+
 async function* fill(
   writer: ShardWriter,
   files: readonly SourceFile[],
@@ -89,78 +120,80 @@ async function* fill(
     names: given === undefined || isIndex(String(given)) ? [] : [String(given)],
   };
   const inputs = Object.values(inputsOf(options)).flat();
-  const named = await namedSplits(files, tableTest(inputs));
-  async function* tables(skip?: (skipped: Skipped) => void): AsyncGenerator<FoundTable<SourceFile>> {
-    for await (const { file, ...found } of tablesIn(files, inputs, hints, skip)) {
-      const split = (file.split === 'train' && named.get(found.table.source)) || file.split;
-      yield { ...found, file: { ...file, split } };
+  const skip = (skipped: Skipped): void => writer.skip(skipped);
+  const { named, leftOut } = await chooseTables(tablesIn(files, inputs, hints, skip), given);
+  leftOut.forEach(skip);
+  async function* tables(): AsyncGenerator<FoundTable<SourceFile>> {
+    for await (const { file, ...found } of tablesIn(files, inputs, hints)) {
+      const { source } = found.table;
+      if (leftOut.some((other) => other.source === source)) continue;
+      yield { ...found, file: { ...file, split: named.get(source) ?? file.split } };
     }
   }
   const shares = { ...splitSettings(options), ...([...named.values()].includes('val') && { val_share: 0 }) };
   const plan = yield* planTables(tables(), options, isMissing);
 
-  const { names } = plan;
+  const { names, unfit } = plan;
   const isText = plan.files[0].marks.map((mark) => mark === undefined);
   const [numbersAt, textsAt] = [false, true].map((wanted) =>
     [...names.keys()].filter((i) => isText[i] === wanted),
   );
+  // By name, so that the order of a file's columns plays no part in the split.
+  const [seenNumbers, seenTexts] = [numbersAt, textsAt].map((places) =>
+    places.filter((i) => !unfit[i]).sort((a, b) => (names[a] < names[b] ? -1 : 1)),
+  );
+  const possible = new PossibleRows([...seenNumbers, ...seenTexts], plan.rows);
   const learners = names.map((name, i) => (isText[i] ? textLearner(name) : numberLearner(name)));
-  const examples = new ExampleWriter<Values>(writer, (rows) => arrowColumns(rows, numbersAt, textsAt));
-  const [tally, splitOf] = [new ClassTally(), stratifiedSplit(plan.counts, shares)];
-  const filePlans = plan.files.values();
-  const totalBytes = sum(files.map(({ bytes }) => bytes));
-  const overlap = named.size > 0 || files.some(({ split }) => split !== 'train') ? new Overlap() : undefined;
-  const seenAt = [...names.keys()].filter((i) => !plan.rowNumbers.has(names[i]));
-  let items = 0;
-  for await (const { table, file, reached } of tables((skipped) => writer.skip(skipped))) {
-    const { label: labelAt, columns, marks } = filePlans.next().value as FilePlan;
-    const readers = columns.map((column, i) => valueReader(table, column, isMissing, marks[i]));
-    for await (const { rows, leftOut } of table.pieces([labelAt, ...columns])) {
-      for (const skipped of leftOut) writer.skip(skipped);
-      for (const row of rows) {
-        const [source, cell] = [`${table.source}:${row.line}`, row.cells[labelAt]];
-        if (isMissing(cell)) {
-          const detail =
-            cell === ''
-              ? 'its label is empty'
-              : `its label ${quoted(cell)} stands for a missing value, unless --missing lists others`;
-          writer.skip({ source, reason: 'unlabelled', detail });
-          continue;
-        }
-        const [label, value] = [plan.labelSpellings.usual(nameIn(cell)), readers.map((read) => read(row))];
-        const split = file.split === 'train' ? splitOf(label) : file.split;
+  const shards = new ExampleWriter<Values>(writer, (rows) => arrowColumns(rows, numbersAt, textsAt));
+  const tally = new ClassTally();
+  const third = sum(files.map(({ bytes }) => bytes)) / 3;
+  const gathered = new GatheredExamples(options.out, shares, rowHasher(seenNumbers, seenTexts));
+  try {
+    for await (const { examples, reached } of examplesIn(tables(), plan, isMissing, skip)) {
+      for (const { value, split } of examples) possible.add(value, split === 'train');
+      gathered.add(examples);
+      yield { items: gathered.count, bytes: third + reached / 3 };
+    }
+    let written = 0;
+    for (const examples of gathered.placed(skip, { byRow: possible.areFew })) {
+      for (const example of examples) {
+        const { label, value, split } = example;
         tally.add(label, split);
-        overlap?.add(
-          file.split,
-          label,
-          seenAt.map((i) => value[i]),
-        );
         if (split === 'train' && label !== IGNORED_CLASS)
           learners.forEach((learner, i) => learner.add(value[i]));
         const textBytes = textsAt.reduce((bytes, i) => bytes + (value[i] as string).length, 0);
-        examples.add(split, { source, label, value }, 4 * value.length + textBytes);
-        if (examples.isFull) await examples.flush();
+        shards.add(split, example, 4 * value.length + textBytes);
+        if (shards.isFull) await shards.flush();
       }
-      yield { items: (items += rows.length), bytes: (totalBytes + reached()) / 2 };
+      written += examples.length;
+      yield { items: gathered.count, bytes: third * (2 + written / Math.max(1, gathered.count)) };
     }
+  } finally {
+    gathered.close();
   }
-  await examples.flush(true);
+  await shards.flush(true);
   const { encoding, notes } = describe(plan, learners, tally);
   const [numbers, textNames] = [numbersAt, textsAt].map((places) => places.map((i) => names[i]));
   writer.about = {
     encoding: { ...encoding, missing },
     numbers,
     texts: textNames,
-    notes: [...(overlap?.notes() ?? []), ...describeNamedSplits(named), ...notes],
+    split_by: possible.areFew ? 'row' : 'content',
+    notes: [
+      ...leftOut.map(({ source, detail }) => `${source} is left out: ${detail}.`),
+      ...describeNamedSplits(named),
+      ...notes,
+      ...(possible.areFew ? [BY_ROW] : []),
+    ],
   };
 }
 
 /** CSV, TSV or Parquet tables with a column of classes. */
 export function convertTable(options: ConvertTableOptions): Observable<ConvertEvent> {
   return fromPull(async function* () {
-    const files = await listSources(inputsOf(options), options.out);
-    const { label, header, ignore, text, missing, decimal } = options;
-    const settings = { label, header, ignore, text, missing, decimal, ...splitSettings(options) };
+    const files = await listSources(inputsOf(options), options);
+    const { label, header, ignore, text, keep, missing, decimal } = options;
+    const settings = { label, header, ignore, text, keep, missing, decimal, ...splitSettings(options) };
     yield* writeShardSet({ kind: 'table', options, files, settings }, (writer) =>
       fill(writer, files, options),
     );

@@ -3,13 +3,12 @@ import type { ColumnEncoding } from '@millrace/core/internal';
 import { countOne } from '../examples/classes.js';
 import { quoted, unitOf } from './cells.js';
 import { mergedCounts, spellingsIn } from './spellings.js';
+import { HARDLY_REPEATS } from './unfit-columns.js';
 
 /** The commonest categories get an input each. */
 const MOST_CATEGORIES = 1000;
 /** Categories that first appear after this many others are not counted. */
 const MOST_COUNTED = 20_000;
-/** Above this many categories, a column whose values hardly repeat is taken for names, dates or free text. */
-const FEW_CATEGORIES = 20;
 /** Up to this many texts such as "36 months" may well be meant as categories. */
 const FEW_MEASURES = 5;
 
@@ -21,12 +20,15 @@ export interface Learnt {
 
 export interface ColumnLearner {
   add(value: number | string): void;
-  finish(): Learnt;
+  /** `unfit` is why the column is left out, if it is. */
+  finish(unfit?: string): Learnt;
 }
 
 const leftOut = (name: string, why: string): Learnt => ({
   note: `The column ${quoted(name)} is left out: ${why}.`,
 });
+
+const overruled = (name: string, why: string): Learnt => leftOut(name, `${why}. --keep would keep it`);
 
 /** Welford's running mean and variance. The deviation is the population's, as in scikit-learn's StandardScaler. */
 export function numberLearner(name: string): ColumnLearner {
@@ -38,8 +40,9 @@ export function numberLearner(name: string): ColumnLearner {
       mean += step / ++count;
       squares += step * (value - mean);
     },
-    finish() {
+    finish(unfit) {
       if (count === 0) return leftOut(name, 'it is empty');
+      if (unfit) return overruled(name, unfit);
       // As float32, so that an exported model has the same numbers.
       const deviation = Math.fround(Math.sqrt(squares / count));
       return {
@@ -57,16 +60,14 @@ export function numberLearner(name: string): ColumnLearner {
 
 export function textLearner(name: string): ColumnLearner {
   const counts = new Map<string, number>();
-  let [filled, uncounted, missing] = [0, 0, false];
+  let missing = false;
   return {
     add(value: string) {
       if (value === '') return void (missing = true);
-      filled++;
       if (counts.size < MOST_COUNTED || counts.has(value)) countOne(counts, value);
-      else uncounted++;
     },
-    finish() {
-      if (filled === 0) return leftOut(name, 'it is empty');
+    finish(unfit) {
+      if (counts.size === 0) return leftOut(name, 'it is empty');
       const [example] = counts.keys();
       const unit = unitOf(example);
       const areMeasures =
@@ -74,8 +75,8 @@ export function textLearner(name: string): ColumnLearner {
       const aboutUnit =
         areMeasures &&
         `its numbers have a unit, as in ${quoted(example)}. Remove it to have them read as numbers`;
-      if (counts.size > FEW_CATEGORIES && counts.size + uncounted > filled / 2)
-        return leftOut(name, aboutUnit || 'its texts hardly repeat');
+      if (unfit === HARDLY_REPEATS && aboutUnit) return leftOut(name, aboutUnit);
+      if (unfit) return overruled(name, unfit);
       const spellings = spellingsIn(name, counts);
       const merged = mergedCounts(counts, spellings);
       const byCount = [...merged.keys()].sort().sort((a, b) => (merged.get(b) ?? 0) - (merged.get(a) ?? 0));

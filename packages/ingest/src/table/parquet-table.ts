@@ -1,7 +1,7 @@
 // A Parquet file as a table, with the cells that the same data would have in a CSV.
 import { UserError } from '@millrace/core';
 import { DataType, util } from 'apache-arrow';
-import { openParquet } from '../inputs/parquet-file.js';
+import { isTextType, openParquet } from '../inputs/parquet-file.js';
 import { type Cell, quoted } from './cells.js';
 import { columnNames, type Piece, type TableFile } from './table-file.js';
 
@@ -23,8 +23,7 @@ function cellMaker(type: DataType): ((value: never) => Cell) | undefined {
         ?.replace(/T00:00:00\.000Z|(\.000)?Z/, '')
         .replace('T', ' ') ?? '';
   if (DataType.isTime(type) || DataType.isDuration(type)) return Number;
-  const isText =
-    DataType.isUtf8(type) || DataType.isLargeUtf8(type) || DataType.isBool(type) || DataType.isNull(type);
+  const isText = isTextType(type) || DataType.isBool(type) || DataType.isNull(type);
   return isText ? (value: string | boolean) => String(value).trim() : undefined;
 }
 

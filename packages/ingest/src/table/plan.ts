@@ -1,25 +1,32 @@
-// The first pass of a table's conversion: what each column is for, and how many rows each class has.
+// The first pass of a table's conversion: what each column is for, and what the classes are.
 import { UserError } from '@millrace/core';
 import { IGNORED_CLASS, sum } from '@millrace/core/internal';
 import type { SourceFile } from '../conversion/sources.js';
-import { countOne, type Counts, MAX_CLASSES } from '../examples/classes.js';
-import { type DecimalMark, type IsMissing, nameIn, quoted } from './cells.js';
-import { mergedCounts, type Spellings, spellingsIn } from './spellings.js';
+import { countOne, type Counts } from '../examples/classes.js';
+import { type Cell, type DecimalMark, type IsMissing, nameIn, quoted } from './cells.js';
+import { isNaAClass, type LabelColumn, NA, requireClasses, requireFewEnough } from './labels.js';
+import { type Spellings, spellingsIn } from './spellings.js';
 import { ColumnSurvey, decimalMarks, holdsNumbers, survey } from './survey.js';
-import { chosenColumn, columnFinder, describeColumns, type TableFile, unnamed } from './table-file.js';
+import {
+  chosenColumn,
+  columnFinder,
+  describeColumns,
+  type Row,
+  type TableFile,
+  unnamed,
+} from './table-file.js';
 import type { FoundTable } from './tables.js';
-
-/** The names that pandas and R give their row labels. */
-const ROW_LABELS = /^(Unnamed: 0(\.\d+)?|__index_level_\d+__|rownames)$/;
-/** With fewer rows than this, rising numbers or labels that do not repeat may be chance. */
-const ROWS_TO_JUDGE = 20;
+import { ColumnProfile, whyUnfit } from './unfit-columns.js';
+import { hashOf } from './value-sample.js';
 
 export interface ColumnChoices {
   /** A column's name, or its index from 0. Below 0 counts from the end. */
   readonly label?: string | number;
-  /** Columns to leave out, and columns whose numbers are codes for categories. */
+  /** Columns to leave out, and columns whose numbers are codes for categories or, for the label, classes. */
   readonly ignore?: readonly string[];
   readonly text?: readonly string[];
+  /** Columns to read even if they look like ids, free text or a copy of the label. */
+  readonly keep?: readonly string[];
   readonly decimal?: DecimalMark;
 }
 
@@ -41,10 +48,11 @@ interface Columns {
 export interface TablePlan extends Columns {
   readonly label: string;
   readonly labelSpellings: Spellings;
-  /** Of the rows that are not held out already. */
-  readonly counts: Counts;
-  /** Stored columns that a network must not see, since they often give the class away. */
-  readonly rowNumbers: Set<string>;
+  readonly isUnlabelled: IsMissing;
+  /** How many rows have a label. */
+  readonly rows: number;
+  /** For each stored column that a network must not see, the reason. */
+  readonly unfit: (string | undefined)[];
 }
 
 function filePlan(table: TableFile, { label, ignore = [] }: ColumnChoices, plan?: Columns): FilePlan {
@@ -82,75 +90,92 @@ function filePlan(table: TableFile, { label, ignore = [] }: ColumnChoices, plan?
   return { label: labelAt, columns, marks: [] };
 }
 
-function notClasses(table: TableFile, label: number, howMany: string): UserError {
-  return new UserError(
-    `${table.source}: the label column ${quoted(table.names[label])} has ${howMany}, so it seems to hold measurements or names, ` +
-      `not classes. ${describeColumns(table)}`,
-  );
+function profile(
+  profiles: readonly ColumnProfile[],
+  { label, columns }: FilePlan,
+  { cells }: Row,
+  name: string | undefined,
+  isMissing: IsMissing,
+): void {
+  let hash: number | undefined;
+  const rowHash = (): number =>
+    (hash ??= columns.reduce((seed, at) => hashOf(cells[at], seed), hashOf(cells[label])));
+  for (let i = 0; i < columns.length; i++) {
+    const cell = cells[columns[i]];
+    profiles[i].add(isMissing(cell) ? '' : cell, name, rowHash);
+  }
 }
 
-/** Yields the progress of the conversion, of which this is the first half. */
+/** Yields the progress of the conversion, of which this is the first third. */
 export async function* planTables(
   tables: AsyncIterable<FoundTable<SourceFile>>,
-  choices: ColumnChoices,
+  choices: ColumnChoices & { readonly missing?: readonly string[] },
   isMissing: IsMissing,
 ): AsyncGenerator<{ items: number; bytes: number }, TablePlan> {
-  let plan: Columns | undefined;
+  let plan: (Columns & { profiles: ColumnProfile[]; labelColumn: LabelColumn }) | undefined;
   const surveys: ColumnSurvey[][] = [];
-  const [allCounts, trainingCounts] = [new Map<string, number>(), new Map<string, number>()];
+  const counts: Counts = new Map();
+  const withNa = new Set<number>();
+  const isInDoubt = (cell: Cell): boolean => cell === NA && !choices.missing;
+  const chosen = (table: TableFile, flag: 'text' | 'keep'): string[] =>
+    choices[flag]?.map((name) => table.names[chosenColumn(table, `--${flag}`, name)]) ?? [];
   let items = 0;
-  for await (const { table, file, reached } of tables) {
+  for await (const { table, reached } of tables) {
     const own = filePlan(table, choices, plan);
     const { label, columns } = own;
-    plan ??= { first: table, names: columns.map((column) => table.names[column]), files: [] };
+    plan ??= {
+      first: table,
+      names: columns.map((column) => table.names[column]),
+      files: [],
+      profiles: columns.map(() => new ColumnProfile(columns.length)),
+      labelColumn: { table, column: label, isDeclared: chosen(table, 'text').includes(table.names[label]) },
+    };
     plan.files.push(own);
     surveys.push(columns.map(() => new ColumnSurvey(table)));
     for await (const { rows } of table.pieces([label, ...columns])) {
       survey(surveys[surveys.length - 1], columns, rows, isMissing);
-      for (const { cells } of rows) {
-        if (isMissing(cells[label])) continue;
-        const name = nameIn(cells[label]);
-        countOne(allCounts, name);
-        if (file.split === 'train') countOne(trainingCounts, name);
+      for (const row of rows) {
+        const cell = row.cells[label];
+        const name = isMissing(cell) ? undefined : nameIn(cell);
+        if (name !== undefined || isInDoubt(cell)) countOne(counts, name ?? NA);
+        profile(plan.profiles, own, row, name === IGNORED_CLASS ? undefined : name, isMissing);
+        if (row.cells.includes(NA)) columns.forEach((at, i) => row.cells[at] === NA && withNa.add(i));
       }
-      if (allCounts.size > MAX_CLASSES)
-        throw notClasses(table, label, `more than ${MAX_CLASSES} different values`);
+      requireFewEnough(plan.labelColumn, counts);
       items += rows.length;
-      yield { items: 0, bytes: reached() / 2 };
+      yield { items: 0, bytes: reached() / 3 };
     }
   }
-  const { first, names, files } = plan as Columns;
+  const { first, names, files, profiles, labelColumn } = plan as NonNullable<typeof plan>;
   if (items === 0) throw new UserError(`${first.source} has a header, but no rows.`);
-  allCounts.delete(IGNORED_CLASS);
-  const labelled = sum([...allCounts.values()]);
-  if (allCounts.size > ROWS_TO_JUDGE && allCounts.size > labelled / 2)
-    throw notClasses(first, files[0].label, `${allCounts.size} different values in ${labelled} rows`);
 
-  const rowNumbers = new Set<string>();
-  const asText = new Set(choices.text?.map((name) => first.names[chosenColumn(first, '--text', name)]));
-  const isNumbers = names.map((name, i) => {
-    const column = surveys.map((inFile) => inFile[i]);
-    const countsRows =
-      column.every((each) => each.countsRows) && sum(column.map(({ numbers }) => numbers)) >= ROWS_TO_JUDGE;
-    if (countsRows || ROW_LABELS.test(name) || (first.hasHeader && name === unnamed(0))) rowNumbers.add(name);
-    return !asText.has(name) && holdsNumbers(name, column);
+  const [asText, kept] = [new Set(chosen(first, 'text')), new Set(chosen(first, 'keep'))];
+  const columns = names.map((name, i) => {
+    const inFiles = surveys.map((inFile) => inFile[i]);
+    const isNumbers = !asText.has(name) && holdsNumbers(name, inFiles);
+    return { name, profile: profiles[i], surveys: inFiles, isNumbers };
   });
   files.forEach((file, at) => {
     const marks = decimalMarks(
-      surveys[at].filter((_, i) => isNumbers[i]),
+      surveys[at].filter((_, i) => columns[i].isNumbers),
       choices.decimal,
     ).values();
-    file.marks = isNumbers.map((isNumber) => (isNumber ? marks.next().value : undefined));
+    file.marks = columns.map(({ isNumbers }) => (isNumbers ? marks.next().value : undefined));
   });
+
+  const marksGaps = [...withNa].some((i) => columns[i].isNumbers);
+  const skipsNa = isInDoubt(NA) && counts.has(NA) && !isNaAClass(labelColumn, counts, marksGaps);
+  if (skipsNa) counts.delete(NA);
+  const rows = sum([...counts.values()]);
+  counts.delete(IGNORED_CLASS);
+  requireClasses(labelColumn, counts);
   const label = first.names[files[0].label];
-  const labelSpellings = spellingsIn(label, allCounts);
-  return {
-    first,
-    names,
-    files,
-    label,
-    labelSpellings,
-    rowNumbers,
-    counts: mergedCounts(trainingCounts, labelSpellings),
-  };
+  const labelSpellings = spellingsIn(label, counts);
+  const unfit = columns.map((column) => {
+    if (kept.has(column.name)) return undefined;
+    if (first.hasHeader && column.name === unnamed(0)) return 'it numbers the rows';
+    return whyUnfit(column, { counts, classOf: labelSpellings.usual });
+  });
+  const isUnlabelled = (cell: Cell): boolean => (isInDoubt(cell) ? skipsNa : isMissing(cell));
+  return { first, names, files, label, labelSpellings, isUnlabelled, rows, unfit };
 }

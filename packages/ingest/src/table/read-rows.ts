@@ -1,14 +1,14 @@
 // New rows for a trained model, read as its training table was.
 import { UserError } from '@millrace/core';
 import type { TableEncoding } from '@millrace/core/internal';
-import { listFiles } from '../inputs/list-files.js';
+import { listFiles, type ReadOptions } from '../inputs/list-files.js';
 import type { Skipped } from '../skip.js';
 import { type DecimalMark, missingTest, quoted } from './cells.js';
 import { ColumnSurvey, decimalMarks, survey, valueReader } from './survey.js';
 import { columnFinder, listed, type TableFile, unnamed } from './table-file.js';
 import { tablesIn } from './tables.js';
 
-export interface ReadRowsOptions {
+export interface ReadRowsOptions extends ReadOptions {
   readonly header?: boolean;
   readonly decimal?: DecimalMark;
   /** Told of the lines that are taken for titles, notes or totals. */
@@ -51,7 +51,7 @@ export async function* readRows(
   encoding: TableEncoding,
   options: ReadRowsOptions = {},
 ): AsyncGenerator<RawRow> {
-  const files = await listFiles(inputs);
+  const files = await listFiles(inputs, { encoding: options.encoding });
   const isMissing = missingTest(encoding.missing);
   const hints = { header: options.header, isMissing, names: encoding.columns.map(({ name }) => name) };
   const isNumbers = encoding.columns.map(({ kind }) => kind === 'number');

@@ -29,27 +29,29 @@ export class ColumnSurvey {
   /** Words such as "none", which among numbers are gaps. */
   gaps = 0;
   readonly codes = new Set<number>();
-  /** Whether every row's number is whole and above the last. Rows may have been removed. */
+  isWhole = true;
+  least = Infinity;
+  most = -Infinity;
+  /** Whether every row's number is above the last. Rows may have been removed. */
   private rises = true;
   /** The first cell that is text, that needs each decimal mark, and that has another value with each. */
   readonly first: Partial<Record<'text' | DecimalMark | 'either', Sighting>> = {};
-  private start: number | undefined;
-  private previous: number | undefined;
 
   constructor(readonly table: Pick<TableFile, 'source' | 'separator'>) {}
 
-  /** A measurement that the table is sorted by also rises, but seldom through most of the whole numbers on its way. */
+  /** A measurement that the table is sorted by also rises, but seldom from 0 or 1 through most whole numbers. */
   get countsRows(): boolean {
-    return this.rises && (this.previous ?? 0) - (this.start ?? 0) <= 2 * this.numbers;
+    return this.rises && (this.least === 0 || this.least === 1) && this.most <= 2 * this.numbers;
   }
 
   add(cell: Cell, line: number): void {
     const [point, comma] = readings(cell);
     const value = Number.isNaN(point) ? comma : point;
-    this.rises &&= Number.isInteger(value) && value > (this.previous ?? -Infinity);
-    this.start ??= value;
-    this.previous = value;
+    this.rises &&= value > this.most;
     if (!Number.isNaN(value)) {
+      this.isWhole &&= Number.isInteger(value);
+      if (value < this.least) this.least = value;
+      if (value > this.most) this.most = value;
       this.numbers++;
       if (this.codes.size <= MOST_CODES) this.codes.add(value);
       if (point !== comma)

@@ -32,6 +32,8 @@ export interface TableFile {
   pieces(columns: readonly number[]): AsyncIterable<Piece>;
 }
 
+type NamedColumns = Pick<TableFile, 'source' | 'names' | 'hasHeader'>;
+
 export const placeIn = (
   { source, separator }: Pick<TableFile, 'source' | 'separator'>,
   line: number,
@@ -65,7 +67,7 @@ export function listed(names: readonly string[], most = 12): string {
 
 export const isIndex = (text: string): boolean => /^-?\d+$/.test(text);
 
-export function describeColumns({ names, hasHeader }: TableFile): string {
+export function describeColumns({ names, hasHeader }: NamedColumns): string {
   const indices = `an index from 0 to ${names.length - 1}, or -1 for the last`;
   return hasHeader
     ? `Its columns are ${listed(names)}. Give one of them, or ${indices}.`
@@ -73,7 +75,7 @@ export function describeColumns({ names, hasHeader }: TableFile): string {
 }
 
 /** The column that a flag gives by name, or by an index from 0 or, below 0, from the end. */
-export function chosenColumn(table: TableFile, flag: string, given: string): number {
+export function chosenColumn(table: NamedColumns, flag: string, given: string): number {
   const { source, names } = table;
   const byName = table.hasHeader ? columnFinder(names)(given) : undefined;
   const byIndex = isIndex(given) ? [...names.keys()].at(Number(given)) : undefined;

@@ -142,7 +142,7 @@ test('a file that is held out is not trained on, though the training folder hold
     label: 'kind',
     valShare: 0,
   });
-  expect([train.length, test.length]).toEqual([30, 4]);
+  expect([train.length, test.length]).toEqual([26, 4]);
 });
 
 test('row numbers and names are left out, and --text and --ignore choose', async () => {

@@ -12,14 +12,14 @@ import type { LayoutHints } from './layout.js';
 import { parquetTable } from './parquet-table.js';
 import type { TableFile } from './table-file.js';
 
-const TABLE_NAME = /\.(csv|tsv|tab|txt|data|dat|parquet|pq)(\.gz)?$/i;
+const TABLE_NAME = /\.(csv|tsv|tab|txt|data|dat|train|val|valid|dev|test|parquet|pq)(\.gz)?$/i;
 
 export type FoundTable<File extends InputFile> = Pick<InputStream<File>, 'file' | 'reached'> & {
   readonly table: TableFile;
 };
 
 /** A file among the `named` inputs is a table whatever its name; in folders and archives it needs a table's extension. */
-export function tableTest(named: readonly string[]): (source: string) => boolean {
+function tableTest(named: readonly string[]): (source: string) => boolean {
   const wanted = new Set(named.map((input) => resolve(input)));
   return (source) => wanted.has(resolve(source)) || (TABLE_NAME.test(source) && !isDocumentation(source));
 }
@@ -33,11 +33,13 @@ export async function* tablesIn<File extends InputFile>(
 ): AsyncGenerator<FoundTable<File>> {
   const [isTable, seen] = [tableTest(named), new Set<string>()];
   let tables = 0;
+  let arff: string | undefined;
   for await (const stream of streamsOf(files)) {
     const { source, file } = stream;
     if (seen.has(resolve(source))) continue;
     seen.add(resolve(source));
     if (!isTable(source)) {
+      if (/\.arff(\.gz)?$/i.test(source)) arff ??= source;
       skip({ source, reason: 'ignored', detail: 'its name is not that of a CSV, TSV or Parquet file' });
       continue;
     }
@@ -57,5 +59,7 @@ export async function* tablesIn<File extends InputFile>(
       await reader.return(undefined);
     }
   }
-  if (tables === 0) throw new UserError(`There is no CSV, TSV or Parquet file in ${named.join(', ')}.`);
+  if (tables > 0) return;
+  const advice = arff ? ` ${arff} is an ARFF file: save it as CSV, as Weka can.` : '';
+  throw new UserError(`There is no CSV, TSV or Parquet file in ${named.join(', ')}.${advice}`);
 }
