@@ -24,8 +24,7 @@ function watchSteps() {
   });
   vi.spyOn(engine, 'runKernel').mockImplementation((name, inputs, attributes) => {
     const tensors = Object.values(inputs).filter(Boolean);
-    const isOurs =
-      name.startsWith('Millrace') || (name === 'Add' && `${inputs.a.shape}` === `${inputs.b.shape}`);
+    const isOurs = name === 'Add' && `${inputs.a.shape}` === `${inputs.b.shape}`;
     if (isInStep && !isOurs && !FREE.includes(name) && tensors.some(({ size }) => size > 1))
       seen.kernels.add(name);
     return runKernel(name, inputs, attributes);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { fromPull } from '@millrace/core';
 import { Grp } from '@millrace/models';
 import { useDevice } from '@millrace/tensor';
+import { compareWithCpu, OPERATION_TOLERANCE } from '@millrace/tensor/internal';
 import { latestCheckpoint, train } from '@millrace/train';
 import * as tf from '@tensorflow/tfjs';
 import { lastValueFrom, tap, toArray } from 'rxjs';
@@ -14,7 +15,6 @@ import {
   MODEL_TOLERANCE,
   prepareCase,
 } from '../../tools/dist/gpu/models.js';
-import { checkOperations, OPERATION_TOLERANCE } from '../../tools/dist/gpu/operations.js';
 import { json, refusal } from '../support/command.js';
 import { scratch } from '../support/scratch.js';
 
@@ -23,7 +23,7 @@ const device = await useDevice({ device: 'webgpu' });
 afterEach(() => vi.restoreAllMocks());
 
 test('each fused operation and gradient agrees with the CPU', async () => {
-  for (const { name, error } of await checkOperations('webgpu'))
+  for (const { name, error } of await compareWithCpu('webgpu'))
     expect(error, name).toBeLessThan(OPERATION_TOLERANCE);
 });
 

@@ -1,7 +1,7 @@
 // node device-probe.js DEVICE: computes something small there, and sends back a `Finding`. It is a process of its
 // own because a broken driver ends the process that loads it.
 import { useDevice } from '@millrace/tensor';
-import { computesCorrectly, openCuda, openWebGpu } from '@millrace/tensor/internal';
+import { computesCorrectly, openTensorflow, openWebGpu } from '@millrace/tensor/internal';
 import { counted } from './terminal.js';
 
 export interface Finding {
@@ -30,7 +30,7 @@ async function probe(): Promise<Omit<Finding, 'device'>> {
       kernels,
     };
   }
-  const gpu = await (kind === 'cuda' ? openCuda : openWebGpu)(Number(index));
+  const gpu = await (kind === 'tensorflow' ? openTensorflow : openWebGpu)(Number(index));
   count = gpu.count;
   const { description, standIn, kernels } = gpu;
   await gpu.use();

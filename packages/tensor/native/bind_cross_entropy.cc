@@ -1,4 +1,4 @@
-// The functions that src/native/kernels/cross-entropy.ts declares.
+// Called from src/backends/cpu/kernels.
 #include "cross_entropy.h"
 #include "exports.h"
 

@@ -1,4 +1,4 @@
-// The functions that src/native/kernels/dense.ts declares.
+// Called from src/backends/cpu/kernels.
 #include "elementwise.h"
 #include "exports.h"
 #include "layer_norm.h"

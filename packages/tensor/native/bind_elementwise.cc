@@ -1,4 +1,4 @@
-// The functions that src/native/kernels/elementwise.ts declares.
+// Called from src/backends/cpu/kernels.
 #include "elementwise.h"
 #include "exports.h"
 

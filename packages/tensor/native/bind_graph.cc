@@ -1,4 +1,4 @@
-// The functions that src/native/kernels/graph.ts declares.
+// Called from src/backends/cpu/kernels.
 #include <atomic>
 
 #include "exports.h"

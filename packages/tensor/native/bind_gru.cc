@@ -1,4 +1,4 @@
-// The functions that src/native/kernels/gru.ts declares.
+// Called from src/backends/cpu/kernels.
 #include <algorithm>
 
 #include "elementwise.h"

@@ -1,4 +1,4 @@
-// The functions that src/native/addon.ts and buffer-pool.ts declare.
+// Called from src/backends/cpu.
 #include <sys/mman.h>
 
 #include "exports.h"

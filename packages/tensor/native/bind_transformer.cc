@@ -1,4 +1,4 @@
-// The functions that src/native/kernels/transformer.ts declares.
+// Called from src/backends/cpu/kernels.
 #include <algorithm>
 
 #include "attention.h"

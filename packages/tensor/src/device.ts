@@ -1,18 +1,12 @@
 // Chooses where tensors live and which kernels run there.
-import * as tf from '@tensorflow/tfjs';
-import { mayHaveCuda, openCuda } from './cuda/device.js';
-import { DeviceError, type Gpu } from './gpu.js';
-import { loadVariant, usableVariants, type Variant } from './native/addon.js';
-import { NativeBackend, silenceBanner } from './native/backend.js';
-import { compileKernels } from './native/compile.js';
-import { usableCores } from './native/cores.js';
-import { registerNativeKernels } from './native/kernels.js';
-import { useScriptBackend } from './script/backend.js';
-import { mayHaveWebGpu, openWebGpu } from './webgpu/device.js';
+import { useCpu, useStockBackend } from './backends/cpu/device.js';
+import { DeviceError, type Gpu } from './backends/gpu.js';
+import { mayHaveTensorflow, openTensorflow } from './backends/tensorflow/device.js';
+import { mayHaveWebGpu, openWebGpu } from './backends/webgpu/device.js';
 
 export interface DeviceOptions {
   /**
-   * `auto`, `cpu`, `webgpu`, `cuda`, or `gpu` for whichever of those two works. `cuda:1` is the second.
+   * `auto`, `cpu`, `webgpu`, `tensorflow`, or `gpu` for whichever of those two works. `tensorflow:1` is the second.
    * Unless given, the variable MILLRACE_DEVICE, or else `auto`.
    */
   readonly device?: string;
@@ -38,53 +32,11 @@ export interface Device {
   readonly warning?: string;
 }
 
-/** In the order of preference. `cuda` is only there if someone has set it up. */
+/** In the order of preference. `tensorflow` is only there if someone has set it up. */
 const GPU_BACKENDS = [
-  { name: 'cuda', mayBeThere: mayHaveCuda, open: openCuda },
+  { name: 'tensorflow', mayBeThere: mayHaveTensorflow, open: openTensorflow },
   { name: 'webgpu', mayBeThere: mayHaveWebGpu, open: openWebGpu },
 ];
-
-export async function useNativeBackend(variant: Variant, threads: number, isStrict = false): Promise<void> {
-  const name = `millrace-${variant}`;
-  const addon = loadVariant(variant);
-  if (!tf.findBackendFactory(name)) {
-    tf.registerBackend(name, () => new NativeBackend(addon, isStrict));
-    registerNativeKernels(name);
-  }
-  addon.setThreads(threads);
-  await tf.setBackend(name);
-}
-
-async function useStockBackend(): Promise<Device> {
-  await tf.setBackend('cpu');
-  silenceBanner(tf.backend());
-  return { name: 'cpu', kernels: 'portable', threads: 1 };
-}
-
-async function useCpu(options: DeviceOptions): Promise<Device> {
-  if (options.kernels === 'portable') return useStockBackend();
-  const threads = Math.min(options.threads ?? Infinity, usableCores());
-  try {
-    // An installation whose scripts did not run, or that had no compiler then, gets its kernels here.
-    if (usableVariants().length === 0) {
-      await compileKernels(undefined, () =>
-        console.warn('Compiling the native kernels, which is done once and takes up to a minute ...'),
-      );
-    }
-    await useNativeBackend(usableVariants()[0], threads);
-    return { name: 'cpu', kernels: 'native', threads };
-  } catch (error) {
-    const { code, syscall, message } = error as NodeJS.ErrnoException;
-    let fix = 'Install a C++17 compiler (g++ or clang++, or set CXX), and the next run will build them';
-    if (syscall) fix = 'Set MILLRACE_KERNELS to a folder where they can be written';
-    if (code === 'ERR_DLOPEN_FAILED')
-      fix =
-        'Delete the folder of that file, or set MILLRACE_KERNELS to a new one, and they will be built again';
-    await useScriptBackend();
-    const warning = `The native kernels are not available (${message}), so this will be tens of times slower. ${fix}.`;
-    return { name: 'cpu', kernels: 'portable', threads: 1, warning };
-  }
-}
 
 async function useGpu(name: string, gpu: Gpu, allowsStandIn: boolean): Promise<Device> {
   const { description, standIn, count, kernels } = gpu;
@@ -104,14 +56,15 @@ async function useGpu(name: string, gpu: Gpu, allowsStandIn: boolean): Promise<D
 export async function useDevice(options: DeviceOptions = {}): Promise<Device> {
   const { device = process.env.MILLRACE_DEVICE || 'auto', localRank = 0 } = options;
   const [, name, index] = (/^(auto|cpu)$/.exec(device.toLowerCase()) ??
-    /^(gpu|cuda|webgpu)(?::(\d+))?$/.exec(device.toLowerCase()) ??
+    /^(gpu|cuda|tensorflow|webgpu)(?::(\d+))?$/.exec(device.toLowerCase()) ??
     []) as (string | undefined)[];
   if (!name)
     throw new DeviceError(
-      `"${device}" is not a device. Choose auto, cpu, gpu, webgpu or cuda; a GPU's number may follow, as in cuda:1.`,
+      `"${device}" is not a device. Choose auto, cpu, gpu, webgpu or tensorflow; a GPU's number may follow, as in tensorflow:1.`,
     );
   const isAuto = name === 'auto';
-  if (name === 'cpu' || (isAuto && options.kernels === 'portable')) return useCpu(options);
+  if (name === 'cpu' || (isAuto && options.kernels === 'portable'))
+    return options.kernels === 'portable' ? useStockBackend() : useCpu(options.threads);
   const problems = [];
   let failure: string | undefined;
   for (const backend of GPU_BACKENDS) {
@@ -132,7 +85,7 @@ export async function useDevice(options: DeviceOptions = {}): Promise<Device> {
       if (isReal) failure = `${backend.name} has a GPU but cannot use it. ${error.message}`;
     }
   }
-  if (isAuto) return { ...(failure && { warning: failure }), ...(await useCpu(options)) };
+  if (isAuto) return { ...(failure && { warning: failure }), ...(await useCpu(options.threads)) };
   throw new DeviceError(
     `The device "${device}" is not available. ${problems.join(' ')} "millrace doctor" lists the devices, and --device cpu needs no GPU.`,
   );

@@ -1,13 +1,26 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
-export { copyOut } from './copy-out.js';
+export { openTensorflow } from './backends/tensorflow/device.js';
+export { tensorflowHome } from './backends/tensorflow/installation.js';
+export { setUpTensorflow } from './backends/tensorflow/setup.js';
+export { openWebGpu } from './backends/webgpu/device.js';
+export { type Comparison, compareWithCpu, OPERATION_TOLERANCE } from './comparison/compare.js';
 export { dropoutFrom } from './ops/dropout.js';
-export { adamUpdate, clipFactor, overwrite, sgdUpdate } from './ops/update.js';
-export * from './decagon/internal.js';
-export * from './embedding/internal.js';
-export { keepPace, readsAreCostly, valuesOf } from './reading.js';
-export { openCuda } from './cuda/device.js';
-export { cudaHome } from './cuda/installation.js';
-export { setUpCuda } from './cuda/setup.js';
-export { computesCorrectly } from './self-test.js';
-export { openWebGpu } from './webgpu/device.js';
+export { graphConvolution, type SparseInput } from './ops/graph-convolution.js';
 export { gruLogits, type GruNetwork, gruScores } from './ops/gru-classifier.js';
+export { LAYER_NORM_EPSILON, layerNormGelu } from './ops/layer-norm.js';
+export { LEAK } from './ops/linear.js';
+export { linkLoss } from './ops/link-loss.js';
+export { type LinkDecoder, linkScores, usedMatrices } from './ops/link-scores.js';
+export { addScaled } from './ops/scale.js';
+export { sumOfUnitRows } from './ops/unit-rows.js';
+export {
+  type AdamRule,
+  adamUpdate,
+  clipFactor,
+  type ParameterUpdate,
+  type SgdRule,
+  sgdUpdate,
+} from './ops/update.js';
+export { copyOut, keepPace, readsAreCostly, valuesOf } from './reading.js';
+export { computesCorrectly } from './self-test.js';
+export { overwrite } from './variables.js';

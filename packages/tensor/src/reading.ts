@@ -1,20 +1,14 @@
 // Getting values back from a device. On a GPU a read waits for all the work before it, so a loop reads seldom.
 import * as tf from '@tensorflow/tfjs';
-import { MathBackendCPU } from '@tensorflow/tfjs-backend-cpu';
-
-/** A backend that queues its work. */
-export interface Paced {
-  /** Starts what is queued, and resolves when the work from before the last call is done. */
-  keepPace(): Promise<void>;
-}
+import { currentBackend } from './backends/backend.js';
 
 export function readsAreCostly(): boolean {
-  return !(tf.backend() instanceof MathBackendCPU);
+  return currentBackend().queuesWork ?? false;
 }
 
 /** Await this between steps: it keeps a loop that reads nothing one step ahead of the device, and no more. */
 export async function keepPace(): Promise<void> {
-  await (tf.backend() as Partial<Paced>).keepPace?.();
+  await currentBackend().keepPace?.();
 }
 
 /** The values of the tensor that `compute` makes. Every tensor that it makes is released. */
@@ -25,4 +19,9 @@ export async function valuesOf(compute: () => tf.Tensor): Promise<Float32Array> 
   } finally {
     tensor.dispose();
   }
+}
+
+/** Reads a tensor into `target`. On the CPU that is one copy, and nothing is allocated. */
+export async function copyOut(tensor: tf.Tensor, target: Float32Array): Promise<void> {
+  target.set(currentBackend().peek?.(tensor) ?? (await tensor.data<'float32'>()));
 }

@@ -2,7 +2,14 @@
 import { UserError } from '@millrace/core';
 import { type OptimizerState, readWeights } from '@millrace/models';
 import { ownVariable } from '@millrace/tensor';
-import { adamUpdate, overwrite, sgdUpdate } from '@millrace/tensor/internal';
+import {
+  type AdamRule,
+  adamUpdate,
+  overwrite,
+  type ParameterUpdate,
+  type SgdRule,
+  sgdUpdate,
+} from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { z } from 'zod';
 
@@ -110,29 +117,22 @@ export class Optimizer {
     const { name, maximize, betas, eps, momentum, dampening, nesterov } = this.settings;
     const [factor, scaleOnDevice] = typeof scale === 'number' ? [scale] : [1, scale];
     const gradientScale = maximize ? -factor : factor;
+    const adam: ParameterUpdate<AdamRule>[] = [];
+    const sgd: ParameterUpdate<SgdRule>[] = [];
     for (const [parameter, slot] of this.slots) {
       const gradient = gradients.get(parameter);
       if (!gradient) continue;
+      const { weights, state } = slot;
       const count = ++slot.updates;
       const rate = baseRate * slot.rateScale;
       const coupledDecay = name === 'adamw' ? 0 : slot.decay;
       if (name === 'sgd') {
         const gain = count === 1 ? 1 : 1 - dampening;
+        const rule = { gradientScale, gradientLimit: limit, coupledDecay, rate, momentum, gain, nesterov };
+        sgd.push({ weights, gradient, state, rule });
+      } else {
         const rule = {
           gradientScale,
-          scaleOnDevice,
-          gradientLimit: limit,
-          coupledDecay,
-          rate,
-          momentum,
-          gain,
-          nesterov,
-        };
-        sgdUpdate(slot.weights, gradient, slot.state, rule);
-      } else {
-        adamUpdate(slot.weights, gradient, slot.state, {
-          gradientScale,
-          scaleOnDevice,
           gradientLimit: limit,
           coupledDecay,
           rate: rate / (1 - betas[0] ** count),
@@ -141,9 +141,12 @@ export class Optimizer {
           squareGain: 1 - betas[1],
           rootCorrection: 1 / Math.sqrt(1 - betas[1] ** count),
           epsilon: eps,
-        });
+        };
+        adam.push({ weights, gradient, state, rule });
       }
     }
+    if (name === 'sgd') sgdUpdate(sgd, scaleOnDevice);
+    else adamUpdate(adam, scaleOnDevice);
   }
 
   get updates(): OptimizerState['updates'] {

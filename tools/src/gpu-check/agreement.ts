@@ -1,6 +1,6 @@
 // node agreement.js DEVICE: every fused operation, and twenty steps of every model, beside the CPU.
 import { checkModel, MODEL_CASES, MODEL_TOLERANCE } from '../gpu/models.js';
-import { checkOperations, OPERATION_TOLERANCE } from '../gpu/operations.js';
+import { compareWithCpu, OPERATION_TOLERANCE } from '@millrace/tensor/internal';
 
 const device = process.argv[2];
 let failures = 0;
@@ -15,7 +15,7 @@ async function attempt(name: string, check: () => Promise<void>): Promise<void> 
 }
 
 await attempt('operations', async () => {
-  for (const { name, error } of await checkOperations(device))
+  for (const { name, error } of await compareWithCpu(device))
     report(name, error < OPERATION_TOLERANCE, `error ${error.toExponential(1)}`);
 });
 for (const name of Object.keys(MODEL_CASES)) {

@@ -45,7 +45,7 @@ function chooseDevices(): Found[] {
   );
   const named = (name: string): Found[] => usable.filter(({ device }) => device === name);
   const missing = asked?.find((name) => named(name).length === 0);
-  const chosen = (asked ?? ['webgpu', 'cuda']).flatMap(named);
+  const chosen = (asked ?? ['webgpu', 'tensorflow']).flatMap(named);
   if (missing !== undefined || chosen.length === 0)
     refuse(`There is no usable ${missing ?? 'GPU'}. MILLRACE_STAND_IN=1 allows a stand-in.`);
   return chosen;

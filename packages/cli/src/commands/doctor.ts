@@ -36,7 +36,10 @@ async function probeKind(kind: string): Promise<Finding[]> {
 }
 
 export async function run(flags: { json?: boolean }): Promise<void> {
-  const [auto, ...kinds] = await Promise.all([probe('auto'), ...['cpu', 'cuda', 'webgpu'].map(probeKind)]);
+  const [auto, ...kinds] = await Promise.all([
+    probe('auto'),
+    ...['cpu', 'tensorflow', 'webgpu'].map(probeKind),
+  ]);
   const devices = kinds.flat();
   const chosen = auto.status === 'unavailable' ? null : auto.detail;
   printEither(flags, { node: process.version, devices, auto: chosen }, () => [

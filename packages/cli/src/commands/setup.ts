@@ -1,15 +1,15 @@
 import { lockFolder } from '@millrace/core/internal';
-import { cudaHome, setUpCuda } from '@millrace/tensor/internal';
+import { tensorflowHome, setUpTensorflow } from '@millrace/tensor/internal';
 import { interruptible } from '../interrupt.js';
 import { Progress } from '../progress.js';
 import { count, printResult, say } from '../terminal.js';
 
 export async function run(device: string, flags: { from?: string; json?: boolean }): Promise<void> {
-  const lock = await lockFolder(cudaHome());
+  const lock = await lockFolder(tensorflowHome());
   const progress = new Progress('Downloading');
   try {
     const setup = await interruptible((signal) =>
-      setUpCuda({
+      setUpTensorflow({
         from: flags.from,
         signal,
         onBytes: (done, total) => progress.update(done, total, () => `${count(done / 1e6)} MB`),

@@ -7,10 +7,10 @@ import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-/** Each file in kernels/ adds the functions that it calls. */
-export interface Addon {
-  setThreads(count: number): void;
-}
+/** The functions that native/bind_*.cc export, by name. */
+export type Addon = Readonly<
+  Record<string, (...args: (number | boolean | Float32Array | Int32Array | null)[]) => number>
+>;
 
 export type Variant = 'baseline' | 'avx2' | 'avx512';
 

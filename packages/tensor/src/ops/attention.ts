@@ -2,7 +2,7 @@
 // B sequences, Q queries and T keys in each, H query heads, K key heads, h values in a head.
 import * as tf from '@tensorflow/tfjs';
 import { checkDropout, type Dropout, dropoutFactors } from './dropout.js';
-import { differentiable, hasKernel, requireShape, runKernel } from './fused.js';
+import { type Operation, requireShape, run } from './operation.js';
 
 export interface AttentionOptions {
   readonly sequences: number;
@@ -18,12 +18,14 @@ export interface AttentionLayout extends Dropout {
   readonly turns: Float32Array;
 }
 
-declare module './fused.js' {
-  interface Attributes {
-    Attention: AttentionLayout;
-    AttentionGradient: AttentionLayout;
-  }
-}
+type Projections = Record<'query' | 'key' | 'value', tf.Tensor>;
+
+export const Attention: Operation<Projections, AttentionLayout, { logSums: tf.Tensor }> = {
+  name: 'Attention',
+  outputs: ({ query }) => ({ output: query.shape }),
+  saved: (_, { sizes: [B, Q, , H] }) => ({ logSums: [B, H, Q] }),
+  portable: (inputs, layout) => ({ output: portableAttention(inputs, layout) }),
+};
 
 /** [positions, h]: the cosine and the sine by which each pair of neighbours turns. Angles are float32, as in PyTorch. */
 export function rotaryTurns(positions: number, headWidth: number, base = 10_000): Float32Array {
@@ -73,17 +75,10 @@ export function causalAttention(
   if (turns.length < keys * width)
     throw new RangeError(`The rotary table is too short for ${keys} positions.`);
 
-  const [layout, inputs] = [{ sizes, turns, ...dropout }, [query, key, value]];
-  if (!hasKernel('Attention')) return tf.tidy(() => portableAttention(inputs, layout));
-  return differentiable(
-    inputs,
-    () => runKernel('Attention', inputs, layout),
-    (gradient, [output, logSums, ...saved]) =>
-      runKernel('AttentionGradient', [...saved, output, logSums, gradient], layout),
-  );
+  return run(Attention, { query, key, value }, { sizes, turns, ...dropout }).output as tf.Tensor2D;
 }
 
-function portableAttention([query, key, value]: tf.Tensor[], layout: AttentionLayout): tf.Tensor2D {
+function portableAttention({ query, key, value }: Projections, layout: AttentionLayout): tf.Tensor2D {
   const [B, Q, T, H, K, h] = layout.sizes;
   const byHead = (rows: tf.Tensor, length: number): tf.Tensor =>
     rows.reshape([B, length, -1, h]).transpose([0, 2, 1, 3]);

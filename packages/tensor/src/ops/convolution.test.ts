@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import * as tf from '@tensorflow/tfjs';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { loadVariant } from '../native/addon.js';
 import {
   backends,
@@ -58,16 +58,15 @@ test('a NaN in any place of a window reaches the output', async () => {
 test("data's gradient is not computed, and the weight's is the same without it", async () => {
   await use(variants[0]);
   const inputs = [noise([3, 6, 6, 2], 1), noise([4, 2, 3, 3], 2)];
-  async function profiled(...args) {
-    let gradients;
-    const { kernelNames } = await tf.profile(() => void (gradients = trace(...args)));
-    return [gradients.at(-1), kernelNames.includes('MillraceConvolutionInputGradient')];
+  function profiled(...args) {
+    const calls = vi.spyOn(tf.backend(), 'call');
+    const gradients = trace(...args);
+    const names = calls.mock.calls.map(([name]) => name);
+    calls.mockRestore();
+    return [gradients.at(-1), names.includes('convolutionInputGradient')];
   }
-  const [expected, withInput] = await profiled(layer(stage), inputs);
-  const [actual, withData] = await profiled(
-    (weight) => conv2d(toTensor(inputs[0]), weight, stage),
-    [inputs[1]],
-  );
+  const [expected, withInput] = profiled(layer(stage), inputs);
+  const [actual, withData] = profiled((weight) => conv2d(toTensor(inputs[0]), weight, stage), [inputs[1]]);
   expect([withInput, withData]).toEqual([true, false]);
   expect(actual).toEqual(expected);
 });

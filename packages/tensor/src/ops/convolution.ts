@@ -1,6 +1,7 @@
 // N images of H by W pixels and C channels; F filters of K by K.
 import * as tf from '@tensorflow/tfjs';
-import { hasKernel, requireShape, runKernel } from './fused.js';
+import type { Layer } from './linear.js';
+import { type Operation, requireShape, run } from './operation.js';
 
 export interface Conv2dOptions {
   /** [F] */
@@ -19,14 +20,13 @@ export interface ConvolutionRule extends Required<Omit<Conv2dOptions, 'bias'>> {
   readonly outputShape: number[];
 }
 
-declare module './fused.js' {
-  interface Attributes {
-    ConvolutionWinners: ConvolutionRule;
-    Convolution: ConvolutionRule;
-    ConvolutionWeightGradient: ConvolutionRule;
-    ConvolutionInputGradient: ConvolutionRule;
-  }
-}
+/** `winners` has the place in its pooling window that each output came from, or -1 where ReLU cut it off. */
+export const Convolution: Operation<Layer, ConvolutionRule, { winners: tf.Tensor }> = {
+  name: 'Convolution',
+  outputs: (_, { outputShape }) => ({ output: outputShape }),
+  saved: (_, { outputShape }) => ({ winners: outputShape }),
+  portable: (layer, rule) => ({ output: portable(layer, rule) }),
+};
 
 function ruleOf(input: tf.Tensor, weight: tf.Tensor, options: Conv2dOptions): ConvolutionRule {
   const { padding = 0, stride = 1, activation = 'none', pool = 1, flatten = false } = options;
@@ -45,9 +45,9 @@ function ruleOf(input: tf.Tensor, weight: tf.Tensor, options: Conv2dOptions): Co
   return { padding, stride, activation, pool, flatten, outputShape };
 }
 
-function portable([input, weight, bias]: (tf.Tensor | undefined)[], rule: ConvolutionRule): tf.Tensor {
+function portable({ input, weight, bias }: Layer, rule: ConvolutionRule): tf.Tensor {
   const { padding, stride, pool } = rule;
-  const padded = (input as tf.Tensor).pad<tf.Tensor4D>([0, padding, padding, 0].map((side) => [side, side]));
+  const padded = input.pad<tf.Tensor4D>([0, padding, padding, 0].map((side) => [side, side]));
   let output = tf.conv2d(padded, (weight as tf.Tensor4D).transpose([2, 3, 1, 0]), stride, 'valid');
   if (bias) output = output.add(bias);
   if (pool > 1) output = tf.maxPool(output, pool, pool, 'valid');
@@ -60,25 +60,5 @@ function portable([input, weight, bias]: (tf.Tensor | undefined)[], rule: Convol
  * [N, H, W, C] and the weight [F, C, K, K]; the output is [N, rows, columns, F].
  */
 export function conv2d(input: tf.Tensor, weight: tf.Tensor, options: Conv2dOptions = {}): tf.Tensor {
-  const rule = ruleOf(input, weight, options);
-  const inputs = options.bias ? [input, weight, options.bias] : [input, weight];
-  if (!hasKernel('Convolution')) return tf.tidy(() => portable(inputs, rule));
-  // The kernel fills this input. Were it a second output, the tape would make a gradient of zeros for it.
-  const [winners] = runKernel('ConvolutionWinners', [], rule);
-  const [output] = runKernel('Convolution', [winners, ...inputs], rule);
-  winners.dispose();
-  return output;
+  return run(Convolution, { input, weight, bias: options.bias }, ruleOf(input, weight, options)).output;
 }
-
-// The tape asks only for the gradients that it needs, so a first layer is spared that of its input.
-tf.registerGradient({
-  kernelName: 'MillraceConvolution',
-  saveAllInputs: true,
-  gradFunc(outputGradient, [winners, input, weight], attributes) {
-    const inputs = [input, weight, winners, outputGradient as tf.Tensor];
-    const rule = attributes as unknown as ConvolutionRule;
-    const [weightGradient, biasGradient] = runKernel('ConvolutionWeightGradient', inputs, rule);
-    const inputGradient = (): tf.Tensor => runKernel('ConvolutionInputGradient', inputs, rule)[0];
-    return { 1: inputGradient, 2: () => weightGradient, 3: () => biasGradient };
-  },
-});

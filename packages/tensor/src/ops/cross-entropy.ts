@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { differentiable, hasKernel, requireShape, runKernel } from './fused.js';
+import { type Operation, requireShape, run } from './operation.js';
 
 /** PyTorch's `ignore_index`. */
 const IGNORED = -100;
@@ -10,13 +10,26 @@ export interface Labelled {
   readonly kept: number;
 }
 
-declare module './fused.js' {
-  interface Attributes {
-    CrossEntropy: Labelled;
-    CrossEntropyGradient: Labelled;
-    Accuracy: Labelled;
-  }
-}
+export const CrossEntropy: Operation<{ logits: tf.Tensor }, Labelled, { logSums: tf.Tensor }> = {
+  name: 'CrossEntropy',
+  outputs: () => ({ output: [] }),
+  saved: (_, { labels }) => ({ logSums: [labels.length] }),
+  portable({ logits }, { labels, kept }) {
+    const classes = tf.range(0, logits.shape[1] ?? 0, 1, 'int32');
+    const isLabel = tf.equal(classes, tf.tensor(labels, [labels.length, 1]));
+    // Selecting, not multiplying: a masked logit of minus infinity times zero is NaN.
+    const total = tf.where(isLabel, tf.logSoftmax(logits), tf.zerosLike(logits)).sum();
+    return { output: kept > 0 ? total.div(-kept) : total.add(NaN) };
+  },
+};
+
+export const Accuracy: Operation<{ logits: tf.Tensor }, Labelled> = {
+  name: 'Accuracy',
+  outputs: () => ({ output: [] }),
+  portable: ({ logits }, { labels, kept }) => ({
+    output: logits.argMax(1).equal(labels).cast('float32').sum().div(kept),
+  }),
+};
 
 export function keptLabels(labels: Int32Array, classes: number): Labelled {
   let kept = 0;
@@ -40,28 +53,10 @@ function checkLabels(logits: tf.Tensor, labels: Int32Array): Labelled {
  * is NaN and the gradient zero, as in PyTorch.
  */
 export function crossEntropy(logits: tf.Tensor, labels: Int32Array): tf.Scalar {
-  const labelled = checkLabels(logits, labels);
-  if (!hasKernel('CrossEntropy')) {
-    return tf.tidy(() => {
-      const isLabel = tf.equal(
-        tf.range(0, logits.shape[1] ?? 0, 1, 'int32'),
-        tf.tensor(labels, [labels.length, 1]),
-      );
-      // Selecting, not multiplying: a masked logit of minus infinity times zero is NaN.
-      const total = tf.where(isLabel, tf.logSoftmax(logits), tf.zerosLike(logits)).sum();
-      return labelled.kept > 0 ? total.div<tf.Scalar>(-labelled.kept) : total.add<tf.Scalar>(NaN);
-    });
-  }
-  return differentiable(
-    [logits],
-    () => runKernel('CrossEntropy', [logits], labelled),
-    (gradient, [, logSums, saved]) => runKernel('CrossEntropyGradient', [saved, logSums, gradient], labelled),
-  );
+  return run(CrossEntropy, { logits }, checkLabels(logits, labels)).output as tf.Scalar;
 }
 
 /** The share of rows whose largest logit is at their label, among those not labelled -100. */
 export function accuracy(logits: tf.Tensor, labels: Int32Array): tf.Scalar {
-  const labelled = checkLabels(logits, labels);
-  if (hasKernel('Accuracy')) return runKernel('Accuracy', [logits], labelled)[0] as tf.Scalar;
-  return tf.tidy(() => logits.argMax(1).equal(labels).cast('float32').sum().div(labelled.kept));
+  return run(Accuracy, { logits }, checkLabels(logits, labels)).output as tf.Scalar;
 }

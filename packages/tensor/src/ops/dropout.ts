@@ -1,7 +1,7 @@
 // Whether an element stays is a hash of the seed and its index, so every device drops the same ones and the
-// backward pass needs no mask. native/dropout.h has the same hash.
+// backward pass needs no mask. Each backend has the same hash.
 import * as tf from '@tensorflow/tfjs';
-import { differentiable, hasKernel, runKernel } from './fused.js';
+import { type Operation, run } from './operation.js';
 
 export interface Dropout {
   /** The share that is dropped, from 0 to below 1. */
@@ -10,11 +10,12 @@ export interface Dropout {
   readonly seed: number;
 }
 
-declare module './fused.js' {
-  interface Attributes {
-    Dropout: Dropout;
-  }
-}
+export const Drop: Operation<{ input: tf.Tensor }, Dropout> = {
+  name: 'Dropout',
+  outputs: ({ input }) => ({ output: input.shape }),
+  portable: ({ input }, rule) => ({ output: input.mul(factorsOnHost(input.shape, rule)) }),
+  gradient: (outputGradient, _, rule) => ({ input: dropout(outputGradient, rule) }),
+};
 
 const INDEX_STEP = 0x9e3779b1;
 
@@ -30,10 +31,11 @@ export function dropoutFrom(first: number, { rate, seed }: Dropout): Dropout {
 }
 
 /** 0 or 1 / (1 - rate) for each element. */
-export function dropoutFactors(shape: number[], { rate, seed }: Dropout): tf.Tensor {
-  if (rate === 0) return tf.fill(shape, 1);
-  if (hasKernel('Dropout'))
-    return tf.tidy(() => runKernel('Dropout', [tf.fill(shape, 1)], { rate, seed })[0]);
+export function dropoutFactors(shape: number[], rule: Dropout): tf.Tensor {
+  return tf.tidy(() => dropout(tf.fill(shape, 1), rule));
+}
+
+function factorsOnHost(shape: number[], { rate, seed }: Dropout): tf.Tensor {
   const factors = new Float32Array(tf.util.sizeFromShape(shape));
   const threshold = Math.floor(Math.fround(rate) * 2 ** 24);
   for (let i = 0; i < factors.length; i++) {
@@ -49,10 +51,5 @@ export function dropoutFactors(shape: number[], { rate, seed }: Dropout): tf.Ten
 export function dropout<T extends tf.Tensor>(input: T, rule?: Dropout): T {
   if (!rule || rule.rate === 0) return input;
   checkDropout(rule);
-  if (!hasKernel('Dropout')) return tf.tidy(() => input.mul<T>(dropoutFactors(input.shape, rule)));
-  return differentiable(
-    [input],
-    () => runKernel('Dropout', [input], rule),
-    (gradient) => runKernel('Dropout', [gradient], rule),
-  );
+  return run(Drop, { input }, rule).output as T;
 }

@@ -1,12 +1,9 @@
-// A whole small network as one operation: on the CPU, a step's few milliseconds would go to the gaps between several.
+// A whole small network as one operation: its step is so short that the gaps between several would outweigh it.
 import * as tf from '@tensorflow/tfjs';
 import { accuracy, crossEntropy, keptLabels, type Labelled } from './cross-entropy.js';
-import { differentiable, hasKernel, requireShape, runKernel } from './fused.js';
-import { checkedGruWeights, type GruLayer, packedGru } from './gru.js';
+import { checkedGruWeights, type GruLayer, layersOf, packedGru } from './gru.js';
 import { linear } from './linear.js';
-
-/** The kernel keeps a gradient for each slice of the batch, which pays only while the network is small. */
-const MOST_PARAMETERS = 2 ** 20;
+import { type Operation, requireShape, run } from './operation.js';
 
 /** N rows of sequences laid end to end, as for `packedGru`. */
 interface Sequences {
@@ -15,13 +12,20 @@ interface Sequences {
   readonly offsets: Int32Array;
 }
 
-declare module './fused.js' {
-  interface Attributes {
-    /** Gives the loss, the accuracy and, if asked, each slice's gradients [slices, parameters]. */
-    GruClassifier: Sequences & Labelled & { withGradients: boolean };
-    GruClassifierGradient: { kept: number; shapes: number[][] };
-  }
-}
+/** `weights` are those of `Gru`, and `head` that of `GruNetwork`. The output is the loss. */
+export const GruClassifier: Operation<
+  { weights: tf.Tensor[]; head: tf.Tensor[] },
+  Sequences & Labelled,
+  object,
+  { output: tf.Tensor; accuracy: tf.Tensor }
+> = {
+  name: 'GruClassifier',
+  outputs: () => ({ output: [], accuracy: [] }),
+  portable({ weights, head }, batch) {
+    const logits = gruLogits(batch, { layers: layersOf(weights), head });
+    return { output: crossEntropy(logits, batch.labels), accuracy: accuracy(logits, batch.labels) };
+  },
+};
 
 export interface GruNetwork {
   readonly layers: readonly GruLayer[];
@@ -51,7 +55,7 @@ function checkedWeights({ values, offsets }: Sequences, network: GruNetwork, row
   [[units, states], [units], [classes, units], [classes]].forEach((shape, i) =>
     requireShape("A part of the network's head", head[i], shape),
   );
-  return weights.concat(head);
+  return weights;
 }
 
 /** `crossEntropy` and `accuracy` of `gruLogits`. */
@@ -61,27 +65,7 @@ export function gruScores(
 ): { loss: tf.Scalar; accuracy: tf.Scalar } {
   const { values, offsets, labels } = batch;
   const weights = checkedWeights(batch, network, labels.length);
-  if (!hasKernel('GruClassifier') || weights.reduce((all, { size }) => all + size, 0) > MOST_PARAMETERS) {
-    return tf.tidy(() => {
-      const logits = gruLogits(batch, network);
-      return { loss: crossEntropy(logits, labels), accuracy: accuracy(logits, labels) };
-    });
-  }
-  const { kept } = keptLabels(labels, network.head[3].size);
-  const attributes = { values, offsets, labels, kept, withGradients: tf.engine().isTapeOn() };
-  let share = NaN;
-  const loss = differentiable<tf.Scalar>(
-    weights,
-    () => {
-      const outputs = runKernel('GruClassifier', weights, attributes);
-      share = outputs.splice(1, 1)[0].dataSync()[0];
-      return outputs;
-    },
-    (gradient, [, bySlice]) =>
-      runKernel('GruClassifierGradient', [gradient, bySlice], {
-        kept,
-        shapes: weights.map(({ shape }) => shape),
-      }),
-  );
-  return { loss, accuracy: tf.scalar(share) };
+  const attributes = { values, offsets, ...keptLabels(labels, network.head[3].size) };
+  const scores = run(GruClassifier, { weights, head: [...network.head] }, attributes);
+  return { loss: scores.output as tf.Scalar, accuracy: scores.accuracy as tf.Scalar };
 }

@@ -1,14 +1,8 @@
 // PyTorch's GRU, which tfjs's own is not. N rows, I input width, H hidden width, L layers.
 import * as tf from '@tensorflow/tfjs';
-import { differentiable, hasKernel, requireShape, runKernel } from './fused.js';
 import { linear } from './linear.js';
-
-declare module './fused.js' {
-  interface Attributes {
-    Gru: { offsets: Int32Array };
-    GruGradient: { offsets: Int32Array };
-  }
-}
+import { type Operation, requireShape, run } from './operation.js';
+import { withGradient } from './tape.js';
 
 /** The 3H rows are the gates r, z and n. */
 export interface GruLayer {
@@ -20,6 +14,29 @@ export interface GruLayer {
   readonly inputBias: tf.Tensor;
   /** [3H] */
   readonly hiddenBias: tf.Tensor;
+}
+
+/** `weights` has each layer's four, in the order above. */
+export const Gru: Operation<{ input: tf.Tensor; weights: tf.Tensor[] }, { offsets: Int32Array }> = {
+  name: 'Gru',
+  outputs({ input, weights }) {
+    const { layers, hidden } = gruSizes(weights);
+    return { output: [input.shape[0], layers * hidden] };
+  },
+  portable: ({ input, weights }, { offsets }) => ({ output: portableGru(input, offsets, layersOf(weights)) }),
+};
+
+export function gruSizes(
+  weights: readonly tf.TensorInfo[],
+): Record<'layers' | 'inputWidth' | 'hidden', number> {
+  return { layers: weights.length / 4, inputWidth: weights[0].shape[1], hidden: weights[1].shape[1] };
+}
+
+export function layersOf<T>(weights: readonly T[]): Record<keyof GruLayer, T>[] {
+  return Array.from({ length: weights.length / 4 }, (_, layer) => {
+    const [inputWeight, hiddenWeight, inputBias, hiddenBias] = weights.slice(4 * layer);
+    return { inputWeight, hiddenWeight, inputBias, hiddenBias };
+  });
 }
 
 /** The layers' weights in order, once they are seen to fit an input of this shape. */
@@ -50,13 +67,8 @@ export function checkedGruWeights(
 export function packedGru(input: tf.Tensor, offsets: Int32Array, layers: readonly GruLayer[]): tf.Tensor2D {
   const [rows, width] = input.shape;
   requireShape('The input', input, [rows, width]);
-  const inputs = [input, ...checkedGruWeights(input.shape, offsets, layers)];
-  if (!hasKernel('Gru')) return tf.tidy(() => portableGru(input, offsets, layers));
-  return differentiable(
-    inputs,
-    () => runKernel('Gru', inputs, { offsets }),
-    (gradient, saved) => runKernel('GruGradient', [gradient, ...saved], { offsets }),
-  );
+  const weights = checkedGruWeights(input.shape, offsets, layers);
+  return run(Gru, { input, weights }, { offsets }).output as tf.Tensor2D;
 }
 
 function inverseOf(order: Int32Array): Int32Array {
@@ -67,10 +79,10 @@ function inverseOf(order: Int32Array): Int32Array {
 
 /** Reorders rows, with a gather for its gradient too: the stock one is quadratic in rows. */
 function permuteRows(table: tf.Tensor, rows: Int32Array): tf.Tensor {
-  return differentiable(
-    [table],
-    () => [tf.gather(table, rows)],
-    (gradient) => [tf.gather(gradient, inverseOf(rows))],
+  return withGradient(
+    table,
+    () => tf.gather(table, rows),
+    (gradient) => tf.gather(gradient, inverseOf(rows)),
   );
 }
 

@@ -1,17 +1,19 @@
 import * as tf from '@tensorflow/tfjs';
-import { differentiable, hasKernel, requireShape, runKernel } from './fused.js';
+import { type Operation, requireShape, run } from './operation.js';
+import { withGradient } from './tape.js';
 
-interface Ids {
-  readonly ids: Int32Array;
-  readonly entries: number;
-}
-
-declare module './fused.js' {
-  interface Attributes {
-    Lookup: Ids;
-    LookupGradient: Ids;
-  }
-}
+export const Lookup: Operation<{ table: tf.Tensor }, { ids: Int32Array }> = {
+  name: 'Lookup',
+  outputs: ({ table }, { ids }) => ({ output: [ids.length, table.shape[1] ?? 0] }),
+  portable: ({ table }, { ids }) => ({
+    output: withGradient(
+      table,
+      () => tf.gather(table, ids),
+      // The stock gradient of a gather takes time in proportion to entries times ids.
+      (gradient) => tf.scatterND(tf.tensor(ids, [ids.length, 1]), gradient, table.shape),
+    ),
+  }),
+};
 
 /** PyTorch's `Embedding`: the rows of table [entries, width] that `ids` name, as [ids, width]. */
 export function lookup(table: tf.Tensor, ids: Int32Array): tf.Tensor2D {
@@ -20,14 +22,5 @@ export function lookup(table: tf.Tensor, ids: Int32Array): tf.Tensor2D {
   for (const id of ids) {
     if (id < 0 || id >= entries) throw new RangeError(`Id ${id} is not one of the table's ${entries} rows.`);
   }
-  const isFused = hasKernel('Lookup');
-  return differentiable(
-    [table],
-    () => (isFused ? runKernel('Lookup', [table], { ids, entries }) : [tf.gather(table, ids)]),
-    // The stock gradient of a gather takes time in proportion to entries times ids.
-    (gradient) =>
-      isFused
-        ? runKernel('LookupGradient', [gradient], { ids, entries })
-        : [tf.scatterND(tf.tensor(ids, [ids.length, 1]), gradient, [entries, width])],
-  );
+  return run(Lookup, { table }, { ids }).output as tf.Tensor2D;
 }

@@ -3,11 +3,12 @@ import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { backends, expectAgreement, expectClose, noise, toTensor, trace, use } from '../testing/backends.js';
+import { ownVariable } from '../variables.js';
 import { accuracy, crossEntropy } from './cross-entropy.js';
 import { packedGru } from './gru.js';
 import { gruScores } from './gru-classifier.js';
 import { linear } from './linear.js';
-import { adamUpdate, jointNorm, ownVariable, sgdUpdate } from './update.js';
+import { adamUpdate, clipFactor, sgdUpdate } from './update.js';
 
 const pytorch = JSON.parse(readFileSync(new URL('../../fixtures/pytorch.json', import.meta.url), 'utf8'));
 
@@ -218,11 +219,14 @@ describe('native kernels agree with the portable forms', () => {
         const gradients = [6, 7, 8].map((seed) => toTensor(noise([count], seed)));
         for (const gradient of gradients) {
           const momentum = { ...common, momentum: 0.9, gain: 0.8, nesterov: option };
-          adamUpdate(variables[0], gradient, variables.slice(1, option ? 4 : 3), { ...common, ...adam });
-          sgdUpdate(variables[4], gradient, [variables[5]], momentum);
-          sgdUpdate(variables[6], gradient, [], momentum);
+          const state = variables.slice(1, option ? 4 : 3);
+          adamUpdate([{ weights: variables[0], gradient, state, rule: { ...common, ...adam } }]);
+          sgdUpdate([
+            { weights: variables[4], gradient, state: [variables[5]], rule: momentum },
+            { weights: variables[6], gradient, state: [], rule: momentum },
+          ]);
         }
-        const tensors = [...variables, ...gradients, jointNorm(gradients)];
+        const tensors = [...variables, ...gradients, clipFactor(gradients, 0.01).reciprocal()];
         const values = tensors.map((tensor) => tensor.dataSync());
         tf.dispose(tensors);
         return values;

@@ -1,21 +1,15 @@
-import * as tf from '@tensorflow/tfjs';
-import { differentiable, hasKernel, requireShape, runKernel } from './fused.js';
+import type * as tf from '@tensorflow/tfjs';
+import { type Operation, requireShape, run } from './operation.js';
 
-declare module './fused.js' {
-  interface Attributes {
-    Swiglu: object;
-    SwigluGradient: object;
-  }
-}
+export const Swiglu: Operation<{ gate: tf.Tensor; up: tf.Tensor }> = {
+  name: 'Swiglu',
+  outputs: ({ gate }) => ({ output: gate.shape }),
+  portable: ({ gate, up }) => ({ output: gate.mul(gate.sigmoid()).mul(up) }),
+};
 
 /** silu(gate) * up, element by element. */
 export function swiglu<T extends tf.Tensor>(gate: T, up: T): T {
   requireShape('The gate', gate, up.shape);
   requireShape('The gated input', up, gate.shape);
-  if (!hasKernel('Swiglu')) return tf.tidy(() => gate.mul(gate.sigmoid()).mul<T>(up));
-  return differentiable(
-    [gate, up],
-    () => runKernel('Swiglu', [gate, up], {}),
-    (gradient, [, ...saved]) => runKernel('SwigluGradient', [...saved, gradient], {}),
-  );
+  return run(Swiglu, { gate, up }, {}).output as T;
 }

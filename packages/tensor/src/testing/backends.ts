@@ -1,6 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { expect } from 'vitest';
-import { useDevice, useNativeBackend } from '../device.js';
+import { useCpuBackend } from '../backends/cpu/device.js';
+import { useDevice } from '../device.js';
 import { usableVariants } from '../native/addon.js';
 
 export const variants = usableVariants();
@@ -9,7 +10,7 @@ if (variants.length === 0) throw new Error('The tests need the native kernels: r
 export const backends = ['portable', ...variants];
 
 export const use = (backend, threads = 3) =>
-  backend === 'portable' ? useDevice({ kernels: 'portable' }) : useNativeBackend(backend, threads, true);
+  backend === 'portable' ? useDevice({ kernels: 'portable' }) : useCpuBackend(backend, threads, true);
 
 /** Values in (-1, 1) that depend on the seed alone. */
 export function noise(shape, seed, scale = 1) {

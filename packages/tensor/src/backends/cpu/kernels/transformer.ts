@@ -1,0 +1,51 @@
+import { Attention } from '../../../ops/attention.js';
+import { Lookup } from '../../../ops/lookup.js';
+import { RmsNorm } from '../../../ops/rms-norm.js';
+import { kernel } from '../backend.js';
+
+export const transformerKernels = [
+  kernel(Attention, {
+    forward: (cpu, { query, key, value, output, logSums }, { sizes, rate, seed, turns }) =>
+      cpu.call('attentionForward', ...sizes, rate, seed, turns, query, key, value, output, logSums),
+
+    backward(cpu, { query, key, value, output, logSums }, layout, { outputGradient, gradients }) {
+      const given = [
+        ...layout.sizes,
+        layout.rate,
+        layout.seed,
+        layout.turns,
+        query,
+        key,
+        value,
+        output,
+        logSums,
+      ];
+      cpu.call(
+        'attentionBackward',
+        ...given,
+        outputGradient,
+        gradients.query,
+        gradients.key,
+        gradients.value,
+      );
+    },
+  }),
+
+  kernel(RmsNorm, {
+    forward: (cpu, { input, gain, output }, { epsilon }) =>
+      cpu.call('rmsNormForward', ...input.shape, epsilon, input, gain, output),
+
+    backward(cpu, { input, gain }, { epsilon }, { outputGradient, gradients }) {
+      const given = [...input.shape, epsilon, input, gain];
+      cpu.call('rmsNormBackward', ...given, outputGradient, gradients.input, gradients.gain);
+    },
+  }),
+
+  kernel(Lookup, {
+    forward: (cpu, { table, output }, { ids }) =>
+      cpu.call('lookupForward', ...table.shape, ids.length, ids, table, output),
+
+    backward: (cpu, { table }, { ids }, { outputGradient, gradients }) =>
+      cpu.call('lookupBackward', ...table.shape, ids.length, ids, outputGradient, gradients.table),
+  }),
+];

@@ -1,0 +1,75 @@
+// Finds a GPU through Dawn. Nothing large is loaded before it is asked for.
+import { existsSync } from 'node:fs';
+import { DeviceError, type Gpu } from '../gpu.js';
+
+interface Dawn {
+  create(options: string[]): GPU;
+  globals: object;
+}
+
+/** Dawn shuts down when these are collected. */
+const instances: GPU[] = [];
+
+/** False on a Linux machine with no graphics driver, where `auto` then need not load Dawn. */
+export function mayHaveWebGpu(): boolean {
+  return (
+    process.platform !== 'linux' ||
+    ['/dev/dri', '/dev/nvidiactl', '/dev/dxg'].some((path) => existsSync(path))
+  );
+}
+
+async function loadDawn(): Promise<Dawn> {
+  try {
+    const dawn = (await import('webgpu')) as unknown as Dawn;
+    Object.assign(globalThis, dawn.globals);
+    return dawn;
+  } catch (error) {
+    throw new DeviceError(
+      `The npm package webgpu did not load (${String(error).split('\n')[0]}). Install Millrace again without --omit=optional.`,
+    );
+  }
+}
+
+const isSoftware = ({ info }: GPUAdapter): boolean =>
+  (info as { isFallbackAdapter?: boolean }).isFallbackAdapter === true ||
+  /swiftshader|llvmpipe|lavapipe|software|basic render/i.test(
+    `${info.architecture} ${info.device} ${info.description}`,
+  );
+
+/** WebGPU lists no adapters. It offers the most powerful and the most frugal, so those are numbers 0 and 1. */
+async function findAdapters(dawn: Dawn): Promise<GPUAdapter[]> {
+  if (instances.length === 0) instances.push(dawn.create([]));
+  const found = new Map<string, GPUAdapter>();
+  for (const powerPreference of ['high-performance', 'low-power'] as const) {
+    const adapter = await instances[0].requestAdapter({ powerPreference });
+    if (adapter && !found.has(adapter.info.device) && !(found.size > 0 && isSoftware(adapter)))
+      found.set(adapter.info.device, adapter);
+  }
+  return [...found.values()];
+}
+
+export async function openWebGpu(index: number): Promise<Gpu> {
+  const adapters = await findAdapters(await loadDawn());
+  const adapter = adapters.at(index);
+  if (!adapter) {
+    throw new DeviceError(
+      adapters.length > 0
+        ? `WebGPU has no GPU ${index}: it offers ${adapters.length}, counted from 0.`
+        : "WebGPU finds no GPU. Install the card's driver; on Linux, its Vulkan driver and the loader (libvulkan1) too.",
+    );
+  }
+  const { vendor, device, description } = adapter.info;
+  return {
+    description: [device || vendor, description].filter(Boolean).join(', '),
+    standIn: isSoftware(adapter),
+    count: adapters.length,
+    kernels: 'wgsl',
+    async use() {
+      const [{ useAdapter }, { WGSL_KERNELS }] = await Promise.all([
+        import('./backend.js'),
+        import('./kernels.js'),
+      ]);
+      await useAdapter(adapter, WGSL_KERNELS);
+    },
+  };
+}

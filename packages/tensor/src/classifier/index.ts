@@ -1,1 +1,0 @@
-export { conv2d, type Conv2dOptions } from '../ops/convolution.js';

@@ -1,0 +1,147 @@
+// Cases that between them reach every GPU kernel. Sizes are awkward on purpose.
+import * as tf from '@tensorflow/tfjs';
+import { causalAttention, rotaryTurns } from '../ops/attention.js';
+import { conv2d, type Conv2dOptions } from '../ops/convolution.js';
+import { accuracy, crossEntropy } from '../ops/cross-entropy.js';
+import { dropout } from '../ops/dropout.js';
+import { gruScores } from '../ops/gru-classifier.js';
+import { layersOf, packedGru } from '../ops/gru.js';
+import { linearCrossEntropy } from '../ops/head-loss.js';
+import { layerNormGelu } from '../ops/layer-norm.js';
+import { type Activation, linear } from '../ops/linear.js';
+import { lookup } from '../ops/lookup.js';
+import { meanSquaredError } from '../ops/mean-squared-error.js';
+import { rmsNorm } from '../ops/rms-norm.js';
+import { addScaled } from '../ops/scale.js';
+import { swiglu } from '../ops/swiglu.js';
+import {
+  type AdamRule,
+  adamUpdate,
+  clipFactor,
+  type ParameterUpdate,
+  type SgdRule,
+  sgdUpdate,
+} from '../ops/update.js';
+import { ownVariable } from '../variables.js';
+import { convolutionCases, linkCases } from './graph-cases.js';
+import { type Case, labelsOf, noise, numbers, picks, traced } from './inputs.js';
+
+export function linearCase([rows, inputs, outputs]: number[], activation?: Activation): Case {
+  const shapes = [[rows, inputs], [outputs, inputs], ...(activation ? [[outputs]] : [])];
+  return traced(shapes, (x, w, bias) => linear(x, w, { bias, activation }));
+}
+
+const GRU_INPUTS = 7;
+
+function gruShapes(hidden: number, layers: number): number[][] {
+  const gates = 3 * hidden;
+  const shapesOf = (_: unknown, i: number): number[][] => [
+    [gates, i ? hidden : GRU_INPUTS],
+    [gates, hidden],
+    [gates],
+    [gates],
+  ];
+  return Array.from({ length: layers }, shapesOf).flat();
+}
+
+const shrunk = (weights: tf.Tensor[]): tf.Tensor[] => weights.map((weight) => weight.mul(0.2));
+
+export function gruCase(hidden: number, layers: number, offsets: number[]): Case {
+  return traced([[offsets[offsets.length - 1], GRU_INPUTS], ...gruShapes(hidden, layers)], (x, ...weights) =>
+    packedGru(x, Int32Array.from(offsets), layersOf(shrunk(weights))),
+  );
+}
+
+export function gruClassifierCase([hidden, layers, units, classes]: number[], offsets: number[]): Case {
+  const rows = offsets[offsets.length - 1];
+  const batch = {
+    values: numbers(rows * GRU_INPUTS),
+    offsets: Int32Array.from(offsets),
+    labels: labelsOf(rows, classes),
+  };
+  const head = [[units, layers * hidden], [units], [classes, units], [classes]];
+  const shapes = [...gruShapes(hidden, layers), ...head];
+  function scores(all: tf.Tensor[]): ReturnType<typeof gruScores> {
+    const weights = shrunk(all);
+    return gruScores(batch, { head: weights.splice(-head.length), layers: layersOf(weights) });
+  }
+  const loss = traced(shapes, (...all) => scores(all).loss);
+  return () => [...loss(), scores(shapes.map((shape, i) => noise(shape, `input ${i}`))).accuracy];
+}
+
+export function attentionCase([B, Q, T, H, K, h]: number[], rate: number): Case {
+  const options = { sequences: B, heads: H, turns: rotaryTurns(T, h), dropout: { rate, seed: 3 } };
+  const keys = [B * T, K * h];
+  return traced([[B * Q, H * h], keys, keys], (q, k, v) => causalAttention(q.mul(4), k, v, options));
+}
+
+export function convolutionCase(input: number[], [filters, size]: number[], options: Conv2dOptions): Case {
+  return traced([input, [filters, input[3], size, size], [filters]], (x, w, bias) =>
+    conv2d(x, w, { bias, ...options }),
+  );
+}
+
+type Update = (parameters: ParameterUpdate<AdamRule & SgdRule>[], scale: tf.Scalar) => void;
+
+/** Two updates of several parameters with clipping, and the weights and state that they leave. */
+function updateCase(stateCount: number, update: Update): Case {
+  const rule = {
+    ...{ gradientScale: 0.9, gradientLimit: 0.3, coupledDecay: 0.1 },
+    ...{ shrink: 0.01, meanGain: 0.1, squareGain: 0.4, rootCorrection: 2, epsilon: 1e-3 },
+    ...{ momentum: 0.9, gain: 0.8, nesterov: true },
+  };
+  return () => {
+    const parameters = [4301, 1, 77, 2048, 5, 300, 9, 33, 1025].map((size, i) => ({
+      weights: ownVariable(numbers(size, 'w'), [size]),
+      state: Array.from({ length: stateCount }, () => ownVariable(new Float32Array(size), [size])),
+      rule: { ...rule, rate: 0.5 / (1 + i) },
+    }));
+    for (const step of [0, 1]) {
+      const gradients = parameters.map(({ weights }) => noise(weights.shape, `gradient ${step}`));
+      update(
+        parameters.map((parameter, i) => ({ ...parameter, gradient: gradients[i] })),
+        clipFactor(gradients, 30),
+      );
+    }
+    const variables = parameters.flatMap(({ weights, state }) => [weights, ...state]);
+    const results = variables.map((variable) => variable.mul(1));
+    tf.dispose(variables);
+    return results;
+  };
+}
+
+// prettier-ignore
+export const CASES: Record<string, Case> = {
+  'linear, ReLU': linearCase([70, 19, 67], 'relu'),
+  'linear, leaky ReLU': linearCase([3, 1, 2], 'leaky_relu'),
+  'linear, many rows': linearCase([2100, 5, 9]),
+  'linear, large output': linearCase([1410, 3, 1412], 'none'),
+  'linear, large input': linearCase([1412, 1410, 3], 'none'),
+  'linear, large weight': linearCase([3, 1412, 1410], 'none'),
+  GRU: gruCase(70, 2, [0, 4, 4, 5, 12]),
+  'GRU, narrow': gruCase(3, 2, [0, 9]),
+  'GRU with its head and loss': gruClassifierCase([10, 2, 21, 24], [0, 11, 12, 12, 40]),
+  'cross-entropy': traced([[75, 70]], (logits) => crossEntropy(logits.mul(9), labelsOf(75, 70))),
+  accuracy: () => [accuracy(noise([75, 3]), labelsOf(75, 3))],
+  'head with cross-entropy': traced([[90, 6], [1100, 6]], (x, w) => linearCrossEntropy(x.mul(3), w, labelsOf(90, 1100))),
+  attention: attentionCase([2, 37, 37, 4, 2, 6], 0.2),
+  'attention, from a cache': attentionCase([1, 2, 9, 3, 1, 6], 0),
+  ...Object.fromEntries([10, 32, 48, 50, 128].map((h) => [`attention, heads of ${h}`, attentionCase([1, 67, 70, 2, 1, h], 0.1)])),
+  RMSNorm: traced([[70, 67], [67]], (x, gain) => rmsNorm(x, gain)),
+  'layer norm, GELU and dropout': traced([[70, 67], [67], [67]], (x, gain, bias) =>
+    layerNormGelu(x, gain, bias, { rate: 0.1, seed: 9 })),
+  SwiGLU: traced([[5, 33], [5, 33]], (gate, up) => swiglu(gate.mul(9), up)),
+  dropout: traced([[333]], (x) => dropout(x, { rate: 0.3, seed: 2 ** 32 - 1 })),
+  lookup: traced([[31, 5]], (table) => lookup(table, picks(50, 31))),
+  'scaled sum, squared error': traced([[5, 7], [5, 7]], (a, b) => meanSquaredError(addScaled(a, b, 0.2), numbers(35))),
+  convolution: convolutionCase([2, 7, 6, 3], [5, 3], { padding: 1, activation: 'relu', pool: 2, flatten: true }),
+  'convolution, strided': convolutionCase([3, 12, 9, 5], [6, 4], { stride: 2 }),
+  ...convolutionCases([70, 9, 13, 5, 6, 900], 0.2),
+  ...linkCases([3, 9, 13, 6, 40], true),
+  'stock operations': traced([[4, 5, 6], [4, 5, 6]], (a, b) =>
+    tf.concat([tf.matMul(a, b, true).mean(0), tf.matMul(a.transpose([0, 2, 1]).tanh(), b, false).sum(0)], 1)),
+  'transposed products': traced([[2, 5, 6], [2, 7, 5]], (a, b) => tf.matMul(a, b, true, true)),
+  Adam: updateCase(2, adamUpdate),
+  AMSGrad: updateCase(3, adamUpdate),
+  SGD: updateCase(1, sgdUpdate),
+};

@@ -1,0 +1,37 @@
+// Seeded inputs for the cases, and the way that most of them are run.
+import * as tf from '@tensorflow/tfjs';
+
+/** Gives the tensors to compare. It runs inside a `tf.tidy`. */
+export type Case = () => tf.Tensor[];
+
+/** Values between -1 and 1 that depend on the length and the key alone. */
+export function numbers(length: number, key = ''): Float32Array {
+  let state = Array.from(key).reduce(
+    (hash, letter) => Math.imul(hash, 31) + letter.charCodeAt(0),
+    length + 1,
+  );
+  return new Float32Array(length).map(() => {
+    state = (Math.imul(state, 747796405) + 2891336453) | 0;
+    const word = Math.imul(state ^ (state >>> ((state >>> 28) + 4)), 277803737);
+    return ((word ^ (word >>> 22)) >> 8) / (2 ** 23 + 1);
+  });
+}
+
+export const noise = (shape: number[], key = ''): tf.Tensor =>
+  tf.tensor(numbers(tf.util.sizeFromShape(shape), key), shape);
+
+export const picks = (length: number, limit: number, key = ''): Int32Array =>
+  Int32Array.from(numbers(length, key), (x) => Math.abs(x) * limit);
+
+/** Some are left out of the loss. */
+export const labelsOf = (rows: number, classes: number): Int32Array =>
+  picks(rows, classes).map((label, i) => (i % 7 === 3 ? -100 : label));
+
+/** The output, and the gradient for each input. */
+export function traced(shapes: number[][], operation: (...inputs: tf.Tensor[]) => tf.Tensor): Case {
+  return () => {
+    const inputs = shapes.map((shape, i) => noise(shape, `input ${i}`));
+    const output = operation(...inputs);
+    return [output, ...tf.grads(operation)(inputs, noise(output.shape, 'seed'))];
+  };
+}

@@ -1,1 +1,0 @@
-export { meanSquaredError } from './regression.js';

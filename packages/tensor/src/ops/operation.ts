@@ -1,0 +1,114 @@
+// A fused operation is defined once: its inputs, attributes, output shapes, gradient and portable form. `run` takes
+// the current backend's kernel for it if there is one, and otherwise the portable form.
+import * as tf from '@tensorflow/tfjs';
+import { type Backend, currentBackend } from '../backends/backend.js';
+import type { KernelEntry } from '../backends/kernel.js';
+import { flatten, mapNamed, type Named } from './named-tensors.js';
+import { held, record } from './tape.js';
+
+type Shapes<Tensors> = { readonly [Name in keyof Tensors]: number[] };
+
+/**
+ * `Inputs`, `Saved` and `Outputs` name float32 tensors. Only the one called `output` has a gradient. Integer inputs
+ * travel among the attributes.
+ */
+export interface Operation<Inputs, Attributes = object, Saved = object, Outputs = { output: tf.Tensor }> {
+  readonly name: string;
+  outputs(inputs: Inputs, attributes: Attributes): Shapes<Outputs>;
+  /** What every kernel writes on the way, for the backward pass. */
+  saved?(inputs: Inputs, attributes: Attributes, isRecording: boolean): Shapes<Saved>;
+  /** The same in stock operations, which run on any backend and are the tests' oracle. */
+  portable(inputs: Inputs, attributes: Attributes): Outputs;
+  /** The gradient in terms of other operations. Without it, each kernel has a backward pass. */
+  gradient?(outputGradient: tf.Tensor, saved: Saved, attributes: Attributes): Inputs;
+}
+
+type AnyOperation = Operation<Named, unknown, Named, Named>;
+type Device = tf.KernelBackend & Backend;
+
+export function run<Inputs, Attributes, Saved, Outputs>(
+  operation: Operation<Inputs, Attributes, Saved, Outputs>,
+  inputs: NoInfer<Inputs>,
+  attributes: NoInfer<Attributes>,
+): Outputs {
+  const backend = currentBackend();
+  const general = operation as unknown as AnyOperation;
+  const named = inputs as Named;
+  const kernel = backend.kernels?.get(operation);
+  if (!kernel || kernel.accepts?.(backend, named, attributes) === false)
+    return tf.tidy(() => general.portable(named, attributes) as tf.NamedTensorMap) as Outputs;
+  return runKernel(general, kernel, backend as Device, named, attributes) as Outputs;
+}
+
+const allocated = (backend: Device, shape: number[]): tf.Tensor =>
+  tf.engine().makeTensorFromTensorInfo(backend.allocate(shape), backend);
+
+function runKernel(
+  operation: AnyOperation,
+  kernel: KernelEntry[1],
+  backend: Device,
+  inputs: Named,
+  attributes: unknown,
+): Named {
+  const isRecording = tf.engine().isTapeOn();
+  const made: tf.Tensor[] = [];
+  const make = (shape: number[]): tf.Tensor => made[made.push(allocated(backend, shape)) - 1];
+  function makeAll(shapes: Shapes<Named>): Record<string, tf.Tensor> {
+    const tensors: Record<string, tf.Tensor> = {};
+    for (const name in shapes) tensors[name] = make(shapes[name]);
+    return tensors;
+  }
+  const kept: tf.Tensor[] = [];
+  let returned = 0;
+  try {
+    const outputs = makeAll(operation.outputs(inputs, attributes));
+    const outputCount = made.length;
+    const saved = makeAll(operation.saved?.(inputs, attributes, isRecording) ?? {});
+    const keep = (shape: number[]): tf.Tensor => kept[kept.push(make(shape)) - 1];
+    kernel.forward(backend, { ...inputs, ...saved, ...outputs }, attributes, { isRecording, keep });
+    if (isRecording && 'output' in outputs)
+      recordKernel({ operation, kernel, backend, inputs, attributes, output: outputs.output, saved, kept });
+    returned = outputCount;
+    return outputs;
+  } finally {
+    for (let i = returned; i < made.length; i++) made[i].dispose();
+  }
+}
+
+interface Call {
+  readonly operation: AnyOperation;
+  readonly kernel: KernelEntry[1];
+  readonly backend: Device;
+  readonly inputs: Named;
+  readonly attributes: unknown;
+  readonly output: tf.Tensor;
+  readonly saved: Named;
+  readonly kept: readonly tf.Tensor[];
+}
+
+function recordKernel({ operation, kernel, backend, inputs, attributes, output, ...call }: Call): void {
+  const holding: tf.Tensor[] = [];
+  const hold = (tensor: tf.Tensor): tf.Tensor => holding[holding.push(held(tensor)) - 1];
+  const node = { name: operation.name, inputs: flatten(inputs), output, holding };
+  if (operation.gradient) {
+    const saved = mapNamed(call.saved, hold);
+    record(node, (outputGradient) => flatten(operation.gradient?.(outputGradient, saved, attributes) ?? {}));
+  } else if (kernel.backward) {
+    const [tensors, kept] = [mapNamed({ ...inputs, ...call.saved, output }, hold), call.kept.map(hold)];
+    record(node, (outputGradient, needs) => {
+      const gradients = mapNamed(inputs, ({ shape }) => allocated(backend, shape));
+      kernel.backward?.(backend, tensors, attributes, { outputGradient, gradients, needs, kept });
+      return flatten(gradients);
+    });
+  } else {
+    record(node);
+  }
+}
+
+export function requireShape(name: string, tensor: tf.Tensor, shape: readonly number[]): void {
+  if (tensor.dtype !== 'float32' || !tf.util.arraysEqual(tensor.shape, shape as number[])) {
+    throw new RangeError(
+      `${name} must be float32 [${shape.join(', ')}], not ${tensor.dtype} [${tensor.shape.join(', ')}].`,
+    );
+  }
+}

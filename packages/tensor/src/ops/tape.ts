@@ -1,0 +1,64 @@
+// Writes nodes on tfjs's gradient tape directly. `customGrad` costs more than a small kernel, and does not tell a
+// backward pass which gradients are needed. The engine's version is pinned.
+import * as tf from '@tensorflow/tfjs';
+
+type Tensors = Record<string, tf.Tensor>;
+type Backward = (outputGradient: tf.Tensor, needs: (input: string) => boolean) => Tensors;
+
+interface Node {
+  readonly name: string;
+  readonly inputs: Tensors;
+  readonly output: tf.Tensor;
+  /** From `held`. They are released after the backward pass, or with the tape. */
+  readonly holding: tf.Tensor[];
+}
+
+/** Another tensor on the same memory, which no `tidy` releases. */
+export function held(tensor: tf.Tensor): tf.Tensor {
+  const engine = tf.engine();
+  engine.backend.incRef(tensor.dataId);
+  return engine.keep(engine.makeTensorFromTensorInfo(tensor, engine.backend));
+}
+
+/** Call it only while the tape is on. With no `backward`, asking for a gradient through the node is an error. */
+export function record({ name, inputs, output, holding }: Node, backward?: Backward): void {
+  const engine = tf.engine();
+  // The engine calls this on a copy of the node that has only the inputs whose gradients are needed.
+  function gradient(
+    this: Pick<Node, 'inputs'>,
+    [outputGradient]: tf.Tensor[],
+  ): Record<string, () => tf.Tensor> {
+    const gradients = (backward as Backward)(outputGradient, (input) => input in this.inputs);
+    const isNested = engine.isTapeOn();
+    const needed: Record<string, () => tf.Tensor> = {};
+    for (const input in gradients) {
+      if (input in this.inputs) needed[input] = () => gradients[input];
+      else gradients[input].dispose();
+      // A gradient has none of its own, and must not pass for a constant.
+      if (isNested) {
+        const from = { ...inputs, outputGradient };
+        record({ name: `${name}'s gradient`, inputs: from, output: gradients[input], holding: [] });
+      }
+    }
+    // Released now, their memory serves the gradients still to come.
+    if (!isNested) for (const tensor of holding) tensor.dispose();
+    return needed;
+  }
+  engine.state.activeTape.push({
+    id: engine.state.nextTapeNodeId++,
+    kernelName: name,
+    inputs,
+    outputs: [output],
+    saved: holding,
+    gradient: backward && gradient,
+  });
+}
+
+/** For portable forms: a function of one tensor, with a gradient that is quicker than the stock one. */
+export function withGradient(
+  input: tf.Tensor,
+  forward: (input: tf.Tensor) => tf.Tensor,
+  backward: (outputGradient: tf.Tensor) => tf.Tensor,
+): tf.Tensor {
+  return tf.customGrad(() => ({ value: forward(input), gradFunc: backward }))(input);
+}

@@ -1,0 +1,19 @@
+// Kernels update weights and optimiser state in place, so each needs memory that nothing else refers to.
+import * as tf from '@tensorflow/tfjs';
+import { currentBackend } from './backends/backend.js';
+
+function copyOf(values: Float32Array): Float32Array {
+  const copy = currentBackend().hostArray?.(values.length) ?? new Float32Array(values.length);
+  copy.set(values);
+  return copy;
+}
+
+/** A float32 variable with memory of its own. It has no name, as tfjs's names are global. */
+export function ownVariable(values: Float32Array, shape: readonly number[]): tf.Variable {
+  return tf.tidy(() => tf.variable(tf.tensor(copyOf(values), [...shape])));
+}
+
+/** Replaces a variable's values with a copy of `values`. */
+export function overwrite(variable: tf.Variable, values: Float32Array): void {
+  tf.tidy(() => variable.assign(tf.tensor(copyOf(values), variable.shape)));
+}

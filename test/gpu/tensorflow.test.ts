@@ -1,0 +1,143 @@
+// tfjs-node-gpu on conda-forge's CPU libtensorflow. It needs LD_PRELOAD, so all of it runs in other processes.
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { entriesOf, json, refusal, ROOT, run, start, until } from '#support/command.js';
+import { scratch } from '#support/scratch.js';
+
+const LIBRARY = process.env.MILLRACE_LIBTENSORFLOW;
+if (!LIBRARY) throw new Error('Run: export MILLRACE_LIBTENSORFLOW=$(tools/setup-libtensorflow.sh)');
+
+const cache = scratch();
+const home = join(cache, 'millrace', 'tensorflow');
+const plain = { XDG_CACHE_HOME: cache, CUDA_VISIBLE_DEVICES: '-1', MILLRACE_STAND_IN: '', LD_PRELOAD: '' };
+const preloaded = { ...plain, LD_PRELOAD: join(LIBRARY, 'lib', 'libstdc++.so.6') };
+const standIn = { ...preloaded, MILLRACE_STAND_IN: '1' };
+
+/** Node as it is from version 23 on. */
+const WITHOUT_OLD_HELPERS = `data:text/javascript,import util from 'node:util';delete util.isNullOrUndefined;delete util.isArray`;
+const node = (script, ...args) =>
+  run([join(ROOT, script), ...args], {
+    command: [process.execPath, '--import', WITHOUT_OLD_HELPERS],
+    env: standIn,
+  });
+
+/** Links stand for the library's 400 MB. */
+function archive() {
+  const folder = scratch();
+  for (const part of ['lib', 'include']) symlinkSync(join(LIBRARY, part), join(folder, part));
+  return execFileSync('tar', ['-cz', '-C', folder, 'lib', 'include']);
+}
+
+const requests = [];
+const server = createServer(({ url }, response) => {
+  requests.push(url);
+  if (url === '/whole.tar.gz') return response.end(archive());
+  if (url === '/login.tar.gz') return response.end('<html>Sign in to use this network</html>');
+  if (url === '/absent.tar.gz') return response.writeHead(404).end();
+  response
+    .writeHead(200, { 'content-length': 1e6 })
+    .write('x', () => url === '/cut.tar.gz' && response.destroy());
+});
+const address = (name) => `http://127.0.0.1:${server.address().port}/${name}.tar.gz`;
+afterAll(() => server.close().closeAllConnections());
+
+let setup;
+beforeAll(async () => {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  setup = await json(['setup', 'tensorflow', '--from', address('whole')], { env: plain });
+});
+
+describe.concurrent('on the stand-in', () => {
+  it("agrees with the CPU in every operation and in twenty steps of each model, without Node's old helpers", async () => {
+    const { status, stdout, stderr } = await node('tools/dist/gpu-check/agreement.js', 'tensorflow');
+    expect(status, stdout + stderr).toBe(0);
+    expect(stdout.match(/ok .* 20 steps/g)).toHaveLength(5);
+    expect(stdout).toMatch(/ok +GRU/);
+  });
+
+  it('survives a want of memory, moves its checkpoints, and frees what it makes', async () => {
+    const { status, stdout, stderr } = await node('test/gpu/tensorflow-trials.js', scratch());
+    expect(status, stdout + stderr).toBe(0);
+    expect(stdout).toBe('done\n');
+  });
+
+  it('is refused unless a stand-in is allowed', async () => {
+    const message = await refusal(['train', 'grp', '--device', 'tensorflow'], {
+      cwd: scratch(),
+      env: preloaded,
+    });
+    expect(message).toMatch(/stand-in.*libtensorflow 2.* on the CPU.*CUDA_VISIBLE_DEVICES/);
+  });
+
+  it('is listed by doctor as a stand-in, which auto does not take', async () => {
+    const { devices, auto } = await json(['doctor'], { env: preloaded });
+    expect(devices.slice(0, 2)).toMatchObject([
+      { device: 'cpu', status: 'ready', kernels: 'native' },
+      { device: 'tensorflow', status: 'stand-in', kernels: 'portable' },
+    ]);
+    expect(devices[2].device).toBe('webgpu');
+    expect(auto).not.toBe('tensorflow');
+  });
+});
+
+// These take turns at the set-up's lock, beside the tests above.
+describe.concurrent('setup tensorflow', () => {
+  it.sequential('downloads once', async () => {
+    expect(setup).toMatchObject({ device: 'tensorflow', folder: join(home, 'current'), version: '2.19.1' });
+    expect(await json(['setup', 'tensorflow', '--from', address('whole')], { env: plain })).toEqual(setup);
+    expect(requests).toEqual(['/whole.tar.gz']);
+  });
+
+  it.sequential(
+    'keeps the set-up that there is when it is interrupted, and lets no second one start',
+    async () => {
+      const { child, ended } = start(['setup', 'tensorflow', '--from', address('endless')], { env: plain });
+      await until(() => requests.includes('/endless.tar.gz'));
+      expect(await refusal(['setup', 'tensorflow', '--from', LIBRARY], { env: plain })).toMatch(
+        /is in use by process/,
+      );
+      child.kill('SIGINT');
+      expect((await ended).status).toBe(130);
+      expect(entriesOf(home)).toEqual(['.lock', 'current']);
+    },
+  );
+
+  it.sequential(
+    'says what is wrong with a source, and keeps the set-up that there is',
+    async ({ onTestFinished }) => {
+      const { setUpTensorflow } = await import('@millrace/tensor/internal');
+      const earlier = { ...process.env };
+      onTestFinished(() => void (process.env = earlier));
+      process.env = { ...earlier, XDG_CACHE_HOME: cache };
+      const [headless, broken] = [scratch(), scratch()];
+      symlinkSync(join(LIBRARY, 'lib'), join(headless, 'lib'));
+      symlinkSync(join(LIBRARY, 'lib'), join(broken, 'lib'));
+      mkdirSync(join(broken, 'include/tensorflow/c/eager'), { recursive: true });
+      writeFileSync(join(broken, 'include/tensorflow/c/eager/c_api.h'), '');
+      const binding = readFileSync(join(home, 'current', 'tfjs_binding.node'));
+
+      const expectRefusal = (from, message) =>
+        expect(setUpTensorflow({ from })).rejects.toMatchObject({
+          name: 'DeviceError',
+          message: expect.stringMatching(message),
+        });
+      await expectRefusal(address('absent'), /could not be downloaded \(HTTP 404\).*--from/);
+      await expectRefusal(address('cut'), /could not be downloaded/);
+      await expectRefusal(address('login'), /login.tar.gz could not be unpacked/);
+      await expectRefusal(join(cache, 'nowhere'), /There is no .*nowhere/);
+      await expectRefusal(headless, /has no include/);
+      await expectRefusal(broken, /does not build against/);
+      await expectRefusal(join(home, 'current', 'libtensorflow'), /Move it out first/);
+      process.env.CXX = 'no-such-compiler';
+      await expectRefusal(address('never'), /There is no no-such-compiler/);
+
+      expect(requests).not.toContain('/never.tar.gz');
+      expect(entriesOf(home)).toEqual(['.lock', 'current']);
+      expect(readFileSync(join(home, 'current', 'tfjs_binding.node')).equals(binding)).toBe(true);
+    },
+  );
+});
