@@ -1,5 +1,6 @@
 export type SkipReason =
   | 'corrupt'
+  | 'damaged'
   | 'duplicate'
   | 'east-only'
   | 'empty'
@@ -42,6 +43,11 @@ export function isFault({ reason }: Skipped): boolean {
 /** For where skipping is not an option. */
 export function cannotUse({ source, reason, detail }: Skipped): string {
   return `${source} cannot be used (${reason}): ${detail}.`;
+}
+
+/** Damage to an archive may cost any number of inputs, so it is skipped only where the user says so. */
+export function damageMessage({ source, detail }: Skipped): string {
+  return `${source} is damaged: ${detail}. Fetch or pack the archive again, or add --accept-damaged to use what can be read.`;
 }
 
 export const isUnreadable = (result: object): boolean => 'reason' in result && result.reason === 'unreadable';

@@ -5,7 +5,7 @@ import { rowsName, SKIPPED_FILE, SPLITS } from '@millrace/core/internal';
 import type { ConvertOptions } from '@millrace/ingest';
 import type { KindEntry } from '../kind-entry.js';
 import { Progress } from '../progress.js';
-import { count, counted, say } from '../terminal.js';
+import { count, counted, say, warn } from '../terminal.js';
 
 const MOST_NOTES = 15;
 
@@ -32,6 +32,10 @@ export async function convertWithProgress(
       if (event.type === 'done') {
         progress.clear();
         sayNotes(event.manifest);
+        if (event.manifest.skipped.damaged)
+          warn(
+            `Only part of a damaged archive was used. ${join(request.out, SKIPPED_FILE)} says which, and how much.`,
+          );
         return event;
       }
       const { bytes, totalBytes, items } = event;

@@ -1,8 +1,9 @@
 // Simulated raw files, and the built-in sample that stands in where a command is given no input.
 import { existsSync } from 'node:fs';
+import { rename, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { toPull, UserError } from '@millrace/core';
-import { JOURNAL_FOLDER, readManifest, rowsName } from '@millrace/core/internal';
+import { findUser, JOURNAL_FOLDER, partialPath, readManifest, rowsName } from '@millrace/core/internal';
 import type { ConvertOptions } from '@millrace/ingest';
 import type { SampleOptions } from '@millrace/ingest/internal';
 import type { KindEntry } from '../kind-entry.js';
@@ -44,17 +45,20 @@ export async function convertSample(
   const raw = join(out, SAMPLE_FOLDER);
   const earlier = await readManifest(out).catch(() => undefined);
   const holdsOtherData = earlier
-    ? !earlier.inputs.train.some((input) => basename(input) === SAMPLE_FOLDER)
+    ? earlier.kind !== kind.name || !earlier.inputs.train.some((input) => basename(input) === SAMPLE_FOLDER)
     : existsSync(join(out, JOURNAL_FOLDER)) && !existsSync(raw);
-  if (holdsOtherData) {
+  if (holdsOtherData && (!request.replace || (await findUser(out)))) {
     throw new UserError(
-      `No input was given, and the built-in sample would replace the data in ${out}. Name the input.`,
+      `No input was given, and the built-in sample would replace the data in ${out}. Name the input${earlier ? ', or add --replace once no run uses that set' : ''}.`,
     );
   }
   say(
     `No input was given, so this uses a built-in sample of ${count(kind.sampleCount)} simulated ${sampleUnit(kind)}.`,
   );
-  if (!earlier || !existsSync(raw))
-    await sampleWithProgress(kind, { out: raw, count: kind.sampleCount, threads }, signal);
-  return convertWithProgress(kind, { ...kind.sampleFlags, ...request, inputs: [raw] }, signal);
+  if (!earlier || holdsOtherData || !existsSync(raw)) {
+    for (const folder of [raw, partialPath(raw)]) await rm(folder, { recursive: true, force: true });
+    await sampleWithProgress(kind, { out: partialPath(raw), count: kind.sampleCount, threads }, signal);
+    await rename(partialPath(raw), raw);
+  }
+  return convertWithProgress(kind, { ...kind.sampleFlags, ...request, inputs: [raw], replace: true }, signal);
 }

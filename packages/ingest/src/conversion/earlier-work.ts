@@ -1,8 +1,17 @@
 // Works out how much of an earlier conversion still stands, and what is left to do in which order.
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Manifest } from '@millrace/core';
 import { sha256OfFile, unlessMissing } from '@millrace/core/internal';
-import { listParts, type PartName, type PartRecord, readRecord, shardPath } from './journal.js';
+import {
+  listParts,
+  type PartName,
+  type PartRecord,
+  partsOf,
+  pendingPath,
+  readRecord,
+  shardPath,
+} from './journal.js';
 import { KeySet } from '../key-set.js';
 
 export interface EarlierWork<File> {
@@ -16,8 +25,11 @@ export interface EarlierWork<File> {
 
 async function isIntact(out: string, name: PartName, record: PartRecord): Promise<boolean> {
   for (const shard of record.shards) {
-    if ((await unlessMissing(sha256OfFile(join(out, shardPath(name, shard.split))))) !== shard.sha256)
-      return false;
+    const path = shardPath(name, shard.split);
+    const checksum =
+      (await unlessMissing(sha256OfFile(pendingPath(out, path)))) ??
+      (await unlessMissing(sha256OfFile(join(out, path))));
+    if (checksum !== shard.sha256) return false;
   }
   // A file that could not be read deserves another try once it opens, though its size and date are the same.
   for (const { source, reason } of record.skipped) {
@@ -28,8 +40,17 @@ async function isIntact(out: string, name: PartName, record: PartRecord): Promis
 }
 
 /** The parts from `root` on, as long as all their input files are still given, unchanged. */
-async function* chain(out: string, root: string, given: KeySet): AsyncGenerator<[PartName, PartRecord]> {
+async function* chain(
+  out: string,
+  root: string,
+  given: KeySet,
+  earlier?: Manifest,
+): AsyncGenerator<[PartName, PartRecord]> {
   const names = await listParts(out);
+  // The published set's parts go before those of a conversion that was abandoned.
+  const published = partsOf(earlier, names);
+  names.sort((a, b) => Number(published.has(b.id)) - Number(published.has(a.id)));
+  let finished = 0;
   for (let previous: string | undefined = root; previous;) {
     const candidates = names.filter((name) => name.previous === previous);
     previous = undefined;
@@ -37,6 +58,8 @@ async function* chain(out: string, root: string, given: KeySet): AsyncGenerator<
       const record = await readRecord(out, name);
       if (!record || ![...record.files, ...(record.partial?.file ?? [])].every((key) => given.has(key)))
         continue;
+      if (record.provisional && finished + record.files.length < given.size) continue;
+      finished += record.files.length;
       yield [name, record];
       previous = name.id;
       break;
@@ -46,7 +69,7 @@ async function* chain(out: string, root: string, given: KeySet): AsyncGenerator<
 
 /** Calls `keep` with each part that stands, in order. */
 export async function findEarlierWork<File extends { readonly key: bigint }>(
-  out: string,
+  { path: out, earlier }: { readonly path: string; readonly earlier?: Manifest },
   root: string,
   sources: Iterable<File>,
   keep: (name: PartName, record: PartRecord) => void,
@@ -59,7 +82,7 @@ export async function findEarlierWork<File extends { readonly key: bigint }>(
   const partSizes: number[] = [];
   // Damaged parts are redone in their old order, so that a run can go on with the repaired shards.
   const places = new Map<bigint, number>();
-  for await (const [name, record] of chain(out, root, given)) {
+  for await (const [name, record] of chain(out, root, given, earlier)) {
     if (partSizes.length === 0 && (await isIntact(out, name, record))) {
       keep(name, record);
       for (const key of record.files) done.add(key);

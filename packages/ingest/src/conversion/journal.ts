@@ -3,13 +3,14 @@
 // kept. A record is written before its shards, so every shard of ours is known by name, even after a kill.
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Split } from '@millrace/core';
+import type { Manifest, Split } from '@millrace/core';
 import {
   asBuffer,
   JOURNAL_FOLDER,
   parseJson,
   readText,
   sha256,
+  SHARD_FORMAT,
   shardFileSchema,
   sketchSchema,
   unlessMissing,
@@ -17,6 +18,9 @@ import {
 } from '@millrace/core/internal';
 import { z } from 'zod';
 import type { SkipReason } from '../skip.js';
+
+/** Goes up when the same inputs and settings come to give other rows or splits, so that older work is redone. */
+const RULES_REVISION = 2;
 
 const keys = z.codec(z.base64(), z.instanceof(BigUint64Array), {
   decode: (text) => new BigUint64Array(Uint8Array.from(Buffer.from(text, 'base64')).buffer),
@@ -31,6 +35,8 @@ const recordSchema = z.object({
   partial: z.object({ file: keys, done: z.int() }).optional(),
   /** The keys that the rows are known by, which later parts must not repeat. */
   fingerprints: keys,
+  /** Its splits hold only while no input is added. */
+  provisional: z.boolean().optional(),
   shards: z.array(shardFileSchema.omit({ path: true }).extend({ sketch: sketchSchema })),
   skipped: z.array(z.object({ source: z.string(), reason: z.custom<SkipReason>(), detail: z.string() })),
 });
@@ -45,10 +51,24 @@ export interface PartName {
 
 const padded = (index: number): string => String(index).padStart(5, '0');
 
-export const shortHash = (text: string): string => sha256(text).slice(0, 12);
+const shortHash = (text: string): string => sha256(text).slice(0, 12);
 
 export function shardPath({ index, id }: PartName, split: Split): string {
   return `${split}/part-${padded(index)}-${id}.parquet`;
+}
+
+/** Where a chain of records starts. `decisive` is all that its rows depend on, beyond what the records hold. */
+export const rootOf = (...decisive: unknown[]): string =>
+  shortHash(JSON.stringify([SHARD_FORMAT, RULES_REVISION, ...decisive]));
+
+/** Where a shard or an asset waits until its set is published. */
+export const pendingPath = (out: string, path: string): string => join(out, JOURNAL_FOLDER, 'pending', path);
+
+/** The ids of the records that a set rests on, and of their root. */
+export function partsOf(manifest: Manifest | undefined, parts: readonly PartName[]): Set<string> {
+  const ids = new Set(manifest && [manifest.last_part]);
+  for (const { id, previous } of parts.toReversed()) if (ids.has(id)) ids.add(previous);
+  return ids;
 }
 
 export function recordPath(out: string, { index, previous, id }: PartName): string {

@@ -1,16 +1,16 @@
-// The folder that a conversion writes. While work is under way its manifest is out of sight, so it never
-// looks complete. The earlier shard set stays on disk until the new one is published.
+// The folder that a conversion writes. New files wait inside the journal, so the earlier shard set stays whole and
+// usable until the new manifest takes the place of its own.
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { type Manifest, UserError } from '@millrace/core';
 import {
   ASSET_PATH,
+  findUser,
   type FolderLock,
   JOURNAL_FOLDER,
   lockFolder,
   MANIFEST_FILE,
-  partialPath,
   readJson,
   readManifest,
   rowsName,
@@ -23,7 +23,22 @@ import {
 } from '@millrace/core/internal';
 import { prefixOf } from '../inputs/list-files.js';
 import type { Skipped } from '../skip.js';
-import { listParts, type PartName, readRecord, recordPath, shardPath } from './journal.js';
+import {
+  listParts,
+  type PartName,
+  partsOf,
+  pendingPath,
+  readRecord,
+  recordPath,
+  shardPath,
+} from './journal.js';
+import {
+  type GivenData,
+  isSameData,
+  PROVENANCE_FILE,
+  provenanceName,
+  writeProvenance,
+} from './provenance.js';
 
 /** Tells the files of the shard set in `out` by their absolute paths, since it may lie among the inputs. */
 export function ownFilesOf(out: string): (path: string) => boolean {
@@ -36,49 +51,92 @@ export function ownFilesOf(out: string): (path: string) => boolean {
   return (path) => path.startsWith(prefix) && isOwn(path.slice(prefix.length));
 }
 
+export interface Intent {
+  readonly out: string;
+  readonly kind: string;
+  readonly replace?: boolean;
+  /** `undefined` for a stream of rows, which its writer must compare with the earlier set itself. */
+  readonly given?: GivenData;
+}
+
+async function refuseOthersFiles(path: string): Promise<void> {
+  const manifest = (await readJson(join(path, MANIFEST_FILE))) as Partial<Manifest> | null | undefined;
+  const isOurs = manifest?.format === SHARD_FORMAT.format;
+  // This throws for a newer format, which must not be replaced.
+  if (isOurs && manifest.version !== SHARD_FORMAT.version) await readManifest(path);
+  // Our journal vouches for a manifest that is missing or damaged, but not for other people's JSON.
+  const isVouchedFor = manifest === undefined && (await listParts(path)).length > 0;
+  const taken = [MANIFEST_FILE, SKIPPED_FILE].find((name) => existsSync(join(path, name)));
+  if (taken && !isOurs && !isVouchedFor) {
+    throw new UserError(`${join(path, taken)} was not written by Millrace. Choose another folder for --out.`);
+  }
+}
+
+const pathsIn = (manifest?: Manifest): string[] =>
+  [...(manifest?.files ?? []), ...Object.values(manifest?.assets ?? {})].map(({ path }) => path);
+
 export class OutputFolder {
-  private readonly manifestPath: string;
-  /** The earlier manifest is kept here under its own name, which makes the journal a shard set's folder. */
+  readonly path: string;
   private readonly journal: string;
-  private hasHiddenManifest = false;
 
   private constructor(
-    readonly path: string,
+    private readonly intent: Intent,
     private readonly lock: FolderLock,
+    /** The set that the folder holds. */
+    public earlier: Manifest | undefined,
   ) {
-    this.manifestPath = join(path, MANIFEST_FILE);
-    this.journal = join(path, JOURNAL_FOLDER);
+    this.path = intent.out;
+    this.journal = join(this.path, JOURNAL_FOLDER);
   }
 
-  static async open(path: string): Promise<OutputFolder> {
-    const manifest = (await readJson(join(path, MANIFEST_FILE))) as Partial<Manifest> | null | undefined;
-    const isOurs = manifest?.format === SHARD_FORMAT.format;
-    // This throws for a newer format, which must not be replaced.
-    if (isOurs && manifest.version !== SHARD_FORMAT.version) await readManifest(path);
-    // Our journal vouches for a manifest that is missing or damaged, but not for other people's JSON.
-    const isVouchedFor = manifest === undefined && (await listParts(path)).length > 0;
-    const taken = [MANIFEST_FILE, SKIPPED_FILE].find((name) => existsSync(join(path, name)));
-    if (taken && !isOurs && !isVouchedFor) {
-      throw new UserError(
-        `${join(path, taken)} was not written by Millrace. Choose another folder for --out.`,
-      );
+  /** Locks the folder, and refuses one that holds other data. */
+  static async open(intent: Intent): Promise<OutputFolder> {
+    const { out, kind, given, replace } = intent;
+    await refuseOthersFiles(out);
+    const lock = await lockFolder(out);
+    try {
+      const earlier = await readManifest(out).catch(() => undefined);
+      const folder = new OutputFolder(intent, lock, earlier);
+      if (
+        earlier &&
+        !replace &&
+        (earlier.kind !== kind || (given && !(await isSameData(out, earlier, given))))
+      )
+        await folder.refuseOtherData();
+      await mkdir(folder.journal, { recursive: true });
+      return folder;
+    } catch (error) {
+      lock.release();
+      throw error;
     }
-    const folder = new OutputFolder(path, await lockFolder(path));
-    await mkdir(folder.journal, { recursive: true });
-    return folder;
   }
 
-  async hideManifest(): Promise<void> {
-    if (!existsSync(this.manifestPath)) return;
-    await rename(this.manifestPath, join(this.journal, MANIFEST_FILE));
-    await syncFolder(this.path);
-    this.hasHiddenManifest = true;
+  async refuseOtherData(): Promise<void> {
+    if (!this.earlier) return;
+    await this.refuseIfInUse();
+    const { kind, inputs } = this.earlier;
+    const from =
+      inputs.train.length > 0 ? ` from ${inputs.train[0]}${inputs.train.length > 1 ? ' and more' : ''}` : '';
+    const wayOut = this.intent.given ? '--out, or add --replace' : '`out`, or pass `replace: true`';
+    throw new UserError(
+      `${this.path} already holds other data: ${rowsName(kind)}${from}. Choose another ${wayOut} to delete that set.`,
+    );
   }
 
+  /** To be called as soon as it is known that some of the earlier set's files would go. */
+  async refuseIfInUse(): Promise<void> {
+    const user = this.earlier && (await findUser(this.path));
+    if (!user) return;
+    throw new UserError(
+      `${this.path} is in use by a run (${user}), and this would replace its shards. Let it finish, stop it, or choose another --out.`,
+    );
+  }
+
+  /** The file takes its place when the set is published. */
   async writeShard(path: string, bytes: Uint8Array): Promise<void> {
     this.lock.confirm();
-    await mkdir(dirname(join(this.path, path)), { recursive: true });
-    await writeDurably(join(this.path, path), bytes);
+    await mkdir(dirname(pendingPath(this.path, path)), { recursive: true });
+    await writeDurably(pendingPath(this.path, path), bytes);
   }
 
   /** Lists what the parts skipped, and returns the list's path. */
@@ -107,54 +165,61 @@ export class OutputFolder {
     const lack = hasNothing ? `No usable ${rowsName(kind)} were found.` : `There is no ${role} data.`;
     if (!first) throw new UserError(lack);
     const counts = Object.entries(skipped).map(([reason, count]) => `${count} ${reason}`);
-    // The list of a set that is to be put back is not touched.
-    const list = await this.listSkipped(parts, this.hasHiddenManifest ? this.journal : this.path);
+    // The earlier set's list is not touched.
+    const list = await this.listSkipped(parts, this.earlier ? this.journal : this.path);
     throw new UserError(
       `${lack} Skipped: ${counts.join(', ')}. The first is ${first.source}: ${first.detail}. All are listed in ${list}.`,
     );
   }
 
   async publish(manifest: Manifest, parts: readonly PartName[]): Promise<void> {
+    const { path: out, earlier, intent } = this;
     this.lock.confirm();
+    const paths = new Set(pathsIn(manifest));
+    const isReplacing = pathsIn(earlier).some((path) => !paths.has(path));
+    if (isReplacing) {
+      await this.refuseIfInUse();
+      // It names the files to delete, also after a kill.
+      await writeDurably(join(this.journal, MANIFEST_FILE), JSON.stringify(earlier));
+    }
+    if (intent.given) await writeProvenance(out, manifest, intent.given);
+    const folders = new Set([...paths].map((path) => join(out, dirname(path))));
+    for (const folder of folders) await mkdir(folder, { recursive: true });
+    for (const path of paths) await unlessMissing(rename(pendingPath(out, path), join(out, path)));
+    for (const folder of folders) await syncFolder(folder);
     await this.listSkipped(parts);
-    await writeDurably(this.manifestPath, `${JSON.stringify(manifest, null, 2)}\n`);
-    this.hasHiddenManifest = false;
-    const earlier = await readManifest(this.journal).catch(() => undefined);
-    await this.removeUnlisted(manifest, earlier?.files.map(({ path }) => path) ?? []);
-    await rm(join(this.journal, MANIFEST_FILE), { force: true });
+    await writeDurably(join(out, MANIFEST_FILE), `${JSON.stringify(manifest, null, 2)}\n`);
+    this.earlier = manifest;
+    await rm(join(this.journal, SKIPPED_FILE), { force: true });
+    await this.tidy();
   }
 
-  /** Puts back the set that was there before, if there was one. */
-  async restore(): Promise<void> {
-    if (!this.hasHiddenManifest) return;
-    const earlier = await readManifest(this.journal).catch(() => undefined);
-    if (earlier) await this.removeUnlisted(earlier, []);
-    await rename(join(this.journal, MANIFEST_FILE), this.manifestPath);
+  /** Removes the files of ours that the folder's set does not rest on. */
+  async tidy(): Promise<void> {
+    const { path: out, earlier: manifest, journal } = this;
+    await rm(pendingPath(out, ''), { recursive: true, force: true });
+    // The journal's records vouch for the list of skips.
+    if (!manifest) return;
+    const replaced = await readManifest(journal).catch(() => undefined);
+    // A run may have opened the replaced set just before it went.
+    if (replaced && (await findUser(out))) return;
+    const [listed, parts] = [new Set(pathsIn(manifest)), await listParts(out)];
+    for (const path of [
+      ...pathsIn(replaced),
+      ...parts.flatMap((name) => SPLITS.map((split) => shardPath(name, split))),
+    ])
+      if (!listed.has(path)) await rm(join(out, path), { force: true });
+    const needed = partsOf(manifest, parts);
+    for (const name of parts) if (!needed.has(name.id)) await rm(recordPath(out, name), { force: true });
+    for (const name of await readdir(journal)) {
+      const isStale = PROVENANCE_FILE.test(name)
+        ? name !== provenanceName(manifest)
+        : name.endsWith('.partial');
+      if (isStale || name === MANIFEST_FILE) await rm(join(journal, name), { force: true });
+    }
   }
 
   close(): void {
     this.lock.release();
-  }
-
-  /** Removes the shards of ours that `manifest` does not list, and the records that it does not rest on. */
-  private async removeUnlisted(manifest: Manifest, alsoOurs: readonly string[]): Promise<void> {
-    const listed = new Set(
-      [...manifest.files, ...Object.values(manifest.assets ?? {})].map(({ path }) => path),
-    );
-    const assets = (await unlessMissing(readdir(join(this.path, 'assets')))) ?? [];
-    const parts = await listParts(this.path);
-    for (const path of [
-      ...alsoOurs,
-      ...assets.map((name) => `assets/${name}`).filter((path) => ASSET_PATH.test(path)),
-      ...parts.flatMap((name) => SPLITS.map((split) => shardPath(name, split))),
-    ]) {
-      await rm(partialPath(join(this.path, path)), { force: true });
-      if (!listed.has(path)) await rm(join(this.path, path), { force: true });
-    }
-    const needed = new Set([manifest.last_part]);
-    for (const name of parts.toReversed()) {
-      if (needed.has(name.id)) needed.add(name.previous);
-      else await rm(recordPath(this.path, name), { force: true });
-    }
   }
 }

@@ -2,7 +2,6 @@
 import type { RowSketch, ShardFile, Split } from '@millrace/core';
 import { asBuffer, encodeParquet, ROW_HASH_BITS, sha256, sketchOf } from '@millrace/core/internal';
 import type { RecordBatch } from 'apache-arrow';
-import { keyOf } from '../fingerprint.js';
 import type { Skipped } from '../skip.js';
 
 const GROUP_ROWS = 4096;
@@ -22,6 +21,9 @@ export interface EncodedShard {
   readonly shard: Omit<ShardFile, 'path'> & { readonly sketch: RowSketch };
 }
 
+/** What a sketch holds of a row, from the key of its content. */
+export const rowHashOf = (content: bigint): number => Number(BigInt.asUintN(ROW_HASH_BITS, content));
+
 class ShardBuilder<Row> {
   private readonly waiting: Row[] = [];
   private readonly batches: RecordBatch[] = [];
@@ -30,9 +32,9 @@ class ShardBuilder<Row> {
 
   constructor(private readonly kind: RowKind<Row>) {}
 
-  add(row: Row): void {
+  add(row: Row, content: bigint): void {
     this.samples += this.kind.samplesIn(row);
-    this.hashes.push(Number(BigInt.asUintN(ROW_HASH_BITS, keyOf(this.kind.contentOf(row)))));
+    this.hashes.push(rowHashOf(content));
     if (this.waiting.push(row) === BATCH_ROWS) this.batches.push(this.kind.toArrow(this.waiting.splice(0)));
   }
 
@@ -65,11 +67,10 @@ export class Part<Row> {
     return this.rows + this.skipped.length;
   }
 
-  add(row: Row, keys: readonly bigint[], split: Split): void {
+  add(row: Row, content: bigint, split: Split): void {
     const builder = this.builders.get(split) ?? new ShardBuilder(this.kind);
     this.builders.set(split, builder);
-    builder.add(row);
-    this.fingerprints.push(...keys);
+    builder.add(row, content);
     this.rows++;
   }
 

@@ -12,8 +12,17 @@ import {
   sum,
 } from '@millrace/core/internal';
 import type { RecordBatch } from 'apache-arrow';
+import { acceptedDamage, blameDamage } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
-import { listParts, type PartName, type PartRecord, shardPath, shortHash, writeRecord } from './journal.js';
+import {
+  listParts,
+  type PartName,
+  type PartRecord,
+  partsOf,
+  rootOf,
+  shardPath,
+  writeRecord,
+} from './journal.js';
 import { OutputFolder } from './output-folder.js';
 import { type ConvertEvent, type ConvertOptions, inputsOf } from './request.js';
 import { SkipTally } from './skip-tally.js';
@@ -45,6 +54,7 @@ export class ShardWriter {
   readonly rows: Record<Split, number> = { train: 0, val: 0, test: 0 };
   private readonly skips: SkipTally;
   private readonly unrecorded: Skipped[] = [];
+  private readonly damaged = new Set<string>();
   private readonly assets: NonNullable<Manifest['assets']> = {};
   private readonly parts: PartName[] = [];
   private readonly shards: ShardFile[] = [];
@@ -54,7 +64,7 @@ export class ShardWriter {
     private readonly root: string,
     private readonly folder: OutputFolder,
   ) {
-    this.skips = new SkipTally(plan.options.strict);
+    this.skips = new SkipTally(plan.options);
   }
 
   /** Writes one Parquet file. It is held in memory meanwhile, so keep it to a few tens of megabytes. */
@@ -83,6 +93,11 @@ export class ShardWriter {
   }
 
   skip(skipped: Skipped): void {
+    if (skipped.reason === 'damaged') {
+      // It is listed before any reading, and a reader may come upon it again.
+      if (this.damaged.has(skipped.source)) return;
+      this.damaged.add(skipped.source);
+    }
     this.skips.add(skipped);
     this.unrecorded.push(skipped);
   }
@@ -137,9 +152,8 @@ export class ShardWriter {
 async function unchangedSet(out: string, root: string): Promise<Manifest | undefined> {
   try {
     const shards = await openShards(out);
-    let id = shards.manifest.last_part;
-    for (const part of (await listParts(out)).toReversed()) if (part.id === id) id = part.previous;
-    if (id !== root || 'unreadable' in shards.manifest.skipped) return undefined;
+    const isFromRoot = partsOf(shards.manifest, await listParts(out)).has(root);
+    if (!isFromRoot || 'unreadable' in shards.manifest.skipped) return undefined;
     await shards.verify();
     return shards.manifest;
   } catch (error) {
@@ -158,23 +172,35 @@ export async function* writeShardSet(
 ): AsyncGenerator<ConvertEvent> {
   const { kind, options, files, settings } = plan;
   const keys = files.map(({ key }) => key.toString(36));
-  const root = shortHash(JSON.stringify([SHARD_FORMAT, kind, settings, options.strict ?? false, keys]));
+  const root = rootOf(kind, settings, options.strict ?? false, options.acceptDamaged ?? false, keys);
   const totalBytes = sum(files.map(({ bytes }) => bytes));
-  const folder = await OutputFolder.open(options.out);
+  const filesOf = (wanted: Split): SourceFile[] => files.filter(({ split }) => split === wanted);
+  const given = {
+    inputs: inputsOf(options),
+    files: { train: filesOf('train'), val: filesOf('val'), test: filesOf('test') },
+  };
+  const folder = await OutputFolder.open({ out: options.out, kind, replace: options.replace, given });
+  let done: ConvertEvent;
   try {
     const earlier = await unchangedSet(options.out, root);
     if (earlier) {
-      yield { type: 'done', manifest: earlier, converted: 0, reused: files.length };
-      return;
+      done = { type: 'done', manifest: earlier, converted: 0, reused: files.length };
+    } else {
+      await folder.refuseIfInUse();
+      const writer = new ShardWriter(plan, root, folder);
+      for (const file of files)
+        for (const skipped of (await acceptedDamage(file))?.skipped ?? []) writer.skip(skipped);
+      for await (const progress of fill(writer)) {
+        await writer.spill();
+        yield { type: 'progress', ...progress, totalBytes };
+      }
+      done = { type: 'done', manifest: await writer.publish(), converted: files.length, reused: 0 };
     }
-    await folder.hideManifest();
-    const writer = new ShardWriter(plan, root, folder);
-    for await (const progress of fill(writer)) {
-      await writer.spill();
-      yield { type: 'progress', ...progress, totalBytes };
-    }
-    yield { type: 'done', manifest: await writer.publish(), converted: files.length, reused: 0 };
+  } catch (error) {
+    if (error instanceof UserError) await blameDamage(files, error.message);
+    throw error;
   } finally {
-    await folder.restore().finally(() => folder.close());
+    await folder.tidy().finally(() => folder.close());
   }
+  yield done;
 }

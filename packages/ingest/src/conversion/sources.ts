@@ -24,6 +24,9 @@ function asSource(file: InputFile, split: Split): SourceFile {
   return { path, absolute, bytes, modified, within, encoding, acceptDamaged, split, key };
 }
 
+/** So that a row which is also among the training inputs stays held out. */
+const HELD_OUT_FIRST = ['test', 'val', 'train'] as const;
+
 /** How many files are measured at a time. */
 const BLOCK_FILES = 1024;
 
@@ -33,24 +36,24 @@ export class Sources implements Iterable<SourceFile> {
   bytes = 0;
 
   private constructor(
-    private readonly found: readonly (readonly [Split, FoundFile[]])[],
+    readonly found: Readonly<Record<Split, FoundFile[]>>,
     private readonly options: ReadOptions,
   ) {}
 
-  /** Held-out files come first, so that a row which is also among the training inputs stays held out. */
   static async find(inputs: Manifest['inputs'], options: SourceOptions): Promise<Sources> {
     // An unknown encoding is refused before any work.
     decoderFor(options.encoding);
-    const found: [Split, FoundFile[]][] = [];
-    for (const split of ['test', 'val', 'train'] as const)
-      found.push([split, await findFiles(inputs[split], ownFilesOf(options.out))]);
+    const found: Record<Split, FoundFile[]> = { train: [], val: [], test: [] };
+    for (const split of HELD_OUT_FIRST)
+      found[split] = await findFiles(inputs[split], ownFilesOf(options.out));
     return new Sources(found, options);
   }
 
   *[Symbol.iterator](): Generator<SourceFile> {
-    const count = sum(this.found.map(([, files]) => files.length));
+    const count = sum(Object.values(this.found).map((files) => files.length));
     let [reached, bytes] = [0, 0];
-    for (const [split, files] of this.found) {
+    for (const split of HELD_OUT_FIRST) {
+      const files = this.found[split];
       for (let at = 0; at < files.length; at += BLOCK_FILES) {
         const block = files
           .slice(at, at + BLOCK_FILES)

@@ -126,7 +126,7 @@ test('the same games from another folder are the same data to a run', async () =
   expect(await identityOf(logs(0, 6))).not.toEqual(first);
 });
 
-test('a damaged archive gives what it can, and is reported', async () => {
+test('a damaged archive that is accepted gives what it can, and is reported', async () => {
   const files = logs(0, 40);
   const [packed, zip] = [gzipSync(await tarOf(files)), Buffer.from(zipSync(logs(50, 53), { level: 0 }))];
   const root = folderOf({
@@ -139,16 +139,18 @@ test('a damaged archive gives what it can, and is reported', async () => {
     'g.tar': Buffer.concat([await tarOf(logs(62, 64)), Buffer.alloc(2 ** 21)]),
   });
   const out = scratch();
-  const { manifest } = await convert({ inputs: [root], out });
+  const { manifest } = await convert({ inputs: [root], out, acceptDamaged: true });
   expect(skippedIn(out).map(({ source, reason }) => `${source.slice(root.length + 1)} ${reason}`)).toEqual([
-    'a.tar.gz truncated',
-    'b.zip truncated',
-    'c.zip/00050.json corrupt',
+    'a.tar.gz damaged',
+    'b.zip damaged',
+    'c.zip/00050.json damaged',
+    'c.zip/00051.json duplicate',
+    'c.zip/00052.json duplicate',
     'd.zip/bomb too-large',
     'd.zip/inner.zip unrelated',
-    'e.tar corrupt',
-    'f.tar truncated',
-    'g.tar truncated',
+    'e.tar damaged',
+    'f.tar damaged',
+    'g.tar damaged',
   ]);
   expect(manifest.rows.train + manifest.rows.val).toBeGreaterThan(12);
 });
@@ -246,7 +248,7 @@ describe('with several parts', () => {
       { 'train/part-00009-0123456789ab.parquet': 'mine', 'notes.txt': 'mine' },
       copyOfWhole(),
     );
-    const { manifest } = await convert({ inputs: [folderOf(logs(0, 5))], out });
+    const { manifest } = await convert({ inputs: [folderOf(logs(0, 5))], out, replace: true });
     expect(shardsOn(out)).toEqual(
       [...manifest.files.map(({ path }) => path), 'train/part-00009-0123456789ab.parquet'].sort(),
     );
@@ -256,7 +258,7 @@ describe('with several parts', () => {
   test('a failed conversion leaves the earlier set as it was', async () => {
     const out = copyOfWhole();
     await expect(
-      convert({ inputs: [folderOf(logs(0, 5))], val: [folderOf({ bad: 'x' })], out }),
+      convert({ inputs: [folderOf(logs(0, 5))], val: [folderOf({ bad: 'x' })], out, replace: true }),
     ).rejects.toThrow('no validation data');
     expect((await openShards(out)).manifest).toEqual(whole.manifest);
     expect([shardsOn(out), statSync(join(out, 'skipped.jsonl')).size]).toEqual([shardsOn(wholeOut), 0]);
@@ -282,13 +284,14 @@ test('a game counts once across formats, also in a later conversion, but may rec
     'a.json': log,
     'b.json': log.replace('simulated 2', 'other'),
     'c.xml': asTenhouXml(game),
+    ...logs(10, 50),
   });
   expect((await convert({ inputs: [input], out })).manifest.skipped).toEqual({ duplicate: 1 });
   folderOf({ 'd.json': JSON.stringify(asTenhouJson(game)), 'e.xml': asTenhouXml(simulated(2).game) }, input);
   const { manifest, reused } = await convert({ inputs: [input], out });
   expect([reused, manifest.rows.train + manifest.rows.val, manifest.skipped]).toEqual([
-    3,
-    3,
+    43,
+    43,
     { duplicate: 2 },
   ]);
   expect(readFileSync(join(out, 'skipped.jsonl'), 'utf8')).toContain('in another format');

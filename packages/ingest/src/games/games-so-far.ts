@@ -1,7 +1,7 @@
 import { type GameResult, type Rounds, UserError } from '@millrace/core';
-import { chunksOf } from '../inputs/items.js';
+import { chunksOf, refusalOf } from '../inputs/items.js';
 import { listFiles, type ReadOptions } from '../inputs/list-files.js';
-import { cannotUse, Skip } from '../skip.js';
+import { Skip } from '../skip.js';
 import { readLog } from './read-log.js';
 
 /** A game that may still be going on. */
@@ -17,8 +17,9 @@ export async function* readGamesSoFar(
 ): AsyncGenerator<GameSoFar> {
   for await (const chunk of chunksOf(await listFiles(inputs, options))) {
     for (const { item } of chunk) {
-      const log = readLog(item);
-      if (log instanceof Skip) throw new UserError(cannotUse(log.of(item.source)));
+      const log = readLog(item, options.encoding);
+      if (log instanceof Skip && log.reason === 'damaged' && options.acceptDamaged) continue;
+      if (log instanceof Skip) throw refusalOf(log.of(item.source));
       const { rounds, ending } = log;
       if (rounds.length === 0) throw new UserError(`${item.source} cannot be used: no round has started.`);
       yield { source: item.source, rounds, ...(ending instanceof Skip ? {} : ending) };

@@ -13,7 +13,8 @@ import {
 } from './scorekeeper.js';
 import { fromPairs } from './tenhou-xml.js';
 
-const [WIN, TRIPLE_RON] = ['和了', '三家和了'];
+export const WIN = '和了';
+const TRIPLE_RON = '三家和了';
 const RESULT_AT = 16;
 const discardsAt = (seat: number): number => 6 + 3 * seat;
 
@@ -27,6 +28,8 @@ function asPiece(json: unknown): Piece {
   const { log } = (json ?? {}) as { log?: unknown };
   const isRound = (entry: unknown): boolean => Array.isArray(entry) && entry.every(Array.isArray);
   if (Array.isArray(log) && log.every(isRound)) return json as Piece;
+  // tensoul answers with {"is_error": false, "log": {...}}.
+  if (Array.isArray((log as Partial<Piece> | null | undefined)?.log)) return asPiece(log);
   throw new Skip('unrelated', 'its "log" is not a list of tenhou.net/6 rounds');
 }
 

@@ -3,7 +3,6 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { atPath } from '@millrace/core/lean';
-import { keyOf } from '../fingerprint.js';
 import type { Item } from '../inputs/item.js';
 import { Skip, type Skipped } from '../skip.js';
 import { readLog } from './read-log.js';
@@ -15,6 +14,7 @@ const SOUTH_4 = 7;
 export interface ReadTask {
   readonly items: readonly Item[];
   readonly eastOnly: boolean;
+  readonly encoding?: string;
 }
 
 /** In flat arrays, as copying a small object from thread to thread takes longer than parsing its log. */
@@ -23,18 +23,18 @@ export interface ReadResult {
   readonly numbers: Int32Array;
   readonly offsets: Int32Array;
   readonly fingerprints: BigUint64Array;
-  /** For each item, a key of its numbers in each of the formats. Its own format's comes first. */
-  readonly scoreboards: BigUint64Array;
+  /** Each log's place in LOG_FORMATS. */
+  readonly formats: Uint8Array;
   /** By the item's index. */
   readonly skipped: Map<number, Skipped>;
 }
 
-export function read({ items, eastOnly: keepEastOnly }: ReadTask): ReadResult {
+export function read({ items, eastOnly: keepEastOnly, encoding }: ReadTask): ReadResult {
   let numbers = new Int32Array(2 ** 15);
   let length = 0;
   const offsets = new Int32Array(items.length + 1);
   const fingerprints = new BigUint64Array(items.length);
-  const scoreboards = new BigUint64Array(items.length * LOG_FORMATS.length);
+  const formats = new Uint8Array(items.length);
   const skipped = new Map<number, Skipped>();
 
   function append(values: readonly number[]): void {
@@ -46,7 +46,7 @@ export function read({ items, eastOnly: keepEastOnly }: ReadTask): ReadResult {
   }
 
   function take(item: Item, index: number): Skip | undefined {
-    const log = readLog(item);
+    const log = readLog(item, encoding);
     if (log instanceof Skip) return log;
     const { format, fingerprint, rounds, ending, eastOnly } = log;
     if (ending instanceof Skip) return ending;
@@ -59,12 +59,7 @@ export function read({ items, eastOnly: keepEastOnly }: ReadTask): ReadResult {
     append(ending.finalScores);
     append(ending.rankByPlayer);
     fingerprints[index] = fingerprint;
-    // The format is in the two lowest bits, so that the keys lie together in a KeySet.
-    const key = keyOf(numbers.subarray(offsets[index], length)) & ~3n;
-    for (let i = 0; i < LOG_FORMATS.length; i++) {
-      const place = (LOG_FORMATS.indexOf(format) + i) % LOG_FORMATS.length;
-      scoreboards[index * LOG_FORMATS.length + i] = key | BigInt(place + 1);
-    }
+    formats[index] = LOG_FORMATS.indexOf(format);
     return undefined;
   }
 
@@ -73,7 +68,7 @@ export function read({ items, eastOnly: keepEastOnly }: ReadTask): ReadResult {
     if (skip) skipped.set(index, skip.of(item.source));
     offsets[index + 1] = length;
   });
-  return { numbers: numbers.slice(0, length), offsets, fingerprints, scoreboards, skipped };
+  return { numbers: numbers.slice(0, length), offsets, fingerprints, formats, skipped };
 }
 
 export interface SampleTask {

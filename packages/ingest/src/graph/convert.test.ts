@@ -96,7 +96,7 @@ describe("SNAP's tables", () => {
     for (const files of [{ 'all.tar.gz': tar }, { 'all.zip': zip }])
       expect((await convert(files, { minPairs: 2 })).train).toEqual(SNAP_EDGES);
     await expect(convert({ 'all.tgz': tar.subarray(0, 200) })).rejects.toThrow(
-      /all\.tgz.* cannot be used \(truncated\)/,
+      /all\.tgz.* is damaged: it breaks off/,
     );
     await expect(convert({ 'all.zip': zip.with(zip.indexOf('D4'), 69) })).rejects.toThrow(
       /all\.zip\/a\.csv.*checksum/,

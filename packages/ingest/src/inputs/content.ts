@@ -48,12 +48,9 @@ export interface TextInput {
 
 /** The text without its byte-order mark, and with \n for every line ending. */
 export async function* textOf(
-  input: TextInput | string,
+  { source, encoding }: TextInput,
   bytes: AsyncIterable<Uint8Array>,
-  ..._: string[]
 ): AsyncGenerator<string> {
-  const { source, encoding } = typeof input === 'string' ? { source: input } : input;
-  void _;
   const decoder = decoderFor(encoding);
   const undecodable = (): UserError => new UserError(`${source} ${notInEncoding(encoding)}.`);
   // Python's csv module writes \r\r\n on Windows.

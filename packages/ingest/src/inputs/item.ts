@@ -26,7 +26,8 @@ export function tooLarge(): Skip {
   return new Skip('too-large', `it unpacks to more than the limit of ${MAX_ITEM_BYTES / 2 ** 20} MB`);
 }
 
-export const wrongSize = (): Skip => new Skip('corrupt', 'its size is not the one that the archive states');
+export const wrongSize = (): Skip => new Skip('damaged', 'its size is not the one that the archive states');
+export const wrongChecksum = (): Skip => new Skip('damaged', 'its checksum in the archive is wrong');
 
 /** What an error from the file system, zlib or an archive reader means for its input. */
 export function asSkip(error: unknown): Skip {
@@ -40,6 +41,12 @@ export function asSkip(error: unknown): Skip {
   if (error instanceof Error && 'syscall' in error) return new Skip('unreadable', message);
   const endsEarly = /unexpected (end|EOF)|truncated/i.test(message);
   return new Skip(endsEarly ? 'truncated' : 'corrupt', `it cannot be unpacked: ${message}`);
+}
+
+/** The same, where the fault lies in the archive around the input. */
+export function asMemberSkip(error: unknown): Skip {
+  const skip = asSkip(error);
+  return skip.reason === 'corrupt' || skip.reason === 'truncated' ? new Skip('damaged', skip.message) : skip;
 }
 
 function readRange(file: number, at: number, length: number): Buffer {
@@ -67,8 +74,7 @@ function readMember(file: number, member: ZipMember): Buffer {
   );
   const bytes = deflated ? inflateRawSync(packed, { maxOutputLength: member.bytes + 1 }) : packed;
   if (bytes.length !== member.bytes) throw wrongSize();
-  if (bytes.length > 0 && crc32(bytes) !== crc)
-    throw new Skip('corrupt', 'its checksum in the archive is wrong');
+  if (bytes.length > 0 && crc32(bytes) !== crc) throw wrongChecksum();
   return bytes;
 }
 
@@ -78,6 +84,8 @@ function readStored(item: Item): Buffer {
   const file = openSync(item.path, 'r');
   try {
     return item.member ? readMember(file, item.member) : readWhole(file);
+  } catch (error) {
+    throw item.member ? asMemberSkip(error) : error;
   } finally {
     closeSync(file);
   }

@@ -1,8 +1,8 @@
 // Files and archives as one stream of items, in chunks that are worth a trip to a worker.
 import { posix } from 'node:path';
 import { UserError } from '@millrace/core';
-import { Skip } from '../skip.js';
-import { asSkip, type Item } from './item.js';
+import { cannotUse, damageMessage, Skip, type Skipped } from '../skip.js';
+import { asMemberSkip, asSkip, type Item } from './item.js';
 import { archiveKind, type InputFile, isClutter } from './list-files.js';
 
 const CHUNK_ITEMS = 256;
@@ -31,19 +31,65 @@ export interface Located<File extends InputFile> extends Origin<File> {
   readonly item: Item;
 }
 
-/** The archive's members that the input names, without an operating system's clutter. */
-export async function* membersOf({ path, within }: InputFile): AsyncGenerator<Member & { source: string }> {
-  let isEmpty = true;
+/**
+ * The archive's members that the input names, without an operating system's clutter. Where the archive fails, this
+ * and the members throw a `Skip` that says how far it was read.
+ */
+export async function* membersOf({
+  path,
+  within,
+  bytes,
+}: InputFile): AsyncGenerator<Member & { source: string }, void> {
   const { members } = await (archiveKind(path) === 'zip' ? import('./zip.js') : import('./tar.js'));
-  for await (const member of members(path)) {
-    const name = posix.normalize(member.name);
-    const isWanted = within === undefined || `${name}/`.startsWith(`${within}/`);
-    if (!isWanted || name.split('/').some(isClutter)) continue;
-    isEmpty = false;
-    yield { ...member, source: `${path}/${name}` };
+  let [isEmpty, passed, reached] = [true, 0, 0];
+  function located(error: unknown): Skip {
+    const skip = asMemberSkip(error);
+    if (skip.reason !== 'damaged') return skip;
+    const files = `${passed.toLocaleString('en')} ${passed === 1 ? 'file' : 'files'}`;
+    if (asSkip(error).reason === 'truncated') return new Skip('damaged', `it breaks off after ${files}`);
+    const share = Math.floor((100 * reached) / Math.max(1, bytes));
+    return new Skip('damaged', `${skip.message}. It was read for ${files}, about ${share}% of its bytes`);
+  }
+  try {
+    for await (const member of members(path)) {
+      const name = posix.normalize(member.name);
+      const isWanted = within === undefined || `${name}/`.startsWith(`${within}/`);
+      reached = member.reached;
+      if (isWanted && !name.split('/').some(isClutter)) {
+        isEmpty = false;
+        yield {
+          name,
+          reached,
+          source: `${path}/${name}`,
+          async item(source) {
+            try {
+              return await member.item(source);
+            } catch (error) {
+              throw located(error);
+            }
+          },
+          async *stream() {
+            try {
+              yield* member.stream();
+            } catch (error) {
+              // A zip has said what is wrong with this one member.
+              throw error instanceof Skip && error.reason === 'damaged' ? error : located(error);
+            }
+          },
+        };
+      }
+      passed++;
+    }
+  } catch (error) {
+    throw located(error);
   }
   if (isEmpty && within !== undefined) throw new UserError(`${path} has nothing under ${within}.`);
   if (isEmpty) throw new Skip('empty', 'the archive holds no files');
+}
+
+/** For an input that must not be skipped. */
+export function refusalOf(skipped: Skipped): UserError {
+  return new UserError(skipped.reason === 'damaged' ? damageMessage(skipped) : cannotUse(skipped));
 }
 
 async function* archiveItems<File extends InputFile>(
@@ -58,8 +104,11 @@ async function* archiveItems<File extends InputFile>(
       index++;
     }
   } catch (error) {
-    if (error instanceof UserError) throw error;
-    if (index >= from) yield { file, index, reached: file.bytes, item: asSkip(error).of(file.path) };
+    if (!(error instanceof Skip)) throw error;
+    const item = error.of(file.path);
+    // The rest of the archive would be lost.
+    if (item.reason !== 'empty' && !(item.reason === 'damaged' && file.acceptDamaged)) throw refusalOf(item);
+    if (index >= from) yield { file, index, reached: file.bytes, item };
   }
 }
 

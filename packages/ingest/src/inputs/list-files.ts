@@ -24,6 +24,7 @@ export interface FoundFile {
 
 export interface InputFile extends FoundFile, ReadOptions {
   readonly bytes: number;
+  /** The time of its last change of any kind, which a copy that keeps dates cannot set back. */
   readonly modified: number;
 }
 
@@ -150,7 +151,7 @@ export async function findFiles(
 }
 
 export function measured({ path, absolute, within }: FoundFile, options: ReadOptions): InputFile {
-  const { size: bytes = 0, mtimeMs: modified = 0 } = statOrNothing(path) ?? {};
+  const { size: bytes = 0, ctimeMs: modified = 0 } = statOrNothing(path) ?? {};
   const { encoding, acceptDamaged } = options;
   return { path, absolute, within, bytes, modified, encoding, acceptDamaged };
 }

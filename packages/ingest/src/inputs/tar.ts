@@ -1,11 +1,11 @@
 // Streams a tar archive, gzipped or not, holding one member at a time.
-import { open } from 'node:fs/promises';
-import { pipeline, type Readable, Transform } from 'node:stream';
-import { constants, createGunzip } from 'node:zlib';
+import { type FileHandle, open } from 'node:fs/promises';
+import { pipeline, type Writable } from 'node:stream';
 import tar from 'tar-stream';
 import { Skip } from '../skip.js';
 import { overExpanded } from './expansion.js';
 import { isGzip } from './gunzip.js';
+import { bytesAt, gzipContent, type StoredChunk } from './gzip-file.js';
 import { MAX_ITEM_BYTES, tooLarge } from './item.js';
 import type { Member } from './items.js';
 
@@ -18,28 +18,40 @@ async function contentOf(entry: AsyncIterable<unknown>): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
+async function* plainContent(file: FileHandle): AsyncGenerator<StoredChunk> {
+  for (let reached = 0, bytes; (bytes = await bytesAt(file, reached, 2 ** 18)).length > 0;)
+    yield { bytes, reached: (reached += bytes.length) };
+}
+
 export async function* members(path: string): AsyncGenerator<Member> {
   const file = await open(path);
   const extract = tar.extract();
+  let [reached, length, zeros] = [0, 0, 0];
+  /** Why the bytes ended early. They end quietly, so that every whole member comes through first. */
+  let failure: unknown;
+  async function* content(): AsyncGenerator<Buffer> {
+    try {
+      for await (const chunk of isGzip(await bytesAt(file, 0, 2))
+        ? gzipContent(file, path)
+        : plainContent(file)) {
+        const { bytes } = chunk;
+        let last = bytes.length - 1;
+        while (last >= 0 && bytes[last] === 0) last--;
+        zeros = last < 0 ? zeros + bytes.length : bytes.length - 1 - last;
+        const excess = overExpanded((reached = chunk.reached), (length += bytes.length));
+        if (excess) throw excess;
+        yield bytes;
+      }
+    } catch (error) {
+      failure = error;
+    }
+  }
+  const explained = (error: unknown): never => {
+    throw failure ?? error;
+  };
   try {
-    const { buffer: magic } = await file.read(Buffer.alloc(2), 0, 2, 0);
-    const stored = file.createReadStream({ autoClose: false, highWaterMark: 1 << 18 });
-    // A cut-off gzip stream ends quietly, so that every whole member comes through before tar notices.
-    const gunzip = isGzip(magic)
-      ? [createGunzip({ chunkSize: 1 << 16, finishFlush: constants.Z_SYNC_FLUSH })]
-      : [];
-    let [length, zeros] = [0, 0];
-    const watch = new Transform({
-      transform(chunk: Buffer, _, pass): void {
-        let last = chunk.length - 1;
-        while (last >= 0 && chunk[last] === 0) last--;
-        zeros = last < 0 ? zeros + chunk.length : chunk.length - 1 - last;
-        length += chunk.length;
-        pass(overExpanded(gunzip.at(0)?.bytesWritten ?? length, length), chunk);
-      },
-    });
     // A failure destroys `extract`, and so reaches the loop below.
-    pipeline([stored, ...gunzip, watch, extract as unknown as Readable], () => {});
+    pipeline(content, extract as unknown as Writable, () => {});
     for await (const entry of extract) {
       const { name, type, size = 0 } = entry.header;
       let isRead = false;
@@ -47,16 +59,18 @@ export async function* members(path: string): AsyncGenerator<Member> {
       if (type === 'file' || type === 'contiguous-file') {
         yield {
           name,
-          reached: stored.bytesRead,
+          reached,
           async item(source) {
             isRead = size <= MAX_ITEM_BYTES;
-            return isRead ? { source, content: await contentOf(entry) } : tooLarge().of(source);
+            return isRead
+              ? { source, content: await contentOf(entry).catch(explained) }
+              : tooLarge().of(source);
           },
           stream() {
             const opened = (chunks = entry[Symbol.asyncIterator]());
             // With no `return`, which would end the whole archive when a reader stops early.
             return {
-              [Symbol.asyncIterator]: () => ({ next: () => opened.next() }),
+              [Symbol.asyncIterator]: () => ({ next: () => opened.next().catch(explained) }),
             } as AsyncIterable<Uint8Array>;
           },
         };
@@ -64,9 +78,10 @@ export async function* members(path: string): AsyncGenerator<Member> {
       if (chunks) while (!(await chunks.next()).done);
       else if (!isRead) entry.resume();
     }
-    if (stored.bytesRead > 0 && (zeros < CLOSING_ZEROS.least || zeros > CLOSING_ZEROS.most)) {
-      throw new Skip('truncated', 'the archive breaks off between two members');
-    }
+    if (failure || zeros < CLOSING_ZEROS.least || zeros > CLOSING_ZEROS.most)
+      throw new Skip('truncated', 'it breaks off between two files');
+  } catch (error) {
+    explained(error);
   } finally {
     extract.destroy();
     await file.close();

@@ -17,7 +17,7 @@ export interface Piece {
 }
 
 async function* decoded(source: string, bytes: AsyncIterable<Uint8Array>): AsyncGenerator<string> {
-  for await (const text of textOf(source, bytes, 'Save it as UTF-8')) {
+  for await (const text of textOf({ source }, bytes)) {
     if (text.includes('\0'))
       throw new UserError(`${source} is not UTF-8 text: it holds a NUL byte. Save it as UTF-8.`);
     yield text;

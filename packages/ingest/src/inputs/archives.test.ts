@@ -1,0 +1,147 @@
+// Damaged archives, for each type of archive and both ways of reading one.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
+import { scratch, scratchFile } from '#support/scratch.js';
+import { randomFor } from '@millrace/core';
+import { Zip, ZipDeflate, zipSync } from 'fflate';
+import { lastValueFrom, toArray } from 'rxjs';
+import sharp from 'sharp';
+import { describe, expect, test } from 'vitest';
+import { convertGames, convertImages, convertTable, convertTokens, readGames } from '../index.js';
+import { tarOf } from '../testing/archives.js';
+import { simulated } from '../testing/logs.js';
+import { loadItem } from './item.js';
+import { chunksOf } from './items.js';
+import { listFiles } from './list-files.js';
+import { streamsOf } from './streams.js';
+
+const random = randomFor('archives');
+const noise = (length) => Buffer.from(Array.from({ length }, () => random.below(256)));
+const filesOf = (count, file) => Object.fromEntries(Array.from({ length: count }, (_, i) => file(i)));
+const FILES = filesOf(60, (i) => [`${i}.bin`, Buffer.concat([Buffer.of(i), noise(5000)])]);
+
+/** With each member's sizes after its bytes. */
+function streamedZip(files) {
+  const chunks = [];
+  const zip = new Zip((_, chunk) => chunks.push(chunk));
+  for (const [name, content] of Object.entries(files)) {
+    const member = new ZipDeflate(name);
+    zip.add(member);
+    member.push(content, true);
+  }
+  zip.end();
+  return Buffer.concat(chunks);
+}
+const firstHalf = (bytes) => bytes.subarray(0, bytes.length >> 1);
+const zeroed = (bytes, at, length) => Buffer.from(bytes).fill(0, at, at + length);
+
+const READERS = {
+  async items(files) {
+    const contents = [];
+    for await (const chunk of chunksOf(files))
+      for (const { item } of chunk) if (!('reason' in item)) contents.push(Buffer.from(loadItem(item)));
+    return contents;
+  },
+  async streams(files) {
+    const contents = [];
+    for await (const { bytes } of streamsOf(files)) contents.push(await buffer(bytes));
+    return contents;
+  },
+};
+
+const tar = await tarOf(FILES);
+const [tgz, zip] = [gzipSync(tar), Buffer.from(zipSync(FILES))];
+
+describe.each(Object.keys(READERS))('as %s', (way) => {
+  const read = async (name, bytes, options) =>
+    READERS[way](await listFiles([scratchFile(name, bytes)], options));
+  const areFirst = (contents, count) =>
+    Buffer.concat(contents).equals(Buffer.concat(Object.values(FILES).slice(0, count)));
+
+  test.each([
+    ['bytes after its end', Buffer.concat([tgz, Buffer.from('junk after the archive')])],
+    ['several gzip members', Buffer.concat([gzipSync(tar.subarray(0, 7000)), gzipSync(tar.subarray(7000))])],
+  ])('a tar.gz with %s is whole', async (_, bytes) =>
+    expect(areFirst(await read('a.tgz', bytes), 60)).toBe(true),
+  );
+
+  test.each([
+    ['cut.tar', firstHalf(tar), 30, 'breaks off after 30 files'],
+    ['header.tar', Buffer.from(tar).fill(65, 5632 * 20, 5632 * 20 + 64), 20, 'read for 20 files'],
+    ['cut.tar.gz', firstHalf(tgz), 29, 'breaks off after 29 files'],
+    ['checksum.tar.gz', zeroed(tgz, tgz.length - 8, 4), 60, 'checksum is wrong.* 60 files'],
+    ['trailer.tar.gz', tgz.subarray(0, -3), 60, 'breaks off after 60 files'],
+    ['empty.tar.gz', '', 0, 'breaks off after 0 files'],
+    ['cut.zip', firstHalf(zip), 30, 'breaks off after 30 files'],
+    ['streamed.zip', firstHalf(streamedZip(FILES)), 30, 'breaks off after 30 files'],
+  ])(
+    '%s is refused with how far it was read, unless that part is accepted',
+    async (name, bytes, whole, how) => {
+      await expect(read(name, bytes)).rejects.toThrow(
+        new RegExp(`${name}.* is damaged: .*${how}.*--accept-damaged`),
+      );
+      expect(areFirst(await read(name, bytes, { acceptDamaged: true }), whole)).toBe(true);
+    },
+  );
+});
+
+const lines = (i, line) =>
+  Buffer.from(Array.from({ length: 40 }, (_, row) => `${line(40 * i + row)}\n`).join(''));
+const pictures = await Promise.all(
+  Array.from({ length: 20 }, () =>
+    sharp(noise(64), { raw: { width: 8, height: 8, channels: 1 } })
+      .png()
+      .toBuffer(),
+  ),
+);
+
+describe.each([
+  ['games', convertGames, 1, (i) => [`${i}.json`, Buffer.from(simulated(i).log)]],
+  ['tokens', convertTokens, 240, (i) => [`${i}.txt`, lines(i, (n) => 10_000 + n)]],
+  [
+    'a table',
+    convertTable,
+    40,
+    (i) => [
+      `${i}.csv`,
+      Buffer.concat([Buffer.from('x,y\n'), lines(i, (n) => `${Math.sin(n)},${'ab'[n % 2]}`)]),
+    ],
+  ],
+  ['images', convertImages, 1, (i) => [`${'ab'[i % 2]}/${i}.png`, pictures[i]]],
+])('converting %s', (_, convert, rowsInFile, file) => {
+  const files = filesOf(20, file);
+  const stored = Buffer.from(zipSync(files, { level: 0 }));
+
+  test.each([
+    [
+      'a.tar',
+      async () => (await tarOf({ ...files, [Object.keys(files)[19]]: noise(2000) })).subarray(0, -2000),
+    ],
+    ['a.zip', () => zeroed(stored, stored.indexOf(Object.values(files)[7]) + 60, 4)],
+  ])('takes the sound part of %s only when told to, also into a used folder', async (name, pack) => {
+    const request = {
+      inputs: [scratchFile(name, await pack())],
+      out: scratch(),
+      label: convert === convertTable ? 'y' : undefined,
+      eastOnly: true,
+      threads: 1,
+    };
+    const { manifest } = await lastValueFrom(convert({ ...request, acceptDamaged: true, strict: true }));
+    const { train, val, test: held } = manifest.rows;
+    expect([train + val + held, manifest.skipped]).toEqual([19 * rowsInFile, { damaged: 1 }]);
+    expect(readFileSync(join(request.out, 'skipped.jsonl'), 'utf8')).toContain(name);
+    await expect(lastValueFrom(convert(request))).rejects.toThrow(
+      new RegExp(`${name}.* is damaged.*--accept-damaged`),
+    );
+  });
+});
+
+test("a pipeline cannot filter an archive's damage away unseen", async () => {
+  const stored = Buffer.from(zipSync({ 'a.json': Buffer.from(simulated(0).log) }, { level: 0 }));
+  const read = (options) =>
+    lastValueFrom(readGames([scratchFile('a.zip', zeroed(stored, 99, 4))], options).pipe(toArray()));
+  await expect(read()).rejects.toThrow('a.zip/a.json is damaged');
+  expect(await read({ acceptDamaged: true })).toMatchObject([{ reason: 'damaged' }]);
+});
