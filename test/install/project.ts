@@ -33,7 +33,7 @@ export async function pack(...flags) {
 /** What a tarball holds that is not a program's text, its types or its manual. */
 export function straysIn(tarball) {
   const paths = execFileSync('tar', ['-tzf', tarball], { encoding: 'utf8' }).trim().split('\n');
-  const isWanted = (path) => /(\.(js|d\.ts|cc|h|md|png|svg)|\/package\.json|\/LICENSE)$/.test(path);
+  const isWanted = (path) => /(\.(js|d\.ts|cc|h|ptx\.br|md|png|svg)|\/package\.json|\/LICENSE)$/.test(path);
   return paths
     .filter((path) => !path.includes('/node-api-headers/'))
     .filter((path) => !isWanted(path) || /\.test\.|\/(testing|fixtures|build)\//.test(path));

@@ -1,5 +1,6 @@
 // Chooses where tensors live and which kernels run there.
 import { useCpu, useStockBackend } from './backends/cpu/device.js';
+import { mayHaveCuda, openCuda } from './backends/cuda/device.js';
 import { DeviceError, type Gpu } from './backends/gpu.js';
 import { mayHaveTensorflow, openTensorflow } from './backends/tensorflow/device.js';
 import { mayHaveWebGpu, openWebGpu } from './backends/webgpu/device.js';
@@ -20,7 +21,7 @@ export interface DeviceOptions {
 
 export interface Device {
   readonly name: string;
-  readonly kernels: 'native' | 'wgsl' | 'portable';
+  readonly kernels: 'native' | 'ptx' | 'wgsl' | 'portable';
   readonly threads: number;
   /** Which GPU it is. */
   readonly description?: string;
@@ -34,6 +35,7 @@ export interface Device {
 
 /** In the order of preference. `tensorflow` is only there if someone has set it up. */
 const GPU_BACKENDS = [
+  { name: 'cuda', mayBeThere: mayHaveCuda, open: openCuda },
   { name: 'tensorflow', mayBeThere: mayHaveTensorflow, open: openTensorflow },
   { name: 'webgpu', mayBeThere: mayHaveWebGpu, open: openWebGpu },
 ];

@@ -1,4 +1,6 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
+export { loadCudaKernels, openCuda } from './backends/cuda/device.js';
+export { moduleNames, readPtx } from './backends/cuda/modules.js';
 export { openTensorflow } from './backends/tensorflow/device.js';
 export { tensorflowHome } from './backends/tensorflow/installation.js';
 export { setUpTensorflow } from './backends/tensorflow/setup.js';

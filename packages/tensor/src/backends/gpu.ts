@@ -10,7 +10,9 @@ export interface Gpu {
   readonly standIn: boolean;
   /** How many the backend has. */
   readonly count: number;
-  readonly kernels: 'wgsl' | 'portable';
+  /** Free bytes, where the backend can tell. */
+  readonly memory?: number;
+  readonly kernels: 'ptx' | 'wgsl' | 'portable';
   /** Makes it tfjs's current backend. */
   use(): Promise<void>;
 }
