@@ -364,7 +364,7 @@ describe('the stand-in CUDA driver', () => {
       const sampled = await resultOf(strided(2, 3), { SAMPLE: 4 });
       expect(sampled.report.kernels.strided).toEqual({
         ...whole.report.kernels.strided,
-        distinctBytes: undefined,
+        distinctBytes: 3 * (5 << 16),
       });
       expect(range(40).filter((block) => sampled.values[32 * block + 1])).toHaveLength(4);
       expect(await resultOf(strided(2, 3), { SAMPLE: 4, WHOLE: 'other,strided' })).toEqual(whole);

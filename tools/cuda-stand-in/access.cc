@@ -16,6 +16,21 @@ template <class Body>
   }
 }
 
+template <size_t Bytes>
+[[gnu::always_inline]] inline void gather(const char* from, const u32* offsets, void* to) {
+#ifdef __AVX512F__
+  // In words, since the instruction takes signed indices.
+  if constexpr (Bytes == 4) {
+    for (int half : {0, 16}) {
+      __m512i words = _mm512_maskz_srli_epi32(0xffff, _mm512_load_si512(offsets + half), 2);
+      _mm512_store_si512(static_cast<u32*>(to) + half, _mm512_mask_i32gather_epi32(words, 0xffff, words, from, 4));
+    }
+    return;
+  }
+#endif
+  for (int lane = 0; lane < 32; lane++) memcpy(static_cast<char*>(to) + lane * Bytes, from + offsets[lane], Bytes);
+}
+
 // A vector of `Count` values that each fill a register.
 template <class T, int Count>
 void load(const Instruction& in, Warp& warp, Lanes lanes) {
@@ -25,10 +40,16 @@ void load(const Instruction& in, Warp& warp, Lanes lanes) {
     alignas(64) T gathered[32 * Count], values[Count][32];
     if (request.pattern == Request::Uniform) {
       for (int i = 0; i < Count; i++) std::fill_n(values[i], 32, from[i]);
+    } else if (sizeof(T) == 4 && request.pattern == Request::Scattered && request.end - request.begin <= 128) {
+      const u32* window = reinterpret_cast<const u32*>(bytes + request.begin);
+      alignas(64) u32 picks[32];
+      for (int lane = 0; lane < 32; lane++) picks[lane] = (request.offsets[lane] - request.begin) / 4;
+      for (int i = 0; i < Count; i++) {
+        permute(window + i, (request.end - request.begin) / 4 - i, picks, reinterpret_cast<u32*>(values[i]));
+      }
     } else {
       if (request.pattern == Request::Scattered) {
-        for (int lane = 0; lane < 32; lane++)
-          memcpy(gathered + lane * Count, bytes + request.offsets[lane], sizeof(T) * Count);
+        gather<sizeof(T) * Count>(bytes, request.offsets, gathered);
         from = gathered;
       }
       for (int lane = 0; lane < 32; lane++) {
@@ -55,14 +76,15 @@ void loadAny(const Instruction& in, Warp& warp, Lanes lanes) {
 // Lanes that store the same values to one address in one instruction are no race: one of them stands for all.
 void dropRepeatedStores(const Instruction& in, const Warp& warp, Request& request) {
   if (request.pattern == Request::Contiguous || request.space == Space::Local) return;
+  u32 hasRepeats = request.lanes != kAllLanes;
+  for (int lane = 1; lane < 32; lane++) hasRepeats |= request.offsets[lane] == request.offsets[lane - 1];
+  if (!hasRepeats) return;
   int kept = firstLane(request.lanes);
   forEachLane(request.lanes & (request.lanes - 1), [&](int lane) {
     bool repeats = request.offsets[lane] == request.offsets[kept];
     for (int i = 1; repeats && i <= in.count; i++) repeats = warp.get(in, i, lane) == warp.get(in, i, kept);
-    if (repeats)
-      request.lanes &= ~kLaneBit[lane];
-    else
-      kept = lane;
+    if (repeats) request.lanes &= ~kLaneBit[lane];
+    else kept = lane;
   });
 }
 
@@ -76,8 +98,7 @@ void store(const Instruction& in, Warp& warp, Lanes lanes) {
     for (int lane = 0; lane < 32; lane++) {
       for (int i = 0; i < Count; i++) values[lane * Count + i] = warp.row<T>(in.operands[1 + i])[lane];
     }
-    if (request.pattern == Request::Contiguous)
-      memcpy(bytes + request.offsets[0], values, sizeof values);
+    if (request.pattern == Request::Contiguous) memcpy(bytes + request.offsets[0], values, sizeof values);
     else
       forEachLane(request.lanes,
                   [&](int lane) { memcpy(bytes + request.offsets[lane], values + lane * Count, sizeof(T) * Count); });

@@ -53,7 +53,7 @@ void shuffle(const Instruction& in, Warp& warp, Lanes lanes) {
     failLane(lane, CUDA_ERROR_LAUNCH_FAILED, "a shuffle names an inactive lane: it reads lane ", sources[lane],
              " under the mask ", hex(masks[lane]), ", and lanes ", hex(lanes), " are active");
   }
-  for (int lane = 0; lane < 32; lane++) results[lane] = values[sources[lane]];
+  permute(values, 32, sources, results);
   warp.setRow(in.operands[1], results, lanes);
   warp.setPredicate(in.operands[2], inRange, lanes);
 }
@@ -107,10 +107,8 @@ void castBlockVotes(const Instruction& in, Warp& warp, Lanes lanes) {
 // The modes are the positions of popc, and, or.
 void readBlockVotes(const Instruction& in, Warp& warp, Lanes lanes) {
   u32 votes = warp.machine->lastVotes;
-  if (in.mode == 0)
-    forEachLane(lanes, [&](int lane) { warp.set(in, 0, lane, votes); });
-  else
-    warp.setPredicate(in.operands[0], -Lanes(in.mode == 1 ? votes == warp.machine->lastVoters : votes > 0), lanes);
+  if (in.mode == 0) forEachLane(lanes, [&](int lane) { warp.set(in, 0, lane, votes); });
+  else warp.setPredicate(in.operands[0], -Lanes(in.mode == 1 ? votes == warp.machine->lastVoters : votes > 0), lanes);
 }
 
 Instruction& emitCollective(Decoder& decoder, Handler run, std::vector<Slot> slots) {

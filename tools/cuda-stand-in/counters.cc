@@ -51,10 +51,8 @@ void countSectors(KernelCounters& counters, const Request& request) {
 }  // namespace
 
 void KernelCounters::count(const Request& request, bool writes) {
-  if (request.space == Space::Shared)
-    countWavefronts(*this, request, writes);
-  else
-    countSectors(*this, request);
+  if (request.space == Space::Shared) countWavefronts(*this, request, writes);
+  else countSectors(*this, request);
 }
 
 void KernelCounters::add(const KernelCounters& other, double scale) {
@@ -90,7 +88,7 @@ std::string Report::json() const {
       field("sharedIdealWavefronts", totals.sharedIdealWavefronts);
       field("globalBytesUsed", totals.globalBytesUsed);
       field("globalSectors", totals.globalSectors);
-      if (!totals.isSampled) field("distinctBytes", totals.distinctBytes);
+      field("distinctBytes", totals.distinctBytes);
     }
     text << '}';
     separator = ",";

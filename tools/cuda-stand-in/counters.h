@@ -20,7 +20,6 @@ struct KernelCounters {
 
 struct KernelTotals : KernelCounters {
   u64 launches = 0, blocks = 0;
-  bool isSampled = false;
 };
 
 struct Counters {

@@ -104,10 +104,8 @@ void Decoder::closeScope() {
   scopes_.pop_back();
   for (const Jump& jump : closed.jumps) {
     auto label = closed.labels.find(jump.label);
-    if (label == closed.labels.end())
-      scopes_.back().jumps.push_back(jump);
-    else
-      kernel_.code[jump.instruction].target = label->second;
+    if (label == closed.labels.end()) scopes_.back().jumps.push_back(jump);
+    else kernel_.code[jump.instruction].target = label->second;
   }
 }
 
@@ -129,20 +127,13 @@ void Decoder::decodeInstruction() {
 
 bool Decoder::decodeControl() {
   take("uni");
-  if (opcode_ == "bra")
-    jumpTo(operand(0).names.at(0), guard_);
-  else if (opcode_ == "ret" && callers_.size() > 1)
-    jumpTo(kReturnLabel, guard_);
-  else if (opcode_ == "ret" || opcode_ == "exit")
-    emit(nullptr, {}).control = Control::Exit;
-  else if (opcode_ == "trap")
-    emit(trap, {});
-  else if (opcode_ == "call")
-    decodeCall();
-  else if (opcode_ == "brx" && take("idx"))
-    decodeIndexedBranch();
-  else
-    return false;
+  if (opcode_ == "bra") jumpTo(operand(0).names.at(0), guard_);
+  else if (opcode_ == "ret" && callers_.size() > 1) jumpTo(kReturnLabel, guard_);
+  else if (opcode_ == "ret" || opcode_ == "exit") emit(nullptr, {}).control = Control::Exit;
+  else if (opcode_ == "trap") emit(trap, {});
+  else if (opcode_ == "call") decodeCall();
+  else if (opcode_ == "brx" && take("idx")) decodeIndexedBranch();
+  else return false;
   return true;
 }
 

@@ -355,8 +355,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   return inContext(__func__, [&] {
     LoadedKernel& loaded = kernelHandles[function];
-    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
-      loaded.raiseSharedLimit(value);
+    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) loaded.raiseSharedLimit(value);
     else if (attribute != CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)
       fail(CUDA_ERROR_INVALID_VALUE, "attribute ", attribute, " cannot be set");
   });

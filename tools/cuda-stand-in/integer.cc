@@ -68,10 +68,8 @@ Wider<T> multiplyWideAdd(T a, T b, Wider<T> c) {
 // exact enough.
 template <class T>
 T divide(T a, T b) {
-  if constexpr (sizeof(T) < 8)
-    return b == 0 ? T(-1) : T(i64(double(a) / double(b)));
-  else
-    return b == 0 ? T(-1) : std::is_signed_v<T> && b == T(-1) ? -a : a / b;
+  if constexpr (sizeof(T) < 8) return b == 0 ? T(-1) : T(i64(double(a) / double(b)));
+  else return b == 0 ? T(-1) : std::is_signed_v<T> && b == T(-1) ? -a : a / b;
 }
 template <class T>
 T remainder(T a, T b) {

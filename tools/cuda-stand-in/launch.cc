@@ -60,7 +60,7 @@ Grid::Grid(const Launch& launch, Footprint& footprint)
   machine_.races.beginLaunch(kernel_.narrowestStore, !pose.sample);
   machine_.parameters.fill(0, launch.parameters.size(), 0);
   launch.parameters.copy(machine_.parameters.bytes.data(), launch.parameters.size());
-  machine_.shared.resize(kernel_.shared.size());
+  machine_.shared = std::vector<SharedRegion>(kernel_.shared.size());
   machine_.localBytes = kernel_.localBytes;
   rows_.reset(new Row[warps_.size() * kernel_.rows]);
   memset(rows_.get(), kPoison, warps_.size() * kernel_.rows * sizeof(Row));
@@ -73,10 +73,8 @@ Grid::Grid(const Launch& launch, Footprint& footprint)
     warp.index = index;
     warp.members = lanesWhere([&](int lane) { return 32 * index + lane < launch.block.count(); });
     for (const Kernel::Constant& constant : kernel_.constants) {
-      if (constant.isWide)
-        std::fill_n(warp.row<u64>(constant.row), 32, constant.value);
-      else
-        std::fill_n(warp.row<u32>(constant.row), 32, constant.value);
+      if (constant.isWide) std::fill_n(warp.row<u64>(constant.row), 32, constant.value);
+      else std::fill_n(warp.row<u32>(constant.row), 32, constant.value);
     }
     for (auto [row, which] : kernel_.specials) {
       for (u32 lane = 0; lane < 32; lane++) warp.row<u32>(row)[lane] = special(which, 32 * index + lane);
@@ -128,6 +126,7 @@ void Grid::runToBarrier() {
   machine_.lastVotes = std::exchange(machine_.votes, 0);
   machine_.lastVoters = voters;
   machine_.races.passBarrier();
+  for (SharedRegion& region : machine_.shared) region.passBarrier();
 }
 
 void Grid::runBlock(Extent position) {
@@ -171,6 +170,17 @@ std::vector<u64> spreadBlocks(u64 total, u64 count) {
   return blocks;
 }
 
+// Distinct bytes do not scale with blocks, which may all read the same ones, so whole allocations stand for them.
+KernelCounters estimate(const Launch& launch, Footprint& footprint) {
+  u64 blocks = launch.grid.count(), count = std::min(blocks, pose.sample);
+  KernelCounters counters;
+  counters.add(Grid(launch, footprint).run(spreadBlocks(blocks, count)), double(blocks) / count);
+  if (count == blocks) return counters;
+  counters.distinctBytes = 0;
+  for (auto& [allocation, touch] : footprint.touches) counters.distinctBytes += allocation->size;
+  return counters;
+}
+
 }  // namespace
 
 void checkLimits(const Launch& launch, u32 dynamicSharedLimit) {
@@ -197,12 +207,10 @@ void run(const Launch& launch, Footprint& footprint, KernelTotals& totals) {
     return totals.add(Grid(launch, footprint).run(spreadBlocks(blocks, blocks)));
 
   static std::map<std::tuple<const Kernel*, u32, u32, u32, u64, u32>, KernelCounters> samples;
-  u64 count = std::min(blocks, pose.sample);
   auto [sample, isNew] = samples.try_emplace(
       {launch.kernel, launch.grid.x, launch.grid.y, launch.grid.z, launch.block.count(), launch.dynamicSharedBytes});
-  if (isNew) sample->second = Grid(launch, footprint).run(spreadBlocks(blocks, count));
-  totals.add(sample->second, double(blocks) / count);
-  totals.isSampled |= count < blocks;
+  if (isNew) sample->second = estimate(launch, footprint);
+  totals.add(sample->second);
 }
 
 }  // namespace standin

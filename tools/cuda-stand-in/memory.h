@@ -40,8 +40,6 @@ struct Region {
   u64 base = 0, size = 0;
   Zeroed<char> bytes;
   Zeroed<u32> writes, reads;  // who last wrote and read each cell: see races.h
-  u32 lastWrite = 0;          // no tag in `writes` is later
-  u32 pendingCopies = 0;
 
   void fill(u64 start, u64 count, u8 value);
   void keepTags(int cellShift);
@@ -61,6 +59,7 @@ struct Allocation : Region {
   static constexpr int kHost = -1;
 
   int card = kHost;
+  u32 lastWrite = 0;  // no tag in `writes` is later
   u64 deviceWrites = 0;
   std::vector<u8> touchedPages;  // by the running launch
 
@@ -71,7 +70,7 @@ struct Allocation : Region {
   };
   std::map<u32, std::deque<PastUse>> pastUses;  // by stream, while other streams may still race with them
 
-  char* data();
+  char* data();  // poisoned when first asked for
 };
 
 class Memory {

@@ -59,12 +59,9 @@ std::string LoadedKernel::packParameters(void** pointers, void** extra) const {
   const char* buffer = nullptr;
   size_t size = 0;
   for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
-    if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
-      buffer = static_cast<const char*>(extra[1]);
-    else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE)
-      size = *static_cast<size_t*>(extra[1]);
-    else
-      fail(CUDA_ERROR_INVALID_VALUE, "kernel ", kernel.name, ": an unknown key in `extra`");
+    if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<const char*>(extra[1]);
+    else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<size_t*>(extra[1]);
+    else fail(CUDA_ERROR_INVALID_VALUE, "kernel ", kernel.name, ": an unknown key in `extra`");
   }
   if (!buffer) size = 0;
   if (size != kernel.parameterBytes) {

@@ -65,22 +65,17 @@ class Lexer {
 
   void advance() {
     while (at_ < text_.size()) {
-      if (isspace(u8(text_[at_])))
-        line_ += text_[at_++] == '\n';
-      else if (text_[at_] != '/' || !skipComment())
-        break;
+      if (isspace(u8(text_[at_]))) line_ += text_[at_++] == '\n';
+      else if (text_[at_] != '/' || !skipComment()) break;
     }
     size_t start = at_;
     if (at_ < text_.size()) {
       char first = text_[at_++];
       if (first == '"') at_ = after("\"", at_);
       while ((isWordCharacter(first) || first == '-') && at_ < text_.size()) {
-        if (isWordCharacter(text_[at_]))
-          at_++;
-        else if (startsWith("::"))
-          at_ += 2;
-        else
-          break;
+        if (isWordCharacter(text_[at_])) at_++;
+        else if (startsWith("::")) at_ += 2;
+        else break;
       }
     }
     token_ = text_.substr(start, at_ - start);
@@ -249,10 +244,8 @@ u64 parseLiteral(Text text, Type type) {
   } else if (type.kind == Type::Float) {
     double wide = strtod(digits.c_str(), &end);
     float narrow = wide;
-    if (type.bits == 64)
-      memcpy(&bits, &wide, 8);
-    else
-      memcpy(&bits, &narrow, 4);
+    if (type.bits == 64) memcpy(&bits, &wide, 8);
+    else memcpy(&bits, &narrow, 4);
   } else {
     bits = strtoull(digits.c_str(), &end, 0);
   }

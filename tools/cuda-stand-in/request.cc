@@ -1,5 +1,7 @@
 #include "request.h"
 
+#include <algorithm>
+
 #include "pose.h"
 
 namespace standin {
@@ -18,6 +20,8 @@ Allocation& allocationAt(Machine& machine, u64 address, u32 bytes, int lane) {
   }
   try {
     Allocation& allocation = memory.holding(address, bytes, machine.footprint.card);
+    if (allocation.size > UINT32_MAX)
+      fail(CUDA_ERROR_NOT_SUPPORTED, "kernels here cannot use an allocation of 4 GiB or more");
     allocation.keepTags(machine.races.cellShift());
     allocation.touchedPages.resize((allocation.size >> Allocation::kPageBits) + 1);
     machine.footprint.touches.push_back({&allocation, {}});
@@ -44,22 +48,23 @@ const char* nameOf(Space space) {
   return space == Space::Shared ? "a shared variable" : space == Space::Local ? "local memory" : "the parameters";
 }
 
+[[gnu::noinline]] void checkAlignment(const u32* offsets, Lanes lanes, u64 base, u32 bytes) {
+  forEachLane(lanes, [&](int lane) {
+    if ((base + offsets[lane]) % bytes == 0) return;
+    failLane(lane, CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned: ", bytes, " bytes at ", hex(base + offsets[lane]),
+             ", which is offset ", offsets[lane]);
+  });
+}
+
 }  // namespace
 
 void locate(const Instruction& in, int position, Space space, Warp& warp, Lanes lanes, u32 bytes, Request& request) {
-  u64* __restrict offsets = request.offsets;
-  const i64 added = in.offset;
-  if (in.isWide(position)) {
-    const u64* bases = warp.row<u64>(in.operands[position]);
-    for (int lane = 0; lane < 32; lane++) offsets[lane] = bases[lane] + added;
-  } else {
-    const u32* bases = warp.row<u32>(in.operands[position]);
-    for (int lane = 0; lane < 32; lane++) offsets[lane] = u32(bases[lane] + added);
-  }
   const int first = firstLane(lanes);
+  const bool isWide = in.isWide(position);
+  const u64 given = isWide ? warp.get(in, position, first) + in.offset : u32(warp.get(in, position, first) + in.offset);
   u64 window = 0;
-  if (space == Space::Generic) window = windowOf(space = spaceOf(offsets[first]));
-  const u64 address = offsets[first] - window;
+  if (space == Space::Generic) window = windowOf(space = spaceOf(given));
+  const u64 address = given - window;
   Region& region = regionAt(warp, space, address, bytes, first);
   const u64 size = space == Space::Local ? warp.machine->localBytes : region.size;
   const u64 start = address - region.base, base = region.base + window, last = size - bytes;
@@ -68,28 +73,50 @@ void locate(const Instruction& in, int position, Space space, Warp& warp, Lanes 
              nameOf(space), " of ", size, " bytes");
   }
 
-  u64 inside = 0, differs = 0, strays = 0;
-  const u64 shift = __builtin_ctz(bytes);
-  for (u64 lane = 0; lane < 32; lane++) {
-    u64 offset = offsets[lane] - base, bit = kWideLaneBit[lane] & lanes & -u64(offset <= last);
-    offset = bit ? offset : start;
-    offsets[lane] = offset;
-    inside |= bit;
-    differs |= offset ^ start;
-    strays |= offset ^ (start + (lane << shift));
+  alignas(64) u32 offsets[32];
+  const u64 added = in.offset - base;
+  if (isWide) {
+    // Offsets that 32 bits cannot hold become one that is out of bounds too.
+    const u64* bases = warp.row<u64>(in.operands[position]);
+    for (int lane = 0; lane < 32; lane++) offsets[lane] = std::min<u64>(bases[lane] + added, UINT32_MAX);
+  } else {
+    const u32* bases = warp.row<u32>(in.operands[position]);
+    for (int lane = 0; lane < 32; lane++) offsets[lane] = bases[lane] + u32(added);
   }
-  if ((differs | address) & (bytes - 1)) {
-    int lane = firstLane(inside & lanesWhere([&](int lane) { return (offsets[lane] + base) % bytes != 0; }));
-    failLane(lane, CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned: ", bytes, " bytes at ", hex(offsets[lane] + region.base),
-             ", which is offset ", offsets[lane]);
+  u32 lowest, highest, anyBits;
+  auto measure = [&] {
+    lowest = highest = anyBits = start;
+    for (int lane = 0; lane < 32; lane++) {
+      u32 offset = offsets[lane];
+      offset = lanes & kLaneBit[lane] ? offset : u32(start);
+      request.offsets[lane] = offset;
+      lowest = std::min(lowest, offset);
+      highest = std::max(highest, offset);
+      anyBits |= offset;
+    }
+  };
+  measure();
+  // Lanes that point elsewhere are left for the next request.
+  if (highest > last) {
+    lanes &= lanesWhere([&](int lane) { return offsets[lane] <= last; });
+    measure();
   }
+  if ((anyBits | base) & (bytes - 1)) checkAlignment(offsets, lanes, region.base, bytes);
   request.region = &region;
   request.space = space;
-  request.lanes = inside;
+  request.lanes = lanes;
   request.bytes = bytes;
-  request.pattern = !differs ? Request::Uniform : !strays ? Request::Contiguous : Request::Scattered;
+  request.begin = lowest;
+  request.end = highest + bytes;
+  request.pattern = lowest == highest ? Request::Uniform : Request::Scattered;
+  if (highest - lowest == 31 * bytes && lanes == kAllLanes) {
+    u32 strays = 0;
+    for (u32 lane = 0; lane < 32; lane++) strays |= offsets[lane] ^ (lowest + lane * bytes);
+    if (!strays) request.pattern = Request::Contiguous;
+  }
   if (space == Space::Local) {
-    for (u64 lane = 0; lane < 32; lane++) offsets[lane] += lane * size;
+    for (u32 lane = 0; lane < 32; lane++) request.offsets[lane] += lane * u32(size);
+    request.end += 31 * size;
     request.pattern = Request::Scattered;
   }
 }
@@ -106,8 +133,11 @@ char* admit(const Request& request, Warp& warp, Access access) {
 
   Allocation& allocation = static_cast<Allocation&>(*request.region);
   u8* pages = allocation.touchedPages.data();
-  int step = request.pattern == Request::Scattered ? 1 : 31;
-  for (int lane = 0; lane < 32; lane += step) pages[request.offsets[lane] >> Allocation::kPageBits] = 1;
+  const u32 firstPage = request.begin >> Allocation::kPageBits, lastPage = (request.end - 1) >> Allocation::kPageBits;
+  pages[firstPage] = pages[lastPage] = 1;
+  if (lastPage - firstPage > 1) {
+    for (u32 offset : request.offsets) pages[offset >> Allocation::kPageBits] = 1;
+  }
   return allocation.data();
 }
 

@@ -15,12 +15,9 @@ void advance(Clock& clock, const Clock& other) {
 
 std::optional<u64> firstOverlap(const Ranges& left, const Ranges& right) {
   for (auto a = left.begin(), b = right.begin(); a != left.end() && b != right.end();) {
-    if (a->end <= b->begin)
-      ++a;
-    else if (b->end <= a->begin)
-      ++b;
-    else
-      return std::max(a->begin, b->begin);
+    if (a->end <= b->begin) ++a;
+    else if (b->end <= a->begin) ++b;
+    else return std::max(a->begin, b->begin);
   }
   return {};
 }

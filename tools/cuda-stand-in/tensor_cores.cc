@@ -103,8 +103,12 @@ void beginCopies(const Instruction& in, Warp& warp, Lanes lanes) {
     admit(request, warp, Access::Write);
     machine.races.beginCopy(request);
     forEachLane(request.lanes, [&](int lane) {
-      warp.copies.push_back(
-          {request.region, u32(request.offsets[lane]), in.count, warp.committedGroups[lane], lane, {}});
+      warp.copies.push_back({static_cast<SharedRegion*>(request.region),
+                             request.offsets[lane],
+                             in.count,
+                             warp.committedGroups[lane],
+                             lane,
+                             {}});
       memcpy(warp.copies.back().data, data[lane], 16);
     });
   }
@@ -187,14 +191,10 @@ void decodeCopy(Decoder& decoder) {
 }  // namespace
 
 bool decodeTensorCore(Decoder& decoder) {
-  if (decoder.opcode() == "mma")
-    decodeProduct(decoder);
-  else if (decoder.opcode() == "ldmatrix")
-    decodeMatrixLoad(decoder);
-  else if (decoder.opcode() == "cp" && decoder.take("async"))
-    decodeCopy(decoder);
-  else
-    return false;
+  if (decoder.opcode() == "mma") decodeProduct(decoder);
+  else if (decoder.opcode() == "ldmatrix") decodeMatrixLoad(decoder);
+  else if (decoder.opcode() == "cp" && decoder.take("async")) decodeCopy(decoder);
+  else return false;
   return true;
 }
 

@@ -14,10 +14,8 @@ constexpr u64 kMostInstructions = 1'000'000'000;
 void addPath(Warp& warp, u32 next, Lanes lanes, bool isWaiting = false) {
   if (!lanes) return;
   auto at = std::find_if(warp.paths.begin(), warp.paths.end(), [&](auto& path) { return path.next >= next; });
-  if (at != warp.paths.end() && at->next == next)
-    *at = {next, at->lanes | lanes, false};
-  else
-    warp.paths.insert(at, {next, lanes, isWaiting});
+  if (at != warp.paths.end() && at->next == next) *at = {next, at->lanes | lanes, false};
+  else warp.paths.insert(at, {next, lanes, isWaiting});
 }
 
 Lanes namedLanes(const Instruction& in, const Warp& warp, Lanes lanes) {

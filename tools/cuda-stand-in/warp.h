@@ -4,6 +4,9 @@
 
 #include <array>
 #include <cstring>
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
 
 #include "counters.h"
 #include "kernel.h"
@@ -18,14 +21,11 @@ struct alignas(64) Row {
 };
 
 // Testing a mask against this table vectorises, where shifting it by the lane does not.
-template <class T>
-constexpr std::array<T, 32> laneBits() {
-  std::array<T, 32> bits{};
-  for (int lane = 0; lane < 32; lane++) bits[lane] = T(1) << lane;
+alignas(64) inline constexpr std::array<Lanes, 32> kLaneBit = [] {
+  std::array<Lanes, 32> bits{};
+  for (int lane = 0; lane < 32; lane++) bits[lane] = 1u << lane;
   return bits;
-}
-alignas(64) inline constexpr std::array<Lanes, 32> kLaneBit = laneBits<Lanes>();
-alignas(64) inline constexpr std::array<u64, 32> kWideLaneBit = laneBits<u64>();
+}();
 
 inline int firstLane(Lanes lanes) { return __builtin_ctz(lanes); }
 
@@ -41,6 +41,18 @@ template <class Test>
   return lanes;
 }
 
+// to[lane] = from[picks[lane]], where every pick is below `count`, which is at most 32.
+[[gnu::always_inline]] inline void permute(const u32* from, [[maybe_unused]] u32 count, const u32* picks, u32* to) {
+#ifdef __AVX512F__
+  u32 present = kAllLanes >> (32 - count);
+  __m512i low = _mm512_maskz_loadu_epi32(present, from), high = _mm512_maskz_loadu_epi32(present >> 16, from + 16);
+  for (int half : {0, 16})
+    _mm512_storeu_si512(to + half, _mm512_permutex2var_epi32(low, _mm512_loadu_si512(picks + half), high));
+#else
+  for (int lane = 0; lane < 32; lane++) to[lane] = from[picks[lane]];
+#endif
+}
+
 // What the warps of a launch have in common.
 struct Machine {
   explicit Machine(Footprint& footprint) : footprint(footprint) {}
@@ -48,7 +60,7 @@ struct Machine {
   Footprint& footprint;
   Races races;
   Region parameters;
-  std::vector<Region> shared;
+  std::vector<SharedRegion> shared;
   u32 localBytes = 0;  // of one thread
   KernelCounters counters;
   // For barriers that count a predicate: the threads where it holds, at the coming barrier and at the last
@@ -58,7 +70,7 @@ struct Machine {
 
 // A cp.async that has not been awaited.
 struct AsyncCopy {
-  Region* region;
+  SharedRegion* region;
   u32 offset, bytes, group;
   int lane;
   char data[16];
@@ -114,10 +126,8 @@ struct Warp {
   }
 
   void set(const Instruction& in, int position, int lane, u64 value) {
-    if (in.isWide(position))
-      row<u64>(in.operands[position])[lane] = value;
-    else
-      row<u32>(in.operands[position])[lane] = value;
+    if (in.isWide(position)) row<u64>(in.operands[position])[lane] = value;
+    else row<u32>(in.operands[position])[lane] = value;
   }
 };
 

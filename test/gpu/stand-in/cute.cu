@@ -14,10 +14,8 @@ extern "C" __global__ void cuteProduct(const bfloat16_t* a, const bfloat16_t* b,
   cp_async_fence();
   Copy::copy(reinterpret_cast<const uint128_t*>(b)[threadIdx.x], reinterpret_cast<uint128_t*>(sharedB)[threadIdx.x]);
   cp_async_fence();
-  if (skipsWait)
-    cp_async_wait<1>();
-  else
-    cp_async_wait<0>();
+  if (skipsWait) cp_async_wait<1>();
+  else cp_async_wait<0>();
   __syncthreads();
 
   Tensor tileA = make_tensor(make_smem_ptr(sharedA), Layout<Shape<_32, _32>, Stride<_32, _1>>{});

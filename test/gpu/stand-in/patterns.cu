@@ -21,10 +21,8 @@ extern "C" __global__ void strided(const float* in, float* out, Long stride) {
 extern "C" __global__ void collatz(int* out) {
   int steps = 0;
   for (int n = THREAD + 1; n != 1; steps++) {
-    if (__builtin_expect(n % 2, 0))
-      n = 3 * n + 1;
-    else
-      n /= 2;
+    if (__builtin_expect(n % 2, 0)) n = 3 * n + 1;
+    else n /= 2;
   }
   out[THREAD] = steps;
 }
