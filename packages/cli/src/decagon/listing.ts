@@ -1,5 +1,17 @@
+import { HEADER_FLAGS } from '../classifier/listing.js';
 import { share, wholeNumber } from '../flag-values.js';
-import { type KindListing, type ModelListing, PREDICTIONS_FILE } from '../listing.js';
+import { type Flag, type KindListing, type ModelListing, PREDICTIONS_FILE } from '../listing.js';
+
+const list = (text: string): string[] => text.split(',').map((part) => part.trim());
+
+const LAYOUT_FLAGS: Flag[] = [
+  [
+    '--columns <list>',
+    'SOURCE,TARGET or HEAD,RELATION,TAIL, each by name or by number from 1',
+    (text) => list(text).map((name) => (/^\d+$/.test(name) ? Number(name) : name)),
+  ],
+  ...HEADER_FLAGS,
+];
 
 const graph: KindListing = {
   name: 'graph',
@@ -13,10 +25,16 @@ const graph: KindListing = {
           'drop relations with fewer pairs (default: 500 for side effects, else 0)',
           wholeNumber(0),
         ],
+        ...LAYOUT_FLAGS,
+        ['--node-types <list>', 'a type for each end, such as user,book, or one for both', list],
         ['--directed', "an edge list's edges have a direction"],
         ['--undirected', 'triples have no direction'],
       ],
-      examples: ['graph snap/ --out data/polypharmacy', 'graph shop.toml --out data/shop'],
+      examples: [
+        'graph snap/ --out data/polypharmacy',
+        'graph kg.csv --columns x_id,relation,y_id',
+        'graph shop.toml --out data/shop',
+      ],
     },
   },
 };
@@ -33,6 +51,7 @@ export const decagon: ModelListing = {
         ['--relation <name>', 'the relation to list new links of, or to score pairs under'],
         ['--top <k>', 'how many new links to list (default: 10)', wholeNumber(1, 1_000_000)],
         PREDICTIONS_FILE,
+        ...LAYOUT_FLAGS,
       ],
       examples: [
         'runs/decagon pairs.csv --out scores.csv',

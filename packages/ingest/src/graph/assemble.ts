@@ -1,28 +1,20 @@
 // Turns what was collected into a graph that does not depend on the order of files or rows: nodes and relations
 // are sorted by name, duplicates merged, small relations dropped and the rest split.
-import { type Graph, type NodeType, randomFor, UserError } from '@millrace/core';
+import { type Graph, type NodeType, UserError } from '@millrace/core';
 import { SPLITS } from '@millrace/core/internal';
-import type { Skipped } from '../skip.js';
-import type { Collector, Ids, PairList, RawFamily, RawRelation } from './collector.js';
-import { edgesIn, keyOf, mergeDuplicates, type Merged, type SplitEdges, splitEdges } from './split.js';
+import type { Collector, Ids, RawFamily, RawRelation } from './collector.js';
+import {
+  isUndirectedSpec,
+  mergedPairs,
+  type Numbering,
+  type Relation,
+  type SplitOptions,
+  splitRelations,
+} from './relations.js';
+import { edgesIn } from './split.js';
 
 /** Each relation has a row of its own for every node, in the encoder and in the samplers. */
 const MOST_RELATIONS_TIMES_NODES = 100_000_000;
-
-export interface AssembleOptions {
-  readonly seed: number;
-  /** For the splits that a family is not given. */
-  readonly shares: { readonly val: number; readonly test: number };
-  /** Whether the user named held-out files, as opposed to their names suggesting it. */
-  readonly hasNamedSplits: boolean;
-  readonly skip: (skipped: Skipped) => void;
-}
-
-interface Numbering {
-  readonly ids: string[];
-  /** The new number of each old one, or -1. */
-  readonly renumbered: Int32Array;
-}
 
 const byText = (a: string, b: string): number => (a < b ? -1 : Number(a > b));
 
@@ -33,31 +25,8 @@ function sortedNumbering({ numbers }: Ids, isUsed?: Uint8Array): Numbering {
   return { ids, renumbered };
 }
 
-function mergedPairs(
-  pairs: PairList,
-  [rows, columns]: readonly Pick<Numbering, 'renumbered'>[],
-  columnCount: number,
-  { isUndirected = false, allTrain = false } = {},
-): Merged {
-  const keys = new Float64Array(pairs.length);
-  let count = 0;
-  pairs.each((oldRow, oldColumn, split) => {
-    const [row, column] = [rows.renumbered[oldRow], columns.renumbered[oldColumn]];
-    if (row < 0 || column < 0) return;
-    const swaps = isUndirected && row > column;
-    keys[count++] = keyOf(swaps ? column : row, swaps ? row : column, columnCount, allTrain ? 0 : split);
-  });
-  return mergeDuplicates(keys.subarray(0, count));
-}
-
-const isUndirectedSpec = ({ spec }: RawFamily): boolean => spec.symmetric && spec.rows === spec.columns;
-
 /** A family's relations that have enough distinct pairs, in order. */
-function keptRelations(
-  collector: Collector,
-  family: RawFamily,
-  skip: AssembleOptions['skip'],
-): RawRelation[] {
+function keptRelations(collector: Collector, family: RawFamily, skip: SplitOptions['skip']): RawRelation[] {
   const { rows, columns, min_pairs } = family.spec;
   const asRead = [rows, columns].map((type) => ({
     renumbered: Int32Array.from(collector.idsOf(type).numbers.values()),
@@ -82,7 +51,7 @@ function nodeType(
   collector: Collector,
   name: string,
   nodes: Numbering,
-  skip: AssembleOptions['skip'],
+  skip: SplitOptions['skip'],
 ): NodeType {
   const given = collector.features.get(name);
   if (!given) return { name, ids: nodes.ids };
@@ -104,41 +73,7 @@ function nodeType(
   return { name, ids: nodes.ids, features: { names: features.ids, ...edges } };
 }
 
-function splitRelation(
-  family: RawFamily,
-  { name, source, backward, pairs }: RawRelation,
-  ends: readonly Numbering[],
-  { seed, shares, hasNamedSplits, skip }: AssembleOptions,
-): SplitEdges {
-  const { spec, givenSplits } = family;
-  const columnCount = ends[1].ids.length;
-  // A lone file called test.csv is a whole graph.
-  const allTrain = !givenSplits.has('train') && !hasNamedSplits;
-  const merged = mergedPairs(pairs, ends, columnCount, { isUndirected: isUndirectedSpec(family), allTrain });
-  const shareOf = (split: 'val' | 'test'): number =>
-    givenSplits.has(split) && !allTrain ? 0 : shares[split];
-  const edges = splitEdges(merged, {
-    columnCount,
-    shares: { val: shareOf('val'), test: shareOf('test') },
-    keepsMirrorsTogether: !spec.symmetric && spec.rows === spec.columns,
-    random: randomFor(seed, 'split', spec.name, name, Number(backward)),
-  });
-  if (merged.leaks > 0)
-    skip({
-      source,
-      reason: 'duplicate',
-      detail: `${merged.leaks} pairs of ${name} are in two splits, and are only held out`,
-    });
-  if (edges.isTooSmall)
-    skip({
-      source,
-      reason: 'too-small',
-      detail: `${name} has too few pairs to split (${merged.pairs.length}), so it is only trained on`,
-    });
-  return edges;
-}
-
-export function assemble(collector: Collector, options: AssembleOptions): Graph {
+export function assemble(collector: Collector, options: SplitOptions): Graph {
   const kept = [...collector.families.values()]
     .sort((a, b) => byText(a.spec.name, b.spec.name))
     .map((family) => ({ family, relations: keptRelations(collector, family, options.skip) }));
@@ -167,11 +102,13 @@ export function assemble(collector: Collector, options: AssembleOptions): Graph 
   }
   const numberings = typeNames.map((name, type) => sortedNumbering(collector.idsOf(name), used[type]));
 
-  const edges = kept.flatMap(({ family, relations }) => {
+  const all = kept.flatMap(({ family, relations }) => {
     const ends = endsOf(family).map((type) => numberings[type]);
-    return relations.map((relation) => splitRelation(family, relation, ends, options));
+    const allTrain = !family.givenSplits.has('train') && !options.hasNamedSplits;
+    return relations.map((relation): Relation => ({ ...relation, family, ends, allTrain }));
   });
-  const [train, val, test] = SPLITS.map((split) => edges.map((relation) => relation[split]));
+  const edges = splitRelations(all, options);
+  const [train, val, test] = SPLITS.map((_, split) => edges.map((relation) => relation[split]));
   const hasTarget = kept.some(({ family }) => family.spec.target);
   return {
     types: typeNames.map((name, type) => nodeType(collector, name, numberings[type], options.skip)),

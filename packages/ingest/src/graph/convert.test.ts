@@ -242,8 +242,8 @@ describe('bad input', () => {
       /a\.csv reads as one of SNAP's Decagon tables, but .*b\.csv as an edge list/,
     ],
     [{ 'a.csv': 'source,target\n' }, /No usable edges.*a\.csv: it has no rows/],
-    [{ 'a.csv': chain(50_001, (i) => `a,r${i},b`) }, /past the limit of 50,000 relations/],
-    [{ 'a.csv': chain(10_001, (i) => `a${i},r${i},b`) }, /relations times its nodes/],
+    [{ 'a.csv': chain(50_001, (i) => `a,r${i},a`) }, /past the limit of 50,000 relations/],
+    [{ 'a.csv': chain(10_001, (i) => `a${i},r${i},a${i + 1}`) }, /relations times its nodes/],
   ])('is refused with its cause: %#', (files, message) => expect(convert(files)).rejects.toThrow(message));
 });
 

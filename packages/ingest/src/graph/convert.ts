@@ -11,7 +11,7 @@ import {
   SPLITS,
 } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
-import { describeNamedSplits, namedSplits } from '../conversion/named-splits.js';
+import { describeNamedSplits, splitsByName } from '../conversion/named-splits.js';
 import {
   type ConvertEvent,
   type ConvertOptions,
@@ -24,7 +24,10 @@ import { type InputStream, streamsOf } from '../inputs/streams.js';
 import { assemble } from './assemble.js';
 import { Collector } from './collector.js';
 import { type GraphConfig, graphConfigSchema } from './config.js';
+import { otherTablesOf, requireOneGraph } from './data-sets.js';
 import { edgeRows } from './edge-rows.js';
+import { type FirstRow, requireEdges } from './first-rows.js';
+import { checkChoices, describeLayout, type LayoutChoices } from './layouts.js';
 import {
   configuredPlans,
   type Destination,
@@ -38,8 +41,9 @@ const DEFAULT_TEST_SHARE = 0.1;
 const [FILE_ROWS, GROUP_ROWS] = [2 ** 21, 2 ** 18];
 /** A file with more bad rows than this, or with more bad than good ones, has been misread. */
 const MOST_RAGGED_ROWS = 1000;
+const MOST_FILES_NAMED = 4;
 
-export interface ConvertGraphOptions extends ConvertOptions, Recognition {
+export interface ConvertGraphOptions extends ConvertOptions, Recognition, LayoutChoices {
   /** The share of each relation's pairs that is set aside for testing. */
   readonly testShare?: number;
   /** In place of recognising the files. The one input is then the config's path, which its own paths start from. */
@@ -49,18 +53,24 @@ export interface ConvertGraphOptions extends ConvertOptions, Recognition {
 type PlannedFile = SourceFile & { readonly plan: FilePlan; readonly isNamed: boolean };
 
 async function planFiles(options: ConvertGraphOptions): Promise<PlannedFile[]> {
-  const { inputs, config, out } = options;
+  const { inputs, config } = options;
   const planned = (files: SourceFile[], plan: FilePlan, names: readonly string[]): PlannedFile[] => {
     const named = new Set(names.map(normalize));
     return files.map((file) => ({ ...file, plan, isNamed: named.has(file.path) }));
   };
   if (!config) {
     const given = inputsOf(options);
-    return planned(await listSources(given, out), recognisingPlan(options), Object.values(given).flat());
+    return planned(await listSources(given, options), recognisingPlan(options), Object.values(given).flat());
   }
-  if (options.val ?? options.test ?? options.directed !== undefined)
+  if (
+    options.val ??
+    options.test ??
+    options.columns ??
+    options.nodeTypes ??
+    (options.header ?? options.directed) !== undefined
+  )
     throw new UserError(
-      `${inputs[0]} describes the graph, so give splits and directions there and not as flags.`,
+      `${inputs[0]} describes the graph, so give splits, columns and directions there and not as flags.`,
     );
   const files: PlannedFile[][] = [];
   for (const plan of configuredPlans(
@@ -69,7 +79,9 @@ async function planFiles(options: ConvertGraphOptions): Promise<PlannedFile[]> {
   )) {
     const path = isAbsolute(plan.path) ? plan.path : join(dirname(inputs[0] ?? '.'), plan.path);
     files.push(
-      planned(await listSources({ train: [], val: [], test: [], [plan.split]: [path] }, out), plan, [path]),
+      planned(await listSources({ train: [], val: [], test: [], [plan.split]: [path] }, options), plan, [
+        path,
+      ]),
     );
   }
   return files.flat();
@@ -80,19 +92,66 @@ const isTable = (source: string, file: PlannedFile): boolean =>
 
 type Progress = AsyncGenerator<{ items: number; bytes: number }>;
 
+/** What is known of the files before any is read. */
+interface Overview {
+  /** Why each of them is not read, by source. */
+  readonly leftOut: ReadonlyMap<string, string>;
+  readonly named: ReadonlyMap<string, Split>;
+  readonly isAlone: boolean;
+}
+
+async function overviewOf(files: readonly PlannedFile[]): Promise<Overview> {
+  const tables: { source: string; split: Split }[] = [];
+  for await (const { source, file } of streamsOf(files))
+    if (isTable(source, file)) tables.push({ source, split: file.split });
+  const leftOut = otherTablesOf(tables.map(({ source }) => source));
+  const training = tables.flatMap(({ source, split }) =>
+    split === 'train' && !leftOut.has(source) ? source : [],
+  );
+  const named = splitsByName(training).flatMap((split = 'train', i) =>
+    split === 'train' ? [] : [[training[i], split] as const],
+  );
+  return { leftOut, named: new Map(named), isAlone: tables.length === 1 };
+}
+
+/** What reading the files has shown. */
+interface Findings {
+  /** The files that were read in each way, or left out for each reason. */
+  readonly readings: Map<string, string[]>;
+  readonly firstRows: FirstRow[];
+}
+
+function describeReadings({ readings }: Findings): string[] {
+  return [...readings].map(([reading, sources]) => {
+    const others = sources.length > MOST_FILES_NAMED ? ` and ${sources.length - MOST_FILES_NAMED} more` : '';
+    return `${sources.slice(0, MOST_FILES_NAMED).join(', ')}${others}: ${reading}.`;
+  });
+}
+
 async function* collect(
   stream: InputStream<PlannedFile>,
   collector: Collector,
   writer: ShardWriter,
-  { split, notes }: { split: Split; notes: string[] },
+  { leftOut, named, isAlone }: Overview,
+  { readings, firstRows }: Findings,
 ): Progress {
   const { source, file } = stream;
+  function report(reading: string): void {
+    if (!readings.get(reading)?.push(source)) readings.set(reading, [source]);
+  }
+  function leaveOut(detail: string): void {
+    report(`left out, as ${detail}`);
+    writer.skip({ source, reason: 'ignored', detail });
+  }
   if (!isTable(source, file))
     return writer.skip({
       source,
       reason: 'ignored',
       detail: 'its name is not that of a table; name it to have it read',
     });
+  await requireOneGraph(stream);
+  if (leftOut.has(source)) return leaveOut(leftOut.get(source) as string);
+  const split = (file.split === 'train' && named.get(source)) || file.split;
   let [good, ragged, firstProblem] = [0, 0, ''];
   const misread = (): UserError =>
     new UserError(
@@ -104,15 +163,20 @@ async function* collect(
     writer.skip({ source: `${source}, line ${line}`, reason: 'corrupt', detail });
   }
   let to: Destination | undefined;
-  for await (const rows of edgeRows(stream, (head) => file.plan.locate(head), onRagged)) {
-    const { format, width, row, column, relation, label } = rows.layout;
-    const unused = [...Array(width).keys()].filter((at) => ![row, column, relation, label].includes(at));
-    if (!to && unused.length > 0 && (format === 'edges' || format === 'triples'))
-      notes.push(
-        `${source}: column ${unused.map((at) => at + 1).join(', ')} is not used, and every row is an edge. A config can name a column of relations.`,
-      );
-    to ??= file.plan.destination(rows.layout, source, split);
-    if ('reason' in to) return writer.skip({ source, ...to });
+  for await (const rows of edgeRows(stream, (head) => file.plan.locate(head, isAlone), onRagged)) {
+    const { layout } = rows;
+    const isFirst = !to;
+    to ??= file.plan.destination(layout, source, split);
+    if ('reason' in to) return leaveOut(to.detail);
+    if (isFirst) report(describeLayout('featuresOf' in to ? { ...layout, format: 'mono' } : layout));
+    if (isFirst && layout.mayHaveHeader && 'family' in to && rows.rows.length > 0) {
+      const ends = [rows.rows[0][layout.row], rows.rows[0][layout.column]] as const;
+      firstRows.push({
+        origin: `${source}, line ${rows.lines[0]}`,
+        ends: structuredClone(ends),
+        family: to.family,
+      });
+    }
     if ('featuresOf' in to) collector.addFeatures(source, rows, to.featuresOf);
     else collector.addEdges(source, rows, to);
     good += rows.rows.length;
@@ -158,6 +222,7 @@ export function convertGraph(options: ConvertGraphOptions): Observable<ConvertEv
       directed,
       config,
     } = options;
+    checkChoices(options);
     if (!(valShare >= 0 && testShare >= 0 && valShare + testShare < 1))
       throw new UserError(
         `Shares of ${valShare} for validation and ${testShare} for testing leave nothing to train on.`,
@@ -169,21 +234,25 @@ export function convertGraph(options: ConvertGraphOptions): Observable<ConvertEv
       test_share: testShare,
       min_pairs: minPairs,
       directed,
+      columns: options.columns,
+      header: options.header,
+      node_types: options.nodeTypes,
       config,
     };
     yield* writeShardSet({ kind: 'graph', options, files, settings }, async function* (writer) {
       const collector = new Collector();
-      const named = await namedSplits(config ? [] : files, isTable);
-      const notes = describeNamedSplits(named);
-      for await (const stream of streamsOf(files)) {
-        const split = (stream.file.split === 'train' && named.get(stream.source)) || stream.file.split;
-        yield* collect(stream, collector, writer, { split, notes });
-      }
+      const overview = await overviewOf(config ? [] : files);
+      const findings: Findings = { readings: new Map(), firstRows: [] };
+      for await (const stream of streamsOf(files))
+        yield* collect(stream, collector, writer, overview, findings);
+      requireEdges(findings.firstRows, collector);
+      const notes = [...describeReadings(findings), ...describeNamedSplits(overview.named)];
       const graph = assemble(collector, {
         seed,
         shares: { val: valShare, test: testShare },
         hasNamedSplits: files.some(({ split }) => split !== 'train'),
         skip: (skipped) => writer.skip(skipped),
+        note: (note) => notes.push(note),
       });
       await write(graph, writer, notes);
     });

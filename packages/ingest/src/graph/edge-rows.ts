@@ -1,7 +1,7 @@
 // The rows of an edge table that fit its layout. The others are reported with their lines.
 import { readDelimited, type TextSource } from '../inputs/delimited.js';
+import { type Head, isComment, type Layout, plain, withoutTrailingBlanks } from './head.js';
 import { areWholeNumbers, unformatted, whyNoId } from './ids.js';
-import { type Head, isComment, type Layout, plain, withoutTrailingBlanks } from './layouts.js';
 
 export interface EdgeRows {
   readonly layout: Layout;
@@ -21,6 +21,12 @@ function problemWith(row: string[], layout: Layout, separator: string): string |
   return whyNoId(row[layout.row]) ?? whyNoId(row[layout.column]);
 }
 
+/** NetworkX ends each edge with a Python dict, whose commas and spaces pass for separators. */
+function withoutAttributes(row: string[]): string[] {
+  if (!row[row.length - 1].endsWith('}')) return row;
+  return row.at(2)?.startsWith('{') ? row.slice(0, 2) : (/^(\S+)\s+(\S+)\s+\{/.exec(row[0])?.slice(1) ?? row);
+}
+
 /** Titles above the header, comments and repeats of the header are passed over. */
 export async function* edgeRows(
   input: TextSource,
@@ -30,10 +36,15 @@ export async function* edgeRows(
   let layout: Layout | undefined;
   let header: readonly string[] = [];
   let numeric: number[] | undefined;
-  for await (const piece of readDelimited(input, { spaces: true })) {
+  for await (const read of readDelimited(input, { spaces: true })) {
+    const piece = { ...read, rows: read.rows.map(withoutAttributes) };
     if (!layout && piece.rows.every(isComment)) continue;
     const first = layout ? 0 : (layout = locate({ ...piece, source: input.source })).headerAt + 1;
     if (first > 0) header = piece.rows[first - 1];
+    if (layout.format === 'nodes') {
+      yield { layout, rows: [], lines: [] };
+      return;
+    }
     const { row: rowAt, column: columnAt } = layout;
     const [rows, lines]: [string[][], number[]] = [[], []];
     for (let i = first; i < piece.rows.length; i++) {

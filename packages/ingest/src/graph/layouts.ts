@@ -1,28 +1,47 @@
 // Works out from a table's first rows what it lists, and in which columns.
 import { UserError } from '@millrace/core';
+import {
+  cellsOf,
+  commonestWidth,
+  faultAt,
+  type Format,
+  GIVE_COLUMNS,
+  type Head,
+  HEADER_ROWS,
+  isComment,
+  lacks,
+  type Layout,
+  plain,
+  valuesIn,
+} from './head.js';
+import { couldBeHeader, headerOf, listsNodes, positionalLayout, shapeOf } from './headerless.js';
+import { namesAKind, typesOf } from './node-types.js';
 
-export type Format = 'combo' | 'ppi' | 'targets' | 'mono' | 'categories' | 'triples' | 'edges' | 'configured';
+/** A header's name, or a number from 1. */
+export type ColumnName = string | number;
 
-/** Columns count from 0. */
-export interface Layout {
-  readonly format: Format;
-  /** Which of the rows is the header, or -1. */
-  readonly headerAt: number;
-  readonly width: number;
-  readonly row: number;
-  readonly column: number;
-  readonly relation?: number;
-  readonly label?: number;
+export interface LayoutChoices {
+  /** An edge's two ends, or head, relation and tail: each a header's name, or a number from 1. */
+  readonly columns?: readonly (string | number)[];
+  /** Whether the files start with a header. It is judged from their rows unless given. */
+  readonly header?: boolean;
+  /** One name if an id means the same node at both ends of an edge, or a name for each end. */
+  readonly nodeTypes?: readonly string[];
 }
 
-export interface Head {
-  readonly source: string;
-  readonly rows: readonly (readonly string[])[];
-  readonly lines: readonly number[];
+export function checkChoices({ columns, header, nodeTypes }: LayoutChoices): void {
+  if (columns && (columns.length < 2 || columns.length > 3 || new Set(columns).size < columns.length))
+    throw new UserError(
+      '--columns takes two different columns, SOURCE,TARGET, or three, HEAD,RELATION,TAIL.',
+    );
+  if (columns?.includes(0)) throw new UserError('--columns counts from 1.');
+  if (header === false && columns?.some((name) => typeof name === 'string'))
+    throw new UserError('With --no-header, give --columns as numbers from 1.');
+  if (nodeTypes && !(nodeTypes.length <= 2 && /^[\w-]+(,[\w-]+)?$/.test(nodeTypes.join())))
+    throw new UserError(
+      '--node-types takes one name or two, such as user,book, of letters, digits, _ and - only.',
+    );
 }
-
-/** How far down a header is looked for. */
-const HEADER_ROWS = 30;
 
 const SNAP_LAYOUTS: readonly { format: Format; needs: string[]; signs: string[] }[] = [
   {
@@ -46,6 +65,7 @@ const END_NAMES = [
   ['subject', 'object'],
   ['from', 'to'],
   ['src', 'dst'],
+  ['start', 'end'],
   ['row', 'column'],
   ['u', 'v'],
   ['h', 't'],
@@ -62,28 +82,28 @@ const RELATION_NAMES = [
 ];
 const KNOWN_NAMES = new Set([...END_NAMES.flat(), ...RELATION_NAMES, 'weight']);
 
-/** A column's name without case, spaces, punctuation or a leading `#`. */
-export const plain = (name: string): string => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
+/** A column that says whether its row is an edge. */
+const VERDICT = /^(label|y|exists?|sign|isedge|link)$/;
 
-export const withoutTrailingBlanks = (row: readonly string[]): readonly string[] =>
-  row.slice(0, row.findLastIndex(Boolean) + 1);
-
-/** An id may start with `#`, so a comment needs a space after it. */
-export const isComment = ([first]: readonly string[]): boolean => /^[#%]+( |$)/.test(first);
-
-/** Where spaces separate cells, the `#` before a header is a cell of its own. */
-const cellsOf = (row: readonly string[]): readonly string[] =>
-  withoutTrailingBlanks(/^[#%]$/.test(row[0]) ? row.slice(1) : row);
-
-function lacks({ source, lines, rows }: Head, at: number, name: string, wayOut: string): UserError {
-  const found = cellsOf(rows[at]).join(', ').slice(0, 200);
-  return new UserError(
-    `${source}, line ${lines[at]}: there is no column "${name}" among ${found}. ${wayOut}.`,
+/** Whether a row that reads like a header is an edge: other rows have its cells, or numbered ones like them. */
+function isEdge({ rows }: Head, at: number): boolean {
+  if (isComment(rows[at])) return false;
+  const cells = cellsOf(rows[at]).filter(Boolean);
+  if (cells.every((cell) => cell.length > 1 && KNOWN_NAMES.has(plain(cell)))) return false;
+  const shapes = new Set(cells.map(shapeOf));
+  const isHeaderAgain = (row: readonly string[]): boolean => plain(row.join()) === plain(rows[at].join());
+  return rows.some(
+    (row, other) =>
+      (other > at || cellsOf(row).length === cells.length) &&
+      !isComment(row) &&
+      row.some((cell) => shapes.has(shapeOf(cell))) &&
+      !isHeaderAgain(row),
   );
 }
 
 function snapLayout(head: Head, at: number, needsRelation: boolean): Layout | undefined {
-  const names = cellsOf(head.rows[at]).map(plain);
+  // A name may have its translation beside it.
+  const names = cellsOf(head.rows[at]).map((cell) => plain(cell).replace(/[^a-z\d]/g, ''));
   const placeOf = (name: string): number => names.indexOf(plain(name));
   const found = SNAP_LAYOUTS.find(({ signs }) => signs.some((sign) => placeOf(sign) >= 0));
   // A lone cell may be a title, and in a headerless file "stitch" or "gene1" may be an id.
@@ -91,6 +111,7 @@ function snapLayout(head: Head, at: number, needsRelation: boolean): Layout | un
     found?.needs.every((name) => placeOf(name) >= 0) ||
     found?.signs.some((sign) => head.rows[at].join().includes(sign));
   if (!found || !isSure || (names.length < 2 && head.rows[at + 1]?.length > 1)) return undefined;
+  if (isEdge(head, at)) return undefined;
   const missing = found.needs.slice(0, needsRelation ? 3 : 2).find((name) => placeOf(name) < 0);
   if (missing) throw lacks(head, at, missing, `SNAP's ${found.format} file has ${found.needs.join(', ')}`);
   const [row, column, relation, label] = [0, 1, 2]
@@ -100,6 +121,7 @@ function snapLayout(head: Head, at: number, needsRelation: boolean): Layout | un
   return {
     format: found.format,
     headerAt: at,
+    names: cellsOf(head.rows[at]),
     width: names.length,
     row,
     column,
@@ -108,23 +130,25 @@ function snapLayout(head: Head, at: number, needsRelation: boolean): Layout | un
   };
 }
 
-/** Names such as `source` and `target`, `FromNodeId` and `ToNodeId`, or `drug_1` and `drug_2`. */
+/** Names such as `source` and `target`, `FromNodeId` and `ToNodeId`, `drug_1` and `drug_2`, or `user` and `book`. */
 function namedLayout(head: Head, at: number): Layout | undefined {
   const cells = cellsOf(head.rows[at]);
-  const names = cells.map((cell) => plain(cell).replace(/(?<=.)(node|entity)?(id)?$/, ''));
+  const names = cells.map((cell) =>
+    plain(cell.replace(/(?<=_ID)\(.*\)$/, '')).replace(/(?<=.)(node|entity)?(id)?$/, ''),
+  );
   const known = names.filter((name) => KNOWN_NAMES.has(name)).length;
   const earlier = head.rows.slice(0, at).filter((row) => !isComment(row));
   if (known < names.length && earlier.some((row) => cellsOf(row).length >= cells.length)) return undefined;
   const next = head.rows[at + 1] ?? [];
   const ends = END_NAMES.find((pair) => pair.every((name) => names.includes(name)));
   const stem = /^(\p{L}{2,})[1a]$/u.exec(names[0] ?? '')?.[1];
-  // In a headerless file of node1, node2 and so on, the next row starts the same way.
-  const isNumbered =
-    stem && [`${stem}2`, `${stem}b`].includes(names[1]) && !plain(next[0] ?? '').startsWith(stem);
-  if (!ends && !isNumbered) {
+  const isNumbered = stem && [`${stem}2`, `${stem}b`].includes(names[1]);
+  const areKinds = cells.length > 1 && cells.every((cell, i) => namesAKind(cell) === i < 2);
+  if ((ends || isNumbered || areKinds || known > 1) && isEdge(head, at)) return undefined;
+  if (!ends && !isNumbered && !areKinds) {
     const pair = END_NAMES.find((both) => both.some((name) => name.length > 1 && names.includes(name)));
     const missing = known > 1 && pair?.find((name) => !names.includes(name));
-    if (missing) throw lacks(head, at, missing, 'Add it, or describe the graph in a config file');
+    if (missing) throw lacks(head, at, missing, GIVE_COLUMNS.replace('them', "an edge's ends"));
     return undefined;
   }
   const [row, column] = ends?.map((name) => names.indexOf(name)) ?? [0, 1];
@@ -135,64 +159,81 @@ function namedLayout(head: Head, at: number): Layout | undefined {
   const isBetween = names.length === 3 && row === 0 && column === 2 && names[1] !== 'weight';
   const relation = named >= 0 ? named : isBetween ? 1 : undefined;
   const format = relation === undefined ? 'edges' : 'triples';
-  return { format, headerAt: at, width: names.length, row, column, relation };
+  return { format, headerAt: at, names: cells, width: names.length, row, column, relation };
 }
 
-function commonestWidth(rows: Head['rows']): number {
-  const widths = rows.slice(0, HEADER_ROWS).map((row) => withoutTrailingBlanks(row).length);
-  const votes = (width: number): number => widths.filter((other) => other === width && width > 1).length;
-  return widths.reduce((best, width) => (votes(width) > votes(best) ? width : best), widths[0]);
-}
-
-/** Two columns are an edge list and three are triples, unless the third looks like a weight or a time. */
-function positionalLayout(head: Head): Layout {
-  const rows = head.rows.filter((row) => !isComment(row));
-  const width = commonestWidth(rows);
-  const full = rows.filter((row) => withoutTrailingBlanks(row).length === width);
-  const [first, ...rest] = full;
-  const firstAt = head.rows.indexOf(first);
-  const hasDigit = (cell: string): boolean => /\d/.test(cell);
-  const isHeader =
-    rest.length > 0 && !first.some(hasDigit) && rest.every((row) => row.slice(0, width).every(hasDigit));
-  const distinct = (column: number): number => new Set(full.map((row) => row[column])).size;
-  const isNumeric = (column: number): boolean => rest.every((row) => /^[-+\d.,e]+$/.test(row[column]));
-  // A tail is often some row's head too, and a timestamp never is.
-  const heads = new Set(full.map(([id]) => id));
-  const meetsHeads = rest.filter((row) => heads.has(row[2])).length >= rest.length / 100;
-  const mayBeWeighted =
-    width === 3 &&
-    rest.length > 0 &&
-    isNumeric(2) &&
-    (distinct(1) >= distinct(2) || (isNumeric(1) && !meetsHeads) || rest.some((row) => /[.,]/.test(row[2])));
-  if (width < 2 || width > 3 || mayBeWeighted || (isHeader && width > 2)) {
-    const cause =
-      width < 2
-        ? 'an edge needs two columns'
-        : `it is not clear which of the ${width} columns are an edge's ends`;
-    throw new UserError(
-      `${head.source}, line ${head.lines[firstAt]}: ${cause}. Start the file with a header such as ` +
-        '"source,target,weight" or "head,relation,tail", or describe the graph in a config file.',
-    );
-  }
-  const shared = { headerAt: isHeader ? firstAt : -1, width, row: 0, column: width - 1 };
-  return width === 2 ? { format: 'edges', ...shared } : { format: 'triples', relation: 1, ...shared };
-}
-
-export function recogniseLayout(head: Head, needsRelation = true): Layout {
+function knownHeader(head: Head, needsRelation: boolean): Layout | undefined {
   for (let at = 0; at < Math.min(HEADER_ROWS, head.rows.length); at++) {
     const layout = snapLayout(head, at, needsRelation) ?? namedLayout(head, at);
     if (layout) return layout;
   }
-  return positionalLayout(head);
+  return undefined;
 }
 
-/** A header's name, or a number from 1. */
-export type ColumnName = string | number;
+/** Tables for link prediction list pairs that are no edges too. */
+function requireOnlyEdges(head: Head, { names = [], headerAt, relation }: Layout): void {
+  const at = names.findIndex((name, column) => column !== relation && VERDICT.test(plain(name)));
+  const values = [...valuesIn(head.rows.slice(headerAt + 1), at)];
+  if (at < 0 || values.length !== 2 || !values.some((value) => /^(0(\.0)?|-1|false)$/i.test(value))) return;
+  throw faultAt(
+    head,
+    headerAt,
+    `the column "${names[at]}" may mark rows that are no edges. Remove those rows, or if all are edges, ` +
+      'name the columns with --columns SOURCE,TARGET or --columns HEAD,RELATION,TAIL',
+  );
+}
+
+function chosenLayout(head: Head, columns: readonly ColumnName[], header?: boolean): Layout {
+  const isRelation = (name: ColumnName): boolean => /^(relation|predicate)$/i.test(String(name));
+  const relationAt = columns.length < 3 ? -1 : ([1, 2, 0].find((at) => isRelation(columns[at])) ?? 1);
+  const [row, column] = columns.filter((_, at) => at !== relationAt);
+  const wanted = { row, column, relation: columns[relationAt] as ColumnName | undefined };
+  const isKnown = [...head.rows.slice(0, HEADER_ROWS).keys()].some((at) => {
+    const names = cellsOf(head.rows[at]).map(plain);
+    return (
+      !isComment(head.rows[at]) &&
+      names.filter((name) => KNOWN_NAMES.has(name)).length > 1 &&
+      !isEdge(head, at)
+    );
+  });
+  const hasHeader = header ?? (isKnown || headerOf(head).headerAt >= 0);
+  const layout = configuredLayout(head, wanted, hasHeader, 'Correct --columns');
+  return { ...layout, format: relationAt < 0 ? 'edges' : 'triples' };
+}
+
+function withoutTypes(head: Head, { columns, header }: LayoutChoices, needsRelation: boolean): Layout {
+  if (columns) return chosenLayout(head, columns, header);
+  return (header === false ? undefined : knownHeader(head, needsRelation)) ?? positionalLayout(head, header);
+}
+
+/** For pairs to score, whose relations and types the graph knows. */
+export const layoutOfPairs = (head: Head, choices: LayoutChoices): Layout =>
+  withoutTypes(head, choices, false);
+
+/** `isAlone`: the graph has no other file, so with --columns this one holds edges whatever it looks like. */
+export function recogniseLayout(head: Head, choices: LayoutChoices, isAlone: boolean): Layout {
+  const { columns, header, nodeTypes } = choices;
+  const hasColumn = (name: ColumnName): boolean =>
+    typeof name === 'string' &&
+    head.rows.slice(0, HEADER_ROWS).some((row) => row.map(plain).includes(plain(name)));
+  const areChosen = columns && (isAlone || columns.every(hasColumn));
+  if (!areChosen && listsNodes(head) && !knownHeader(head, false))
+    return { format: 'nodes', headerAt: -1, width: 1, row: 0, column: 0 };
+  const layout = withoutTypes(head, choices, true);
+  if (layout.format !== 'edges' && layout.format !== 'triples') return layout;
+  if (!columns) requireOnlyEdges(head, layout);
+  return {
+    ...layout,
+    types: nodeTypes ? [nodeTypes[0], nodeTypes[nodeTypes.length - 1]] : typesOf(head, layout),
+    mayHaveHeader: header === undefined && layout.headerAt < 0 && couldBeHeader(head, layout),
+  };
+}
 
 export function configuredLayout(
   head: Head,
   wanted: Readonly<{ row: ColumnName; column: ColumnName; relation?: ColumnName; label?: ColumnName }>,
   hasHeader: boolean,
+  wayOut = 'Correct the config or the file',
 ): Layout {
   const all = [wanted.row, wanted.column, wanted.relation, wanted.label];
   const names = all.filter((name) => typeof name === 'string');
@@ -211,8 +252,23 @@ export function configuredLayout(
   const [row, column, relation, label] = all.map((name) => {
     if (name === undefined) return undefined;
     const place = typeof name === 'number' ? name - 1 : placeIn(at, name);
-    if (place < 0 || place >= width) throw lacks(head, at, String(name), 'Correct the config or the file');
+    if (place < 0 || place >= width) throw lacks(head, at, String(name), wayOut);
     return place;
   });
-  return { format: 'configured', headerAt, width, row: row ?? 0, column: column ?? 1, relation, label };
+  const header = { headerAt, names: headerAt < 0 ? undefined : cellsOf(head.rows[at]) };
+  return { format: 'configured', ...header, width, row: row ?? 0, column: column ?? 1, relation, label };
+}
+
+/** Which columns were taken, for the user. */
+export function describeLayout({ format, names, width, row, column, relation, label }: Layout): string {
+  const nameOf = (at: number): string => (names?.[at] ? `"${names[at]}"` : `column ${at + 1}`);
+  const unused = [...Array(width).keys()].filter((at) => ![row, column, relation, label].includes(at));
+  const shown = unused.slice(0, 8).map(nameOf).join(', ') + (unused.length > 8 ? ', …' : '');
+  return [
+    names ? '' : 'no header; ',
+    format === 'mono' ? `features of ${nameOf(row)} in` : `edges from ${nameOf(row)} to`,
+    ` ${nameOf(column)}`,
+    relation === undefined ? '' : `, relations in ${nameOf(relation)}`,
+    unused.length > 0 ? `; not used: ${shown}` : '',
+  ].join('');
 }

@@ -1,8 +1,8 @@
 import { UserError } from '@millrace/core';
-import { listFiles } from '../inputs/list-files.js';
+import { listFiles, type ReadOptions } from '../inputs/list-files.js';
 import { streamsOf } from '../inputs/streams.js';
 import { edgeRows } from './edge-rows.js';
-import { recogniseLayout } from './layouts.js';
+import { checkChoices, type LayoutChoices, layoutOfPairs } from './layouts.js';
 
 /** Two nodes by their own ids, and a relation if the file has a column for it. */
 export interface NamedPair {
@@ -14,14 +14,18 @@ export interface NamedPair {
 }
 
 /** The pairs in files of any layout that a conversion recognises. A row that does not fit is an error. */
-export async function* readNamedPairs(inputs: readonly string[]): AsyncGenerator<NamedPair> {
-  for await (const stream of streamsOf(await listFiles(inputs))) {
+export async function* readNamedPairs(
+  inputs: readonly string[],
+  options: LayoutChoices & ReadOptions = {},
+): AsyncGenerator<NamedPair> {
+  checkChoices(options);
+  for await (const stream of streamsOf(await listFiles(inputs, options))) {
     const refuse = (line: number, problem: string): never => {
       throw new UserError(`${stream.source}, line ${line}: ${problem}. Correct the row or remove it.`);
     };
     for await (const { layout, rows, lines } of edgeRows(
       stream,
-      (head) => recogniseLayout(head, false),
+      (head) => layoutOfPairs(head, options),
       refuse,
     )) {
       for (const [i, row] of rows.entries()) {

@@ -6,7 +6,8 @@ import { isDocumentation } from '../inputs/list-files.js';
 import type { Skipped } from '../skip.js';
 import type { EdgeDestination } from './collector.js';
 import type { FamilySpec, graphConfigSchema } from './config.js';
-import { configuredLayout, type Format, type Head, type Layout, recogniseLayout } from './layouts.js';
+import type { Head, Layout } from './head.js';
+import { configuredLayout, type LayoutChoices, recogniseLayout } from './layouts.js';
 
 /** The paper keeps the side effects that have this many pairs. */
 const SNAP_MIN_PAIRS = 500;
@@ -14,7 +15,8 @@ const SNAP_MIN_PAIRS = 500;
 export type Destination = EdgeDestination | { readonly featuresOf: string } | Omit<Skipped, 'source'>;
 
 export interface FilePlan {
-  locate(head: Head): Layout;
+  /** `isAlone`: it is the only table. */
+  locate(head: Head, isAlone: boolean): Layout;
   destination(layout: Layout, source: string, split: Split): Destination;
 }
 
@@ -27,10 +29,13 @@ export interface Recognition {
 /** For a file that was found in a folder or an archive, and not named. */
 export function looksLikeTable(source: string): boolean {
   const isNotes = isDocumentation(source) || /^notes?\b/i.test(basename(source));
-  return /\.(csv|tsv|tab|txt|dat|edges|edgelist|triples|cites)(\.gz)?$/i.test(source) && !isNotes;
+  return /\.(csv|tsv|tab|txt|dat|edges|edgelist|triples|cites|sif|ncol|el)(\.gz)?$/i.test(source) && !isNotes;
 }
 
-function familyOf(format: Format, { minPairs, directed }: Recognition): FamilySpec {
+function familyOf(
+  { format, types = ['node', 'node'] }: Layout,
+  { minPairs, directed }: Recognition,
+): FamilySpec {
   const context = { symmetric: true, decoder: 'bilinear', target: false, min_pairs: 0 } as const;
   if (format === 'ppi') return { ...context, name: 'ppi', rows: 'gene', columns: 'gene' };
   if (format === 'targets') return { ...context, name: 'targets', rows: 'drug', columns: 'gene' };
@@ -44,36 +49,40 @@ function familyOf(format: Format, { minPairs, directed }: Recognition): FamilySp
       symmetric: true,
       min_pairs: minPairs ?? SNAP_MIN_PAIRS,
     };
-  const symmetric = !(directed ?? format === 'triples');
-  const decoder = symmetric && format === 'edges' ? 'inner_product' : 'bilinear';
-  return { ...main, name: format, rows: 'node', columns: 'node', symmetric, decoder };
+  const [rows, columns] = types;
+  const symmetric = !(directed ?? (format === 'triples' && rows === columns));
+  const decoder = symmetric && format === 'edges' && rows === columns ? 'inner_product' : 'bilinear';
+  return { ...main, name: format, rows, columns, symmetric, decoder };
+}
+
+function sortOf({ format, types }: Layout): string {
+  if (format !== 'edges' && format !== 'triples') return "one of SNAP's Decagon tables";
+  return (format === 'edges' ? 'an edge list' : 'triples') + (types ? ` from ${types.join(' to ')}` : '');
 }
 
 /** One plan for all the files of a conversion, which must be of one sort. */
-export function recognisingPlan(recognition: Recognition): FilePlan {
-  let first: { source: string; sort: string } | undefined;
+export function recognisingPlan(recognition: Recognition & LayoutChoices): FilePlan {
+  let first: { source: string; layout: Layout } | undefined;
   return {
-    locate: recogniseLayout,
-    destination({ format }, source, split) {
-      const sort =
-        format === 'edges'
-          ? 'an edge list'
-          : format === 'triples'
-            ? 'triples'
-            : "one of SNAP's Decagon tables";
-      first ??= { source, sort };
-      if (sort !== first.sort) {
+    locate: (head, isAlone) => recogniseLayout(head, recognition, isAlone),
+    destination(layout, source, split) {
+      const { format, names, relation } = layout;
+      if (format === 'nodes')
+        return { reason: 'ignored', detail: 'it lists nodes, not edges (--columns would have it read)' };
+      first ??= { source, layout };
+      if (sortOf(layout) !== sortOf(first.layout)) {
         throw new UserError(
-          `${first.source} reads as ${first.sort}, but ${source} as ${sort}. Check their headers, name only the files of one graph, or describe it in a config file.`,
+          `${first.source} reads as ${sortOf(first.layout)}, but ${source} as ${sortOf(layout)}. Check their headers, name only the files of one graph, or describe it in a config file.`,
         );
       }
+      if (format === 'triples' && !names && !first.layout.names && relation !== first.layout.relation)
+        throw new UserError(
+          `${first.source} and ${source} seem to have their relations in different columns. Give --columns HEAD,RELATION,TAIL, as numbers from 1.`,
+        );
       if (format === 'categories')
         return { reason: 'ignored', detail: 'the classes of side effects are not used' };
       if (format === 'mono') return { featuresOf: 'drug' };
-      return {
-        family: familyOf(format, recognition),
-        split,
-      };
+      return { family: familyOf(layout, recognition), split };
     },
   };
 }

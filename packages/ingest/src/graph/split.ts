@@ -1,5 +1,5 @@
 // Divides one relation's edges among the splits, so that no held-out pair is a training edge in either direction.
-import { type Edges, permutation, type Random, type Split } from '@millrace/core';
+import { type Edges, permutation, type Random } from '@millrace/core';
 import { bisect, SPLITS } from '@millrace/core/internal';
 
 export interface SplitRule {
@@ -9,11 +9,6 @@ export interface SplitRule {
   /** For a directed relation within one node type: an edge's mirror goes where it goes. */
   readonly keepsMirrorsTogether: boolean;
   readonly random: Random;
-}
-
-export interface SplitEdges extends Record<Split, Edges> {
-  /** Whether a share came to no edge at all, so that none was moved. */
-  readonly isTooSmall: boolean;
 }
 
 const [TRAIN, VAL, TEST] = SPLITS.keys();
@@ -58,10 +53,19 @@ export function edgesIn({ pairs, splits }: Merged, split: number, columnCount: n
   return { rows, columns };
 }
 
-export function splitEdges(
+/** Gives each pair the split that it has in `whole`. `placeOf` turns a pair into that of `whole`. */
+export function follow({ pairs, splits }: Merged, whole: Merged, placeOf: (pair: number) => number): void {
+  for (let i = 0; i < pairs.length; i++) {
+    const pair = placeOf(pairs[i]);
+    splits[i] = whole.splits[bisect(whole.pairs.length, (at) => whole.pairs[at] < pair)];
+  }
+}
+
+/** Changes `merged`, and returns false if a share came to no edge at all, so that none was moved. */
+export function drawSplits(
   merged: Merged,
   { columnCount, shares, keepsMirrorsTogether, random }: SplitRule,
-): SplitEdges {
+): boolean {
   const { pairs, splits } = merged;
   /** The place of an edge's mirror among the training edges, or else its own. */
   function mirrorOf(edge: number): number {
@@ -83,6 +87,5 @@ export function splitEdges(
       splits[mirrorOf(edge)] = splits[edge] = i < test ? TEST : VAL;
     }
   }
-  const [train, ...heldOut] = [TRAIN, VAL, TEST].map((split) => edgesIn(merged, split, columnCount));
-  return { train, val: heldOut[0], test: heldOut[1], isTooSmall };
+  return !isTooSmall;
 }
