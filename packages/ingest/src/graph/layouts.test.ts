@@ -233,6 +233,10 @@ describe('a file that leaves it open stops, and the flag settles it', () => {
     for await (const pair of readNamedPairs([folderOf({ 'p.csv': wide })], { columns: ['y_id', 'x_id'] }))
       pairs.push(pair);
     expect([pairs.length, pairs[0].source, pairs[0].target]).toEqual([36, 'bee', 'ant']);
+    const turned = readNamedPairs([folderOf({ 'p.csv': 'book_id,user_id\n1,2' })], {
+      nodeTypes: ['user', 'book'],
+    });
+    expect((await turned.next()).value).toMatchObject({ source: '2', target: '1' });
   });
 });
 

@@ -206,9 +206,16 @@ function withoutTypes(head: Head, { columns, header }: LayoutChoices, needsRelat
   return (header === false ? undefined : knownHeader(head, needsRelation)) ?? positionalLayout(head, header);
 }
 
-/** For pairs to score, whose relations and types the graph knows. */
-export const layoutOfPairs = (head: Head, choices: LayoutChoices): Layout =>
-  withoutTypes(head, choices, false);
+/** For pairs to score. `nodeTypes` are the graph's, and turn round a file whose header has them the other way. */
+export function layoutOfPairs(head: Head, choices: LayoutChoices): Layout {
+  const layout = withoutTypes(head, choices, false);
+  const { names, row, column } = layout;
+  const [first, second] = choices.nodeTypes ?? [];
+  const says = (at: number, type?: string): boolean =>
+    Boolean(type && names && plain(names[at]).startsWith(plain(type)));
+  const isTurned = !choices.columns && says(row, second) && says(column, first) && !says(row, first);
+  return isTurned ? { ...layout, row: column, column: row } : layout;
+}
 
 /** `isAlone`: the graph has no other file, so with --columns this one holds edges whatever it looks like. */
 export function recogniseLayout(head: Head, choices: LayoutChoices, isAlone: boolean): Layout {

@@ -45,7 +45,7 @@ export function convertPairs(options: ConvertPairsOptions): Observable<ConvertEv
   return fromPull(async function* () {
     if (jitter > 0 && !embedders)
       throw new UserError('--jitter changes images, so it needs --source-model and --target-model.');
-    const files = await listSources(inputs, options.out);
+    const files = await listSources(inputs, options);
     const plan = { kind: 'pairs', options, files };
     if (embedders) {
       const images = withFolderSplits(files);
