@@ -28,11 +28,13 @@ test('each fused operation and gradient agrees with the CPU', async () => {
 });
 
 test.each(Object.keys(MODEL_CASES))(
-  "%s has the CPU's losses, a flat tensor count and no fall-back",
+  "%s has the CPU's losses, a flat tensor count, no fall-back and no atomic sum",
   async (name) => {
+    const shaders = vi.spyOn(GPUDevice.prototype, 'createShaderModule');
     const { error, tensors, fallBacks } = await checkModel(name, 'webgpu');
     expect(error).toBeLessThan(MODEL_TOLERANCE);
     expect([tensors, fallBacks]).toEqual([Array(3).fill(tensors[0]), 0]);
+    expect(shaders.mock.calls.filter(([{ code }]) => code.includes('atomic'))).toEqual([]);
   },
 );
 

@@ -21,6 +21,8 @@ const NAME = 'webgpu';
 /** Fewer submissions cost less, but a buffer that is given up is only used again after one. */
 const DISPATCHES_PER_SUBMISSION = 32;
 const SPARE_BYTES = 2 ** 28;
+/** The stock product's tiled form. Left to choose, it adds up a long product with atomics, in no fixed order. */
+const TILED_PRODUCT = 3;
 
 /** What the stock backend keeps private. Its version is pinned. */
 interface Internals {
@@ -230,6 +232,7 @@ export async function useAdapter(adapter: GPUAdapter, kernels: Kernels): Promise
     ((globalThis as { navigator?: { gpu?: unknown } }).navigator ??= {}).gpu ??= {};
     tf.env().set('WEBGPU_CPU_FORWARD', false);
     tf.env().set('WEBGPU_DEFERRED_SUBMIT_BATCH_SIZE', DISPATCHES_PER_SUBMISSION);
+    tf.env().set('WEBGPU_MATMUL_PROGRAM_TYPE', TILED_PRODUCT);
     const backend = new GpuBackend(device, kernels);
     tf.registerBackend(NAME, () => backend, 0);
   }

@@ -3,11 +3,11 @@
 import type * as tf from '@tensorflow/tfjs';
 import { type Convolving, GraphConvolution } from '../../../ops/graph-convolution.js';
 import { Lookup } from '../../../ops/lookup.js';
-import { type Pattern, placesOf } from '../../../ops/pattern.js';
+import type { Pattern } from '../../../ops/pattern.js';
 import { withScratch } from '../../backend.js';
 import { type GpuBackend, kernel } from '../backend.js';
 import { Constant, KEPT, type Shader } from '../shader.js';
-import { sumRows } from './sums.js';
+import { sumByKey, sumRows } from './sums.js';
 
 const constants = ({ offsets, columns }: Pattern): Shader['read'] => ({
   offsets: new Constant(offsets),
@@ -54,16 +54,13 @@ export const sparseKernels = [
       backend.forEach(ids.length * width, { read: { table, ids }, write: { rows }, ints: { width }, body });
     },
 
-    backward(backend, _, { ids }, { outputGradient: rows, gradients: { table } }) {
-      const [entries, width] = table.shape;
-      const body = `var sum = 0.0; ${sumOverRow('index / p.width', 'rows[other * p.width + index % p.width]')} table[index] = sum;`;
-      backend.forEach(entries * width, {
-        read: { rows, ...placesOf(ids, entries) },
-        write: { table },
-        ints: { width },
-        body,
-      });
-    },
+    backward: (backend, _, { ids }, { outputGradient: rows, gradients }) =>
+      sumByKey(backend, {
+        keys: ids,
+        total: gradients.table,
+        read: { rows },
+        term: 'rows[item * p.width + j]',
+      }),
   }),
 
   kernel(GraphConvolution, {

@@ -1,7 +1,8 @@
 import * as tf from '@tensorflow/tfjs';
+import { placesOf } from '../../../ops/pattern.js';
 import { sizeOf, withScratch } from '../../backend.js';
 import type { GpuBackend } from '../backend.js';
-import { OVER_LANES } from '../shader.js';
+import { OVER_LANES, type Shader } from '../shader.js';
 
 /** More rows than this are summed in blocks first, so that enough threads have work. */
 const MOST_ROWS_AT_ONCE = 64;
@@ -30,6 +31,52 @@ export function sumRows(
   withScratch(backend, [[blocks, width]], (partial) => {
     sumInto(partial, false);
     sumRows(backend, partial, total, accumulate);
+  });
+}
+
+/** A key's items are summed in runs of this many first, so that a common key does not fall to a few threads. */
+const RUN_LENGTH = 256;
+
+export interface KeyedSum extends Pick<Shader, 'read' | 'ints' | 'declarations'> {
+  /** For each item, the row of `total` that it is added to. */
+  readonly keys: Int32Array;
+  readonly total: tf.TensorInfo;
+  /** An expression of `item` and of `j`, the column. A row has `p.width` of them. */
+  readonly term: string;
+  readonly accumulate?: boolean;
+}
+
+/** A scatter-add as two gathers, whose order is fixed. */
+export function sumByKey(backend: GpuBackend, { keys, total, term, accumulate, ...shader }: KeyedSum): void {
+  const [entries, width] = [total.shape[0], tf.util.sizeFromShape(total.shape.slice(1))];
+  const { offsets, columns: items } = placesOf(keys, entries);
+  const [starts, firstRuns]: [number[], Int32Array] = [[], new Int32Array(entries + 1)];
+  for (let key = 0; key < entries; key++) {
+    for (let start = offsets[key]; start < offsets[key + 1]; start += RUN_LENGTH) starts.push(start);
+    firstRuns[key + 1] = starts.length;
+  }
+  withScratch(backend, [[starts.length, width]], (runs) => {
+    backend.forEach(starts.length * width, {
+      read: { ...shader.read, items, starts: Int32Array.from([...starts, keys.length]) },
+      write: { runs },
+      ints: { ...shader.ints, width },
+      declarations: shader.declarations,
+      body: `
+        let j = index % p.width;
+        var sum = 0.0;
+        for (var at = starts[index / p.width]; at < starts[index / p.width + 1]; at++) { let item = items[at]; sum += ${term}; }
+        runs[index] = sum;`,
+    });
+    backend.forEach(entries * width, {
+      read: { runs, firstRuns },
+      write: { total },
+      ints: { width },
+      body: `
+        let key = index / p.width;
+        var sum = ${accumulate ? 'total[index]' : '0.0'};
+        for (var run = firstRuns[key]; run < firstRuns[key + 1]; run++) { sum += runs[run * p.width + index % p.width]; }
+        total[index] = sum;`,
+    });
   });
 }
 
