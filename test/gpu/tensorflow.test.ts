@@ -1,10 +1,11 @@
 // tfjs-node-gpu on conda-forge's CPU libtensorflow. It needs LD_PRELOAD, so all of it runs in other processes.
 import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { entriesOf, json, refusal, ROOT, run, start, until } from '#support/command.js';
 import { scratch } from '#support/scratch.js';
 
@@ -32,10 +33,12 @@ function archive() {
   return execFileSync('tar', ['-cz', '-C', folder, 'lib', 'include']);
 }
 
+const whole = archive();
+const checksum = createHash('sha256').update(whole).digest('hex');
 const requests = [];
 const server = createServer(({ url }, response) => {
   requests.push(url);
-  if (url === '/whole.tar.gz') return response.end(archive());
+  if (url === '/whole.tar.gz') return response.end(whole);
   if (url === '/login.tar.gz') return response.end('<html>Sign in to use this network</html>');
   if (url === '/absent.tar.gz') return response.writeHead(404).end();
   response
@@ -48,7 +51,9 @@ afterAll(() => server.close().closeAllConnections());
 let setup;
 beforeAll(async () => {
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  setup = await json(['setup', 'tensorflow', '--from', address('whole')], { env: plain });
+  setup = await json(['setup', 'tensorflow', '--from', address('whole'), '--sha256', checksum], {
+    env: plain,
+  });
 });
 
 describe.concurrent('on the stand-in', () => {
@@ -75,11 +80,7 @@ describe.concurrent('on the stand-in', () => {
 
   it('is listed by doctor as a stand-in, which auto does not take', async () => {
     const { devices, auto } = await json(['doctor'], { env: preloaded });
-    expect(devices.slice(0, 2)).toMatchObject([
-      { device: 'cpu', status: 'ready', kernels: 'native' },
-      { device: 'tensorflow', status: 'stand-in', kernels: 'portable' },
-    ]);
-    expect(devices[2].device).toBe('webgpu');
+    expect(devices.at(-1)).toMatchObject({ device: 'tensorflow', status: 'stand-in', kernels: 'portable' });
     expect(auto).not.toBe('tensorflow');
   });
 });
@@ -87,7 +88,12 @@ describe.concurrent('on the stand-in', () => {
 // These take turns at the set-up's lock, beside the tests above.
 describe.concurrent('setup tensorflow', () => {
   it.sequential('downloads once', async () => {
-    expect(setup).toMatchObject({ device: 'tensorflow', folder: join(home, 'current'), version: '2.19.1' });
+    expect(setup).toMatchObject({
+      device: 'tensorflow',
+      folder: join(home, 'current'),
+      version: '2.19.1',
+      sha256: checksum,
+    });
     expect(await json(['setup', 'tensorflow', '--from', address('whole')], { env: plain })).toEqual(setup);
     expect(requests).toEqual(['/whole.tar.gz']);
   });
@@ -120,8 +126,8 @@ describe.concurrent('setup tensorflow', () => {
       writeFileSync(join(broken, 'include/tensorflow/c/eager/c_api.h'), '');
       const binding = readFileSync(join(home, 'current', 'tfjs_binding.node'));
 
-      const expectRefusal = (from, message) =>
-        expect(setUpTensorflow({ from })).rejects.toMatchObject({
+      const expectRefusal = (from, message, sha256) =>
+        expect(setUpTensorflow({ from, sha256 })).rejects.toMatchObject({
           name: 'DeviceError',
           message: expect.stringMatching(message),
         });
@@ -132,6 +138,16 @@ describe.concurrent('setup tensorflow', () => {
       await expectRefusal(headless, /has no include/);
       await expectRefusal(broken, /does not build against/);
       await expectRefusal(join(home, 'current', 'libtensorflow'), /Move it out first/);
+      const [other, copy] = ['0'.repeat(64), join(scratch(), 'copy.tar.gz')];
+      writeFileSync(copy, whole);
+      for (const from of [address('whole'), copy])
+        await expectRefusal(from, `checksum ${checksum}, not ${other}, so it was not unpacked`, other);
+      await expectRefusal(LIBRARY, /--sha256 checks an archive/, checksum);
+      // TensorFlow's own address has a checksum without being given one.
+      const download = vi.spyOn(globalThis, 'fetch').mockResolvedValue(new Response(whole));
+      if (process.arch === 'x64')
+        await expectRefusal(undefined, /2\.9\.1\.tar\.gz has the SHA-256 checksum \w+, not [\da-f]{64}/);
+      download.mockRestore();
       process.env.CXX = 'no-such-compiler';
       await expectRefusal(address('never'), /There is no no-such-compiler/);
 

@@ -1,7 +1,7 @@
 // node device-probe.js DEVICE: computes something small there, and sends back a `Finding`. It is a process of its
 // own because a broken driver ends the process that loads it.
 import { useDevice } from '@millrace/tensor';
-import { computesCorrectly, openTensorflow, openWebGpu } from '@millrace/tensor/internal';
+import { computesCorrectly, GPU_KINDS, type GpuName, webGpuThreshold } from '@millrace/tensor/internal';
 import { counted } from './terminal.js';
 
 export interface Finding {
@@ -13,6 +13,10 @@ export interface Finding {
   readonly kernels?: string;
   /** How many there are of its kind. */
   readonly count?: number;
+  /** A GPU's free bytes. */
+  readonly memory?: number;
+  /** For `auto`, if it takes another device for large steps. */
+  readonly large?: { readonly device: string; readonly flops: number };
 }
 
 const device = process.argv[2];
@@ -21,7 +25,12 @@ let count: number | undefined;
 
 async function probe(): Promise<Omit<Finding, 'device'>> {
   const [kind, index = '0'] = device.split(':');
-  if (kind === 'auto') return { status: 'ready', detail: (await useDevice()).name };
+  if (kind === 'auto') {
+    const small = await useDevice({ device });
+    const { name } = await useDevice({ device, stepFlops: Infinity });
+    const large = name === small.name ? undefined : { device: name, flops: webGpuThreshold(small) };
+    return { status: 'ready', detail: small.name, large };
+  }
   if (kind === 'cpu') {
     const { kernels, threads, warning } = await useDevice({ device });
     return {
@@ -30,13 +39,15 @@ async function probe(): Promise<Omit<Finding, 'device'>> {
       kernels,
     };
   }
-  const gpu = await (kind === 'tensorflow' ? openTensorflow : openWebGpu)(Number(index));
-  count = gpu.count;
-  const { description, standIn, kernels } = gpu;
+  const gpus = GPU_KINDS[kind as GpuName];
+  count = await gpus.count();
+  const gpu = await gpus.open(Number(index));
+  const { description, standIn, kernels, memory, fix } = gpu;
   await gpu.use();
   if (!(await computesCorrectly())) throw new Error(`${description} computes wrongly. Update its driver.`);
-  const fix = standIn && kind === 'webgpu' ? " For a real GPU, install the card's own driver." : '';
-  return { status: standIn ? 'stand-in' : 'ready', detail: `${description}.${fix}`, kernels };
+  const free = memory === undefined ? '' : `, ${(memory / 1e9).toFixed(1)} GB free`;
+  const detail = `${description}${free}.${fix ? ` ${fix}` : ''}`;
+  return { status: standIn ? 'stand-in' : 'ready', detail, kernels, memory };
 }
 
 const found = await probe().catch((error: unknown) => ({

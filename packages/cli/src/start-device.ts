@@ -1,7 +1,9 @@
 // Starts this process's device, and says what all the ranks run on.
 import { cpus } from 'node:os';
 import type { Ranks } from '@millrace/core';
+import type { Model } from '@millrace/models';
 import { type Device, type DeviceOptions, useDevice } from '@millrace/tensor';
+import { GPU_KINDS, overwrite, webGpuThreshold } from '@millrace/tensor/internal';
 import { counted, warn } from './terminal.js';
 
 export async function startDevice({ device, threads, localRank }: DeviceOptions): Promise<Device> {
@@ -22,22 +24,45 @@ function warnOfIdleCores({ size, cores }: Ranks): void {
   );
 }
 
-export async function startDevices(
-  given: DeviceOptions,
-  ranks: Ranks,
-): Promise<{ device: Device; described: string }> {
-  if (ranks.size === 1) {
-    const device = await startDevice(given);
-    return { device, described: describe(device) };
-  }
-  if (given.threads === undefined) warnOfIdleCores(ranks);
-  const options = { ...given, threads: given.threads ?? ranks.cores, localRank: ranks.localRank };
-  const device = await startDevice(options);
+async function describeAll(device: Device, ranks?: Ranks): Promise<string> {
+  if (!ranks || ranks.size === 1) return describe(device);
   const all = await ranks.all({ line: describe(device), warning: device.warning });
-  const warned = all.findIndex(({ warning }) => warning && warning !== device.warning);
-  if (warned >= 0) warn(`On rank ${warned}: ${all[warned].warning}`);
+  for (const [rank, { warning }] of all.entries()) {
+    const isFirst = all.findIndex((other) => other.warning === warning) === rank;
+    if (rank > 0 && warning && isFirst) warn(`On rank ${rank}: ${warning}`);
+  }
   const counts = new Map<string, number>();
   for (const { line } of all) counts.set(line, (counts.get(line) ?? 0) + 1);
-  const groups = [...counts].map(([line, count]) => `${counted(count, 'rank')} with ${line}`);
-  return { device, described: groups.join('; ') };
+  return [...counts].map(([line, count]) => `${counted(count, 'rank')} with ${line}`).join('; ');
+}
+
+/** Call it once the network is built. Every rank must. */
+export type SettleDevice = (
+  network: Model,
+  stepFlops: number,
+) => Promise<{ device: Device; described: string }>;
+
+/**
+ * A device that was named and is missing fails here, before any data is read. `auto` cannot weigh WebGPU until there is
+ * a network, so that is built on the CPU, and moves if its steps are large.
+ */
+export async function openDevice(given: DeviceOptions, ranks?: Ranks): Promise<SettleDevice> {
+  const isShared = ranks && ranks.size > 1;
+  if (isShared && given.threads === undefined) warnOfIdleCores(ranks);
+  const threads = given.threads ?? (isShared ? ranks.cores : undefined);
+  const options = { device: given.device, threads, localRank: ranks?.localRank };
+  const first = await useDevice(options);
+  return async ({ parameters }, stepFlops) => {
+    const mayMove =
+      first.name === 'cpu' && stepFlops >= webGpuThreshold(first) && GPU_KINDS.webgpu.mayBeThere();
+    const device = mayMove ? await useDevice({ ...options, stepFlops }) : first;
+    if (device.name !== first.name)
+      for (const parameter of parameters.values()) overwrite(parameter, await parameter.data<'float32'>());
+    if (device.warning) warn(device.warning);
+    return { device, described: await describeAll(device, ranks) };
+  };
+}
+
+export async function startDevices(given: DeviceOptions, ranks: Ranks): ReturnType<SettleDevice> {
+  return (await openDevice(given, ranks))({ parameters: new Map() } as unknown as Model, 0);
 }

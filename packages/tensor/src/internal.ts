@@ -1,11 +1,12 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
-export { loadCudaKernels, openCuda } from './backends/cuda/device.js';
 export { moduleNames, readPtx } from './backends/cuda/modules.js';
-export { openTensorflow } from './backends/tensorflow/device.js';
+export { loadCudaKernels } from './backends/cuda/device.js';
+export { GPU_KINDS, type GpuName } from './backends/gpu-kinds.js';
 export { tensorflowHome } from './backends/tensorflow/installation.js';
 export { setUpTensorflow } from './backends/tensorflow/setup.js';
-export { openWebGpu } from './backends/webgpu/device.js';
+export { CASES as OPERATION_CASES } from './comparison/cases.js';
 export { type Comparison, compareWithCpu, OPERATION_TOLERANCE } from './comparison/compare.js';
+export { webGpuThreshold } from './device.js';
 export { dropoutFrom } from './ops/dropout.js';
 export { graphConvolution, type SparseInput } from './ops/graph-convolution.js';
 export { gruLogits, type GruNetwork, gruScores } from './ops/gru-classifier.js';

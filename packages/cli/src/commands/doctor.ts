@@ -38,11 +38,14 @@ async function probeKind(kind: string): Promise<Finding[]> {
 export async function run(flags: { json?: boolean }): Promise<void> {
   const [auto, ...kinds] = await Promise.all([
     probe('auto'),
-    ...['cpu', 'tensorflow', 'webgpu'].map(probeKind),
+    ...['cpu', 'cuda', 'webgpu', 'tensorflow'].map(probeKind),
   ]);
   const devices = kinds.flat();
   const chosen = auto.status === 'unavailable' ? null : auto.detail;
-  printEither(flags, { node: process.version, devices, auto: chosen }, () => [
+  const large = auto.large
+    ? `, and ${auto.large.device} for a step of more than about ${(auto.large.flops / 1e9).toPrecision(2)} GFLOP`
+    : '';
+  printEither(flags, { node: process.version, devices, auto: chosen, auto_large: auto.large }, () => [
     table(
       devices.map(({ device, status, detail }) => [device, status, detail]),
       3,
@@ -51,6 +54,6 @@ export async function run(flags: { json?: boolean }): Promise<void> {
     ...(devices.some(({ status }) => status === 'stand-in')
       ? ['A stand-in computes on the CPU. It is for tests, and is used only with MILLRACE_STAND_IN=1.']
       : []),
-    chosen ? `--device auto takes ${chosen}.` : `--device auto fails. ${auto.detail}`,
+    chosen ? `--device auto takes ${chosen}${large}.` : `--device auto fails. ${auto.detail}`,
   ]);
 }

@@ -61,7 +61,6 @@ export async function openCuda(index: number): Promise<Gpu> {
   return {
     description,
     standIn: driver.isStandIn,
-    count,
     memory: card.freeBytes(),
     kernels: 'ptx',
     use: () => use(card, index),

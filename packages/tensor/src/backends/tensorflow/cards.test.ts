@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { loadBinding } from './binding.js';
 import { visibleCards } from './cards.js';
-import { mayHaveTensorflow, openTensorflow } from './device.js';
+import { countTensorflow, openTensorflow } from './device.js';
 import { tensorflowHome, installationIn } from './installation.js';
 import { placeLibrary } from './library.js';
 
@@ -48,9 +48,8 @@ it('lists the cards of a driver that does not know their capability', () => {
 });
 
 it('says why a card cannot be used, and the fix', async () => {
-  expect(mayHaveTensorflow()).toBe(false);
   await expect(openTensorflow(0)).rejects.toThrow(/not set up for the NVIDIA A10.*millrace setup tensorflow/);
-  await expect(openTensorflow(1)).rejects.toThrow(/H100 is too new.*--device webgpu/);
+  await expect(openTensorflow(1)).rejects.toThrow(/H100 is too new.*--device cuda/);
   await expect(openTensorflow(2)).rejects.toThrow('There is no tensorflow:2: the last is tensorflow:1.');
   driver('exit 9');
   await expect(openTensorflow(0)).rejects.toThrow(/install NVIDIA's driver/);
@@ -63,10 +62,9 @@ it('counts cards without loading, and does not load the released library on a ca
     write(join(library, 'lib', 'libtensorflow.so.2.9.1')),
     join(library, 'lib', 'libtensorflow.so'),
   );
-  const [older, newer] = [await openTensorflow(0), await openTensorflow(1)];
-  expect(older.count).toBe(2);
-  await expect(newer.use()).rejects.toThrow(/too new/);
-  await expect(older.use()).rejects.toThrow(/did not load.*"millrace setup tensorflow" again/);
+  expect(await countTensorflow()).toBe(2);
+  await expect(openTensorflow(1)).rejects.toThrow(/too new/);
+  await expect(openTensorflow(0)).rejects.toThrow(/did not load.*"millrace setup tensorflow" again/);
 });
 
 it('names the C++ runtime to preload', () => {

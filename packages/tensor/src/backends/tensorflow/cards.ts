@@ -1,6 +1,5 @@
 // What the NVIDIA driver says, asked before libtensorflow loads: it must be told which card to take.
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
 
 export interface Card {
   /** As CUDA_VISIBLE_DEVICES takes it. */
@@ -11,10 +10,6 @@ export interface Card {
 }
 
 const PATIENCE_MS = 30_000;
-
-/** Linux's control device, and WSL's. Windows has no file to look at. */
-export const hasDriver = (): boolean =>
-  process.platform === 'win32' || ['/dev/nvidiactl', '/dev/dxg'].some((path) => existsSync(path));
 
 function query(fields: string): string[][] | undefined {
   const { status, stdout } = spawnSync('nvidia-smi', [`--query-gpu=${fields}`, '--format=csv,noheader'], {

@@ -4,7 +4,7 @@ import * as tf from '@tensorflow/tfjs';
 import { DeviceError, type Gpu } from '../gpu.js';
 import { registerTensorflowBackend } from './backend.js';
 import { type Binding, loadBinding } from './binding.js';
-import { type Card, hasDriver, missingCudaLibraries, visibleCards } from './cards.js';
+import { type Card, missingCudaLibraries, visibleCards } from './cards.js';
 import { findInstallation, type Installation, isReleasedLibrary, packageFolder } from './installation.js';
 import { BACKEND } from './kernels.js';
 
@@ -17,11 +17,6 @@ interface Loaded extends Pick<Gpu, 'description' | 'standIn'> {
 }
 
 let loaded: Loaded | undefined;
-
-/** False where tensorflow is sure to find no card. It loads nothing and starts no program. */
-export function mayHaveTensorflow(): boolean {
-  return hasDriver() && findInstallation() !== undefined;
-}
 
 const noCard = (): string =>
   process.env.CUDA_VISIBLE_DEVICES === undefined
@@ -39,7 +34,7 @@ function whyUnused(installation: Installation, card: Card | undefined): string {
 function refuseIfTooNew(card: Card | undefined): void {
   if (!card || !(card.capability >= FIRST_UNSERVED_CAPABILITY)) return;
   throw new DeviceError(
-    `The ${card.name} is too new for tfjs-node-gpu's CUDA 11.2. Use --device webgpu, or give ` +
+    `The ${card.name} is too new for tfjs-node-gpu's CUDA 11.2. Use --device cuda, or give ` +
       '"millrace setup tensorflow --from" a libtensorflow that is built for it.',
   );
 }
@@ -55,14 +50,15 @@ function load(index: number, installation: Installation, card: Card | undefined)
   return { index, binding, standIn, description };
 }
 
-/** Loading ties the process to one card, so it waits until more than `count` is asked for. */
-// eslint-disable-next-line @typescript-eslint/require-await -- a refusal is a rejection, as with the other devices
+/** A stand-in counts as one. */
+export const countTensorflow = (): Promise<number> => Promise.resolve(Math.max(1, visibleCards().length));
+
+/** Ties the process to the card. */
 export async function openTensorflow(index: number): Promise<Gpu> {
   packageFolder();
   const [installation, cards] = [findInstallation(), visibleCards()];
   const card = cards.at(index);
-  // A stand-in counts as one device.
-  const count = Math.max(1, cards.length);
+  const count = await countTensorflow();
   if (index >= count) {
     const reason = cards.length > 0 ? `the last is tensorflow:${count - 1}` : noCard();
     throw new DeviceError(`There is no tensorflow:${index}: ${reason}.`);
@@ -75,24 +71,17 @@ export async function openTensorflow(index: number): Promise<Gpu> {
         : `tensorflow is not set up, and ${noCard()}. Then run "millrace setup tensorflow".`,
     );
   }
-  const ready = (): Loaded => {
-    loaded ??= load(index, installation, card);
-    if (loaded.index === index) return loaded;
+  loaded ??= load(index, installation, card);
+  if (loaded.index !== index)
     throw new DeviceError(
       `This process has tensorflow:${loaded.index} open, so tensorflow:${index} needs one of its own.`,
     );
-  };
+  const { binding, description, standIn } = loaded;
   return {
-    count,
+    description,
+    standIn,
     kernels: 'portable',
-    get description() {
-      return ready().description;
-    },
-    get standIn() {
-      return ready().standIn;
-    },
     async use() {
-      const { binding } = ready();
       if (!tf.findBackendFactory(BACKEND)) registerTensorflowBackend(binding);
       await tf.setBackend(BACKEND);
     },

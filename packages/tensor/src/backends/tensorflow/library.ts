@@ -1,6 +1,7 @@
 // Gets a libtensorflow into a folder: downloaded, unpacked from an archive, or linked to where it is.
 import { execFile } from 'node:child_process';
-import { createWriteStream, existsSync, realpathSync, statSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { createReadStream, createWriteStream, existsSync, realpathSync, statSync } from 'node:fs';
 import { mkdir, rm, symlink } from 'node:fs/promises';
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import { pipeline } from 'node:stream/promises';
@@ -9,6 +10,8 @@ import { DeviceError } from '../gpu.js';
 import { tensorflowHome } from './installation.js';
 
 export interface Fetching {
+  /** The checksum that an archive must have, in hexadecimal. */
+  readonly sha256?: string;
   readonly signal?: AbortSignal;
   /** `total` is infinite if the server does not say. */
   readonly onBytes?: (done: number, total: number) => void;
@@ -47,7 +50,29 @@ async function download(address: string, path: string, { signal, onBytes }: Fetc
   await pipeline(chunks, createWriteStream(path));
 }
 
-async function unpack(archive: string, name: string, folder: string, signal?: AbortSignal): Promise<void> {
+async function checksumOf(path: string, signal?: AbortSignal): Promise<string> {
+  const hash = createHash('sha256');
+  for await (const chunk of createReadStream(path)) {
+    signal?.throwIfAborted();
+    hash.update(chunk as Buffer);
+  }
+  return hash.digest('hex');
+}
+
+/** Gives the archive's checksum. One that is not the expected one is refused before tar sees it. */
+async function unpack(
+  archive: string,
+  name: string,
+  folder: string,
+  { sha256, signal }: Fetching,
+): Promise<string> {
+  const found = await checksumOf(archive, signal);
+  if (sha256 !== undefined && found !== sha256.toLowerCase()) {
+    throw new DeviceError(
+      `${name} has the SHA-256 checksum ${found}, not ${sha256}, so it was not unpacked. It is damaged or another file: ` +
+        'try again, or give --from a copy that you trust.',
+    );
+  }
   await mkdir(folder);
   try {
     await promisify(execFile)('tar', ['-xf', resolve(archive), '--no-same-owner', '-C', folder], { signal });
@@ -59,6 +84,7 @@ async function unpack(archive: string, name: string, folder: string, signal?: Ab
         'It must be a whole tar archive of libtensorflow, with room on the disk for it.',
     );
   }
+  return found;
 }
 
 /** People also name the `lib` folder, or the library in it. */
@@ -68,12 +94,17 @@ function prefixOf(path: string): string | undefined {
   return existsSync(join(path, 'libtensorflow.so')) ? dirname(path) : path;
 }
 
-/** Makes `folder`, which must not exist, hold the `lib` and `include` of the libtensorflow at `source`. */
-export async function placeLibrary(source: string, folder: string, options: Fetching): Promise<void> {
+/** Makes `folder`, which must not exist, hold the `lib` and `include` of the libtensorflow at `source`. Gives an archive's checksum. */
+export async function placeLibrary(
+  source: string,
+  folder: string,
+  options: Fetching,
+): Promise<string | undefined> {
+  let checksum;
   if (isAddress(source)) {
     const archive = `${folder}.download`;
     await download(source, archive, options);
-    await unpack(archive, source, folder, options.signal);
+    checksum = await unpack(archive, source, folder, options);
     await rm(archive);
   } else {
     if (!existsSync(source))
@@ -83,8 +114,12 @@ export async function placeLibrary(source: string, folder: string, options: Fetc
     const prefix = prefixOf(realpathSync(source));
     if (prefix?.startsWith(realpathSync(tensorflowHome()) + sep))
       throw new DeviceError(`${source} is in the folder that a new set-up replaces. Move it out first.`);
-    await (prefix ? symlink(prefix, folder) : unpack(source, source, folder, options.signal));
+    if (prefix && options.sha256 !== undefined)
+      throw new DeviceError(`--sha256 checks an archive, and ${source} is not one. Leave it out.`);
+    if (prefix) await symlink(prefix, folder);
+    else checksum = await unpack(source, source, folder, options);
   }
   const missing = NEEDED.find((path) => !existsSync(join(folder, path)));
   if (missing) throw new DeviceError(`${source} is not a libtensorflow: it has no ${missing}.`);
+  return checksum;
 }

@@ -16,6 +16,8 @@ import {
 import { type Fetching, isAddress, placeLibrary } from './library.js';
 
 const RELEASED_ARCHIVE = `https://storage.googleapis.com/tensorflow/libtensorflow/libtensorflow-gpu-linux-x86_64-${RELEASED_VERSION}.tar.gz`;
+/** As the Bazel rules of github.com/wamuir/graft pin it for this address. */
+const RELEASED_SHA256 = '20c46f761d5905f592c4eac0812e8e50d9cb439f9440a9391912cf4c02ed8be8';
 
 export interface TensorflowSetupOptions extends Fetching {
   /** An address, a tar archive, or a folder with `lib` and `include`. TensorFlow's own release unless given. */
@@ -27,6 +29,8 @@ export interface TensorflowSetup {
   readonly folder: string;
   /** libtensorflow's. */
   readonly version: string;
+  /** Of the archive that it came from. */
+  readonly sha256?: string;
   /** What Node must have in LD_PRELOAD to load it. */
   readonly preload?: string;
 }
@@ -55,9 +59,10 @@ function tryLoading(installation: Installation, preload?: string): Omit<Tensorfl
 /** The caller must be the only one at work in `tensorflowHome()`. */
 export async function setUpTensorflow(options: TensorflowSetupOptions = {}): Promise<TensorflowSetup> {
   const { from = RELEASED_ARCHIVE, signal, onStage } = options;
+  const { sha256 = from === RELEASED_ARCHIVE ? RELEASED_SHA256 : undefined } = options;
   if (process.platform !== 'linux')
     throw new DeviceError(
-      'tensorflow can be set up on Linux only. Use --device webgpu, which needs no set-up.',
+      'tensorflow can be set up on Linux only. Use --device cuda or webgpu, which need no set-up.',
     );
   if (options.from === undefined && process.arch !== 'x64')
     throw new DeviceError('TensorFlow releases libtensorflow for x86-64 only. Give one to --from.');
@@ -65,9 +70,10 @@ export async function setUpTensorflow(options: TensorflowSetupOptions = {}): Pro
   const [folder, partial] = [join(tensorflowHome(), 'current'), join(tensorflowHome(), 'partial')];
 
   const sourceFile = join(folder, 'source');
-  if (isAddress(from) && existsSync(sourceFile) && readFileSync(sourceFile, 'utf8') === from) {
+  const [source, checksum] = existsSync(sourceFile) ? readFileSync(sourceFile, 'utf8').split('\n') : [];
+  if (isAddress(from) && source === from && checksum === (sha256 ?? checksum)) {
     const loaded = tryLoading(installationIn(folder));
-    if (!(loaded instanceof Error)) return { folder, ...loaded };
+    if (!(loaded instanceof Error)) return { folder, ...loaded, sha256: checksum };
   }
 
   // Before the download, which is long.
@@ -77,17 +83,17 @@ export async function setUpTensorflow(options: TensorflowSetupOptions = {}): Pro
   try {
     const installation = installationIn(partial);
     onStage?.(`Taking libtensorflow from ${from}`);
-    await placeLibrary(from, installation.library, options);
+    const found = await placeLibrary(from, installation.library, { ...options, sha256 });
     onStage?.('Building the binding');
     await compileBinding(installation, signal);
     const loaded = tryLoading(installation);
     signal?.throwIfAborted();
     if (loaded instanceof Error) throw loaded;
-    await writeFile(join(partial, 'source'), from);
+    await writeFile(join(partial, 'source'), `${from}\n${found ?? ''}`);
     await rm(folder, { recursive: true, force: true });
     await rename(partial, folder);
     // An unpacked runtime has moved with the folder.
-    return { folder, ...loaded, preload: loaded.preload?.replace(partial, () => folder) };
+    return { folder, ...loaded, sha256: found, preload: loaded.preload?.replace(partial, () => folder) };
   } finally {
     await rm(partial, { recursive: true, force: true });
   }

@@ -1,6 +1,6 @@
 // Finds a GPU through Dawn. Nothing large is loaded before it is asked for.
-import { existsSync } from 'node:fs';
 import { DeviceError, type Gpu } from '../gpu.js';
+import { wayToCard, whyNoDawn } from './host.js';
 
 interface Dawn {
   create(options: string[]): GPU;
@@ -10,23 +10,13 @@ interface Dawn {
 /** Dawn shuts down when these are collected. */
 const instances: GPU[] = [];
 
-/** False on a Linux machine with no graphics driver, where `auto` then need not load Dawn. */
-export function mayHaveWebGpu(): boolean {
-  return (
-    process.platform !== 'linux' ||
-    ['/dev/dri', '/dev/nvidiactl', '/dev/dxg'].some((path) => existsSync(path))
-  );
-}
-
 async function loadDawn(): Promise<Dawn> {
   try {
     const dawn = (await import('webgpu')) as unknown as Dawn;
     Object.assign(globalThis, dawn.globals);
     return dawn;
   } catch (error) {
-    throw new DeviceError(
-      `The npm package webgpu did not load (${String(error).split('\n')[0]}). Install Millrace again without --omit=optional.`,
-    );
+    throw new DeviceError(whyNoDawn(String(error)));
   }
 }
 
@@ -48,6 +38,8 @@ async function findAdapters(dawn: Dawn): Promise<GPUAdapter[]> {
   return [...found.values()];
 }
 
+export const countWebGpu = async (): Promise<number> => (await findAdapters(await loadDawn())).length;
+
 export async function openWebGpu(index: number): Promise<Gpu> {
   const adapters = await findAdapters(await loadDawn());
   const adapter = adapters.at(index);
@@ -55,14 +47,14 @@ export async function openWebGpu(index: number): Promise<Gpu> {
     throw new DeviceError(
       adapters.length > 0
         ? `WebGPU has no GPU ${index}: it offers ${adapters.length}, counted from 0.`
-        : "WebGPU finds no GPU. Install the card's driver; on Linux, its Vulkan driver and the loader (libvulkan1) too.",
+        : `WebGPU finds no GPU. ${wayToCard()}`,
     );
   }
   const { vendor, device, description } = adapter.info;
   return {
     description: [device || vendor, description].filter(Boolean).join(', '),
     standIn: isSoftware(adapter),
-    count: adapters.length,
+    fix: isSoftware(adapter) ? wayToCard() : undefined,
     kernels: 'wgsl',
     async use() {
       const [{ useAdapter }, { WGSL_KERNELS }] = await Promise.all([

@@ -1,0 +1,46 @@
+// Roughly how much arithmetic a batch takes, from which `--device auto` tells whether WebGPU would beat the CPU.
+// It depends on the network and the settings alone, so a resumed run is judged as its start was.
+import { inputShapeOf } from '@millrace/core';
+import { shapeOf, sum } from '@millrace/core/internal';
+import { Classifier, Decagon, Llama, type Model } from '@millrace/models';
+
+/** What the recipes come to on data that is large enough to matter. */
+const USUAL_BATCH = { rows: 128, pairs: 2 ** 16 };
+
+const weightCount = ({ parameters }: Model): number => sum([...parameters.values()].map(({ size }) => size));
+
+/** A convolution uses its weights at each pixel, and each halves the image's sides. */
+function classifierProducts({ encoding, parameters }: Classifier): number {
+  const [height, width = 1] = inputShapeOf(encoding);
+  let pixels = 4 * height * width;
+  return sum([...parameters.values()].map(({ rank, size }) => (rank === 4 ? size * (pixels /= 4) : size)));
+}
+
+/** Every batch sends messages both ways along all of the graph's edges. */
+function decagonProducts({ graph, config: { widths } }: Decagon, pairs: number): number {
+  const perNode = sum(widths.slice(1).map((width, layer) => width * widths[layer]));
+  const byRelation = graph.edges.train.map(({ rows }, relation) => {
+    const { rowCount, columnCount } = shapeOf(graph, relation);
+    return 2 * rows.length * sum(widths) + (rowCount + columnCount) * perNode;
+  });
+  return sum(byRelation) + pairs * widths[widths.length - 1] ** 2;
+}
+
+function productsOf(network: Model, batchSize?: number): number {
+  if (network instanceof Decagon) return decagonProducts(network, batchSize ?? USUAL_BATCH.pairs);
+  const rows = batchSize ?? USUAL_BATCH.rows;
+  if (network instanceof Classifier) return rows * classifierProducts(network);
+  if (!(network instanceof Llama)) return rows * weightCount(network);
+  const { n_layers, dim, max_seq_len } = network.config;
+  return rows * max_seq_len * (weightCount(network) + n_layers * dim * max_seq_len);
+}
+
+export type Use = 'train' | 'evaluate' | 'predict';
+
+/** `batchSize` is left out where a recipe will choose it. */
+export function stepFlops(network: Model, use: Use, batchSize?: number): number {
+  // Text is generated a token at a time.
+  if (use === 'predict' && network instanceof Llama) return 2 * weightCount(network);
+  // A product is two operations, and the backward pass takes twice the forward one.
+  return (use === 'train' ? 6 : 2) * productsOf(network, batchSize);
+}
