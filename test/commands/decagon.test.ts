@@ -58,7 +58,7 @@ describe('the commands', () => {
     expect(await json(['eval', trained.weights, '--data', data])).toEqual(trained.val);
     const other = scratch();
     await graphOf(raw, { out: other, seed: 1 });
-    expect((await json(['eval', out, '--data', other])).stderr).toContain('may have seen the held-out ones');
+    expect((await json(['eval', out, '--data', other])).stderr).toContain('Left out of the scores');
     await lastValueFrom(sampleGraph({ out: join(other, '.raw'), count: 3000 }));
     await graphOf(join(other, '.raw'), { out: other });
     expect(await refusal(['eval', out, '--data', other])).toMatch(/belongs to a graph with other nodes/);

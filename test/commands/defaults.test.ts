@@ -29,7 +29,7 @@ test('an Nx target takes paths as they were typed', async () => {
 
 test("eval trains the sample if it must, and prefers a run on the user's data", async () => {
   const options = { cwd: scratch() };
-  const evaluate = ['eval', '--model', 'classifier'];
+  const evaluate = ['eval', '--model', 'classifier', '--last'];
   expect(await refusal([...evaluate, '--data', 'x'], options)).toContain(
     'There is no run in runs/classifier',
   );

@@ -23,17 +23,16 @@ test('the sample trains past ridge, keeps the best three epochs and the last, an
   expect(val.loss).toBeLessThan(val.baseline.loss / 2);
 
   const log = logOf(join(cwd, 'run'));
-  const means = Array.from({ length: 30 }, (_, epoch) => {
-    const steps = log.slice((epoch * log.length) / 30, ((epoch + 1) * log.length) / 30);
-    return { step: steps.at(-1).step, loss: steps.reduce((total, { loss }) => total + loss, 0) };
-  });
-  const best = means.toSorted((a, b) => a.loss - b.loss).slice(0, 3);
+  const validated = log.filter((line) => line.val);
+  const best = validated.toSorted((a, b) => a.val.loss - b.val.loss).slice(0, 3);
   const kept = entriesOf(join(cwd, 'run', 'checkpoints')).map((name) => Number(name.slice(5)));
-  expect(kept).toEqual(expect.arrayContaining([...best, means[29]].map(({ step }) => step)));
+  expect(kept).toEqual(expect.arrayContaining([...best, validated[29]].map(({ step }) => step)));
   expect(kept.length).toBeLessThanOrEqual(5);
   expect(log.at(-1).lr).toBeLessThan(0.0011);
 
-  expect(Object.keys(val.baseline)).toEqual(Object.keys(val).filter((key) => key !== 'baseline'));
+  expect(Object.keys(val.baseline)).toEqual(
+    Object.keys(val).filter((key) => !['baseline', 'held_out'].includes(key)),
+  );
   expect(await json(['eval', weights, '--data', 'data/simulated-pairs'], { cwd })).toEqual(val);
   await json(['export', 'run', '--format', 'onnx', '--out', 'models/crossface_ghost.onnx'], { cwd });
   const [hash, onnx] = ['hash', 'onnx'].map((end) =>

@@ -58,7 +58,8 @@ test("candle's file needs its heads from the settings", async () => {
   );
   expect(await refusal(['eval', path, '--data', data])).toContain('--set model.n_heads=N');
   const settings = set({ 'model.n_heads': 4, 'model.max_seq_len': 40 });
-  expect(await json(['eval', path, '--data', data, ...settings])).toEqual(trained.val);
+  const scored = await json(['eval', path, '--data', data, ...settings]);
+  expect(scored).toEqual({ ...trained.val, held_out: { known: false, left_out: 0 } });
 });
 
 test('the baseline counts the training split, with one added to each id', async () => {

@@ -17,7 +17,12 @@ test("Mortal's config converts, trains, logs and keeps state_file current", asyn
   expect(first.stderr).toContain(
     '[control], env.gamma, [optim], grp.control.enable_cudnn_benchmark, grp.dataset.file_index',
   );
-  expect(entriesOf(join(cwd, 'models'))).toEqual(['grp-run', 'grp-shards', 'grp.pth']);
+  expect(entriesOf(join(cwd, 'models'))).toEqual([
+    'grp-run',
+    'grp-shards',
+    'grp.pth',
+    'grp.pth.trained-rows',
+  ]);
   expect(entriesOf(join(cwd, 'tb')).filter((name) => !name.startsWith('events'))).toEqual([
     'acc_train',
     'acc_val',

@@ -2,11 +2,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { openShards } from '@millrace/core';
+import { tokenWindows } from '@millrace/features';
 import { readTokenizer } from '@millrace/ingest';
 import { describe, expect, test } from 'vitest';
-import { json, run, set } from '../support/command.js';
+import { json, run } from '../support/command.js';
 import { longTest } from '../support/long.js';
-import { scratch } from '../support/scratch.js';
+import { scratch, scratchFile } from '../support/scratch.js';
 
 const { MILLRACE_DATA } = process.env;
 if (!MILLRACE_DATA) console.warn('MILLRACE_DATA is not set, so the tests on real text are skipped.');
@@ -20,15 +21,17 @@ describe.skipIf(!MILLRACE_DATA)('real text', () => {
     expect(stdout).toBe(readFileSync(inData('stories260K/greedy-200.txt'), 'utf8'));
     const data = scratch();
     await json(['convert', 'tokens', inData('tinystories'), '--out', data]);
-    const { loss } = await json([
-      'eval',
-      stories(),
-      '--data',
-      data,
-      '--split',
-      'all',
-      ...set({ 'eval.windows': 64 }),
+    // The reference is of the first 64 windows.
+    const [{ read }] = tokenWindows(await openShards(data), 'all', 512, 64).rowGroups;
+    const first = scratch();
+    await json([
+      'convert',
+      'tokens',
+      scratchFile('first.bin', Uint16Array.from(await read())),
+      '--out',
+      first,
     ]);
+    const { loss } = await json(['eval', stories(), '--data', first, '--split', 'all']);
     expect(loss).toBeCloseTo(1.30715, 4);
   });
 

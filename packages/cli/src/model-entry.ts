@@ -2,6 +2,7 @@
 import type { ShardSet, Split } from '@millrace/core';
 import type { Tree } from '@millrace/core/internal';
 import type { Evaluation } from '@millrace/eval';
+import type { Keying } from '@millrace/features/internal';
 import type { ConvertOptions } from '@millrace/ingest';
 import type { Metadata, Model, TrainingState, Weights } from '@millrace/models';
 import type { Checkpoint, EndEvent, Reporter, TrainerSettings, TrainJob } from '@millrace/train';
@@ -38,6 +39,8 @@ export interface OriginalConfig {
     run: string,
     newest?: CheckpointPlace,
   ): Pick<TrainJob, 'takeOver' | 'afterSave'> & { readonly tensorBoard?: Reporter };
+  /** Whether `weights` will take the place of the run's checkpoints. */
+  takesOver?(run: string, hasCheckpoint: boolean): Promise<boolean>;
 }
 
 /** What a network's shape and metadata can come from, besides the settings. */
@@ -103,7 +106,11 @@ export interface ModelEntry<Net extends Network = Network, Settings extends Comm
   recognise(weights: Weights, metadata: Metadata): object | undefined;
   /** The caller loads the weights. */
   create(settings: Settings, sources: Sources): Net | Promise<Net>;
-  /** Fills in the settings that are `auto`, and gives the trainer its data. */
+  /** How the rows that weights have trained on are recognised, if the kind of data does not settle that. */
+  keying?(metadata: Metadata, source: string): Keying | Promise<Keying>;
+  /** For text: the tokens that the network predicts at a time. */
+  windowOf?(network: Net): number;
+  /** Fills in the settings that are `auto`, and gives the trainer its data. `shards` lacks the rows not to be scored. */
   prepare(
     network: Net,
     shards: ShardSet,

@@ -2,6 +2,7 @@
 // a window of them. Only the current window and the next are in memory, and a cursor finds its own without reading.
 import { type Cursor, permutation, randomFor } from '@millrace/core';
 import type { RecordBatch } from 'apache-arrow';
+import { keptGroups } from './trained/left-out.js';
 import { type Group, type RowReader, WindowLoader } from './window-loader.js';
 
 const DEFAULT_WINDOW_ROWS = 65_536;
@@ -36,7 +37,7 @@ interface Window<Content> {
 }
 
 function windowsOf<Content>(
-  { rowGroups }: Grouped<Content>,
+  rowGroups: readonly Group<Content>[],
   epoch: number,
   { seed, windowRows }: OrderOptions,
 ): Window<Content>[] {
@@ -66,7 +67,7 @@ export async function* rowBatches<Row, Content = RecordBatch>(
   options: OrderOptions,
 ): AsyncGenerator<RowBatch<Row>> {
   const { seed, epochs = 1 } = options;
-  const loader = new WindowLoader(reader);
+  const [loader, rowGroups] = [new WindowLoader(reader), keptGroups(split)];
   const endOfBatchAt = (position: number): number =>
     Math.ceil(((Math.floor((position * batchCount) / split.rows) + 1) * split.rows) / batchCount);
   let start = options.from ?? { epoch: 0, position: 0 };
@@ -75,7 +76,7 @@ export async function* rowBatches<Row, Content = RecordBatch>(
   try {
     while (split.rows > 0 && start.epoch < epochs) {
       const { epoch } = start;
-      const windows = windowsOf(split, epoch, options);
+      const windows = windowsOf(rowGroups, epoch, options);
       let rows: Row[] = [];
       for (const window of windows) {
         if (window.end <= start.position) continue;
@@ -85,7 +86,7 @@ export async function* rowBatches<Row, Content = RecordBatch>(
           seed === undefined ? undefined : permutation(size, randomFor(seed, 'rows', epoch, window.index));
         const nextGroups = (): Group<Content>[] =>
           windows.at(window.index + 1)?.groups ??
-          (epoch + 1 < epochs ? windowsOf(split, epoch + 1, options)[0].groups : []);
+          (epoch + 1 < epochs ? windowsOf(rowGroups, epoch + 1, options)[0].groups : []);
         for (let position = start.position + rows.length; position < window.end;) {
           // Not at once, since a validation takes only the first few batches.
           if (order && position >= window.start + size / 2) loader.readAhead(nextGroups);

@@ -4,6 +4,8 @@ import type { RecordBatch } from 'apache-arrow';
 
 export interface Group<Content> {
   readonly rows: number;
+  /** The stored rows that count, if not all do. */
+  readonly kept?: Int32Array;
   read(columns: readonly string[], thread?: DecodingThread): Promise<Content>;
 }
 
@@ -49,13 +51,18 @@ export class WindowLoader<Row, Content> {
     this.thread.close();
   }
 
+  private async read(group: Group<Content>, thread?: DecodingThread): Promise<(row: number) => Row> {
+    const [view, { kept }] = [this.reader.view(await group.read(this.reader.columns, thread)), group];
+    return kept ? (row) => view(kept[row]) : view;
+  }
+
   private async viewsOf(
     groups: readonly Group<Content>[],
     thread?: DecodingThread,
   ): Promise<((row: number) => Row)[]> {
     const views = [];
     for (const group of groups) {
-      const view = this.views.get(group) ?? this.reader.view(await group.read(this.reader.columns, thread));
+      const view = this.views.get(group) ?? (await this.read(group, thread));
       this.views.set(group, view);
       views.push(view);
     }

@@ -1,7 +1,14 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
+export type { TrainedRowsRecord } from './job.js';
 export { weightDecayOf } from './optimizer.js';
-export { DamagedCheckpoint, RECORD_FILE, WEIGHTS_FILE } from './run/checkpoint.js';
-export { isRun, listCheckpoints } from './run/run-folder.js';
+export {
+  DamagedCheckpoint,
+  readRecord,
+  RECORD_FILE,
+  TRAINED_ROWS_FILE,
+  WEIGHTS_FILE,
+} from './run/checkpoint.js';
+export { EVALUATION_FILE, isRun, listCheckpoints, requireRunPlace } from './run/run-folder.js';
 export { loopSchema, trainerSchema } from './settings.js';
 export { readMetricsLog } from './reporters/metrics-log.js';
 export type { SeriesPlace } from './reporters/tensorboard.js';

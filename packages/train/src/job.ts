@@ -20,6 +20,18 @@ export interface TrainingData<B extends Batch> {
   batches(from: Cursor): Observable<B>;
   /** With this, a resume can tell data that was added to from data that was replaced. */
   readonly identity?: { readonly train: SplitIdentity; readonly val: SplitIdentity };
+  /** @internal */
+  readonly trainedRows?: TrainedRowsRecord;
+}
+
+/** @internal What the caller knows of the rows that the weights have trained on, this job's included. */
+export interface TrainedRowsRecord {
+  /** How many of the run's training rows so far the data lacks, if that was counted. */
+  readonly lost?: number;
+  /** How many validation rows are not scored, as they were trained on. */
+  readonly leftOut: number;
+  /** Called once, before the first step. Every checkpoint then gets the file. */
+  write(path: string): Promise<void>;
 }
 
 export interface TrainJob<B extends Batch = Batch> {
@@ -123,6 +135,8 @@ export interface EndEvent {
   readonly perSecond: number;
   /** The last checkpoint's safetensors file. */
   readonly weights: string;
+  /** The step of the best checkpoint by validation, if one is kept. */
+  readonly bestStep?: number;
   /** The finished epoch, counted from 0, with the lowest mean training loss. */
   readonly bestEpoch?: { readonly epoch: number; readonly loss: number };
 }

@@ -1,7 +1,8 @@
 // Everything about a run's position that is not a tensor, as plain data for the checkpoint.
+import type { Metrics } from '@millrace/eval';
 import { emptyTally } from '@millrace/eval/internal';
 import { z } from 'zod';
-import { afterValidation, plateauSchema } from './schedule.js';
+import { afterValidation, plateauSchema, rewarmSchema } from './schedule.js';
 import { goalOf, type TrainerSettings } from './settings.js';
 
 const count = z.int().min(0);
@@ -22,10 +23,13 @@ export const progressSchema = z.object({
   /** The finished epoch with the lowest mean training loss. A tie goes to the earlier. */
   best_epoch: z.object({ epoch: count, loss: z.number() }).optional(),
   plateau: plateauSchema,
+  rewarm: rewarmSchema.optional(),
   /** For early stopping: the best value so far, and how many validations have failed to beat it. */
   stall: z.object({ best: z.number().optional(), count }),
-  /** The checkpoints kept for their monitored value, best first. */
+  /** The checkpoints kept for their value of `ranked_by`, best first. */
   best: z.array(z.object({ step: count, value: z.number() })),
+  /** Such as `val.loss`. Where it is missing, it is `train.monitor`. */
+  ranked_by: z.string().optional(),
   /** Steps that were best by an earlier measure. Their checkpoints stay. */
   formerly_best: z.array(count),
 });
@@ -48,22 +52,36 @@ export function freshProgress(step = 0, epoch = 0): Progress {
   };
 }
 
-/** For when the monitored value is no longer comparable with its past. */
-export function restartRanking(progress: Progress): void {
+function retireBest(progress: Progress): void {
   progress.formerly_best.push(...progress.best.map(({ step }) => step));
   progress.best = [];
+}
+
+/** For when the monitored value is no longer comparable with its past. */
+export function restartRanking(progress: Progress): void {
+  retireBest(progress);
   progress.stall = { count: 0 };
   progress.plateau = { rate: progress.plateau.rate, bad: 0, cooldown: 0 };
 }
 
 const signOf = (settings: TrainerSettings): number => (goalOf(settings) === 'min' ? 1 : -1);
 
-/** Enters the present step among the best. Once the list is full, it must be strictly better than one. */
-export function rank(progress: Progress, settings: TrainerSettings, value: number): void {
+/**
+ * Enters the present step among the best. Once the list is full, it must be strictly better than one. A training
+ * figure goes on improving while a network overfits, so where one is monitored, the validation loss ranks instead.
+ */
+export function rank(progress: Progress, settings: TrainerSettings, monitored: number, val?: Metrics): void {
+  const { monitor, keep_best } = settings.train;
+  const [name, value, sign] =
+    monitor.startsWith('train.') && val && 'loss' in val
+      ? ['val.loss', val.loss, 1]
+      : [val ? monitor : monitor.replace('val.', 'train.'), monitored, signOf(settings)];
+  if (val && name !== (progress.ranked_by ?? monitor)) retireBest(progress);
+  progress.ranked_by = name;
   if (!Number.isFinite(value)) return;
   progress.best = [...progress.best, { step: progress.step, value }]
-    .sort((a, b) => signOf(settings) * (a.value - b.value))
-    .slice(0, settings.train.keep_best);
+    .sort((a, b) => sign * (a.value - b.value))
+    .slice(0, keep_best);
 }
 
 /** Shows the monitored value to the plateau schedule and to early stopping. */

@@ -64,6 +64,30 @@ export function rateAt(
   return floor + (peak - floor) * left;
 }
 
+/** A climb from the rate `from`, over the `steps` updates that follow `done` of them. */
+export const rewarmSchema = z.object({ done: count, steps: z.int().min(1), from: z.number() });
+export type Rewarm = z.output<typeof rewarmSchema>;
+
+const REWARM = { share: 0.05, mostSteps: 200 };
+
+/** For a run whose schedule was changed under it, so that its rate would jump up from `from`. */
+export function rewarmFor(
+  { warmup_steps }: ScheduleSettings,
+  from: number,
+  done: number,
+  total: number,
+): Rewarm {
+  const left = total - done;
+  const steps = Math.max(warmup_steps, Math.min(REWARM.mostSteps, REWARM.share * left));
+  return { done, from, steps: Math.ceil(Math.min(steps, left / 2)) };
+}
+
+/** `rate` is the schedule's for the update that follows `done` updates. */
+export function rewarmed(rate: number, done: number, rewarm?: Rewarm): number {
+  if (!rewarm || done >= rewarm.done + rewarm.steps) return rate;
+  return Math.min(rate, rewarm.from + ((rate - rewarm.from) * (done - rewarm.done)) / rewarm.steps);
+}
+
 /** One look at the monitored value, by the rule of ReduceLROnPlateau. */
 export function afterValidation(
   schedule: ScheduleSettings,

@@ -20,7 +20,7 @@ export const loopSchema = z.strictObject({
   checkpoint_every: positive.optional(),
   /** The most batches in one periodic validation. */
   val_steps: positive.optional(),
-  /** What ranks checkpoints, and what plateau and early stopping watch. */
+  /** What plateau and early stopping watch. A `val` figure ranks checkpoints too, and otherwise `val.loss` does. */
   monitor: z
     .string()
     .regex(/^(train|val)\.\w+$/, 'expected a name such as val.loss or train.accuracy')

@@ -14,9 +14,9 @@ import type { StepEvent, TrainEvent, TrainJob } from './job.js';
 import { Optimizer } from './optimizer.js';
 import { freshProgress, rank, watch } from './progress.js';
 import { type Checkpoint, identitySchema, requireSavable, WEIGHTS_FILE } from './run/checkpoint.js';
-import { resumeFrom } from './run/resume.js';
+import { type Resumed, resumeFrom } from './run/resume.js';
 import { latestCheckpoint, RunFolder } from './run/run-folder.js';
-import { needsLength, rateAt } from './schedule.js';
+import { needsLength, rateAt, rewarmed, rewarmFor } from './schedule.js';
 import { intervalsOf, trainerSchema, type TrainerSettings } from './settings.js';
 import { followFirstRank, requireSameJob } from './shared-start.js';
 import { SharedStep } from './shared-step.js';
@@ -93,6 +93,7 @@ class Trainer<B extends Batch> {
       step,
       perSecond: (1000 * this.timed.samples) / this.timed.milliseconds || 0,
       weights: join(this.lastSaved?.path ?? '', WEIGHTS_FILE),
+      bestStep: this.progress.ranked_by?.startsWith('val.') ? this.progress.best.at(0)?.step : undefined,
       bestEpoch: this.progress.best_epoch,
     };
   }
@@ -105,7 +106,7 @@ class Trainer<B extends Batch> {
   private async *restore(
     folder: RunFolder,
     stepsPerEpoch: number,
-  ): AsyncGenerator<TrainEvent, { savedAt?: string; notices?: string[] }> {
+  ): AsyncGenerator<TrainEvent, { savedAt?: string; resumed?: Resumed }> {
     const { job, settings } = this;
     const foreign = await job.takeOver?.();
     const { checkpoint, damaged = [] } = foreign ? {} : await latestCheckpoint(folder.path);
@@ -127,18 +128,51 @@ class Trainer<B extends Batch> {
     }
     this.lastSaved = checkpoint && { path: checkpoint.path, step: checkpoint.step };
     this.isSaved = checkpoint !== undefined;
-    return { savedAt: checkpoint?.record.saved_at, notices: resumed?.notices };
+    return { savedAt: checkpoint?.record.saved_at, resumed };
+  }
+
+  private lengthFrom(stepsPerEpoch: number): number {
+    const { step, cursor, steps_in_epoch } = this.progress;
+    const { steps = Infinity, epochs = Infinity } = this.settings.train;
+    return Math.min(steps, step - steps_in_epoch + (epochs - cursor.epoch) * stepsPerEpoch);
+  }
+
+  private scheduledRate(done: number): number {
+    const { schedule, optimizer } = this.settings;
+    return rateAt(schedule, optimizer.lr, done, this.totalSteps, this.progress.plateau);
+  }
+
+  /** Takes on what has changed since the checkpoint, and returns what to say of it. */
+  private adopt({ changes, isRescheduled, notices }: Resumed): string[] {
+    const { progress, totalSteps } = this;
+    if (this.isOver && changes.length > 0) {
+      const way = progress.step < totalSteps ? 'a higher train.early_stopping' : 'more --steps';
+      throw new UserError(
+        `${this.job.out} has ended at step ${progress.step}, so nothing would come of this: ${changes.join(', ')}. ` +
+          `Give another --out for a new run, or ${way} to go on with this one.`,
+      );
+    }
+    if (!isRescheduled || this.scheduledRate(progress.step) <= progress.lr) return notices;
+    progress.rewarm = rewarmFor(this.settings.schedule, progress.lr, progress.step, totalSteps);
+    const end = progress.step + progress.rewarm.steps;
+    return [
+      ...notices,
+      `The rate warms up from ${progress.lr.toExponential(1)} to the new schedule's by step ${end}.`,
+    ];
   }
 
   private async *begin(): Events {
     const { job, settings, folder } = this;
     const stepsPerEpoch = Math.ceil(job.data.batchesPerEpoch / settings.train.accumulate);
-    const { savedAt, notices = [] } = folder ? yield* this.restore(folder, stepsPerEpoch) : {};
+    const { savedAt, resumed } = folder ? yield* this.restore(folder, stepsPerEpoch) : {};
+    this.totalSteps = this.lengthFrom(stepsPerEpoch);
+    const notices = resumed ? this.adopt(resumed) : [];
+    const { trainedRows } = job.data;
+    if (trainedRows) await folder?.keepTrainedRows((path) => trainedRows.write(path));
     if (this.shared)
       this.progress = await followFirstRank(this.ranks, job.model.parameters, this.optimizer, this.progress);
-    const { step, cursor, steps_in_epoch, reviewed } = this.progress;
-    const { steps = Infinity, epochs = Infinity } = settings.train;
-    this.totalSteps = Math.min(steps, step - steps_in_epoch + (epochs - cursor.epoch) * stepsPerEpoch);
+    const { step, reviewed } = this.progress;
+    this.totalSteps = this.lengthFrom(stepsPerEpoch);
     this.intervals = intervalsOf(settings, this.totalSteps);
     const loggedThrough = reviewed ? step : step - 1;
     yield { type: 'start', step, totalSteps: this.totalSteps, settings, loggedThrough, savedAt };
@@ -171,7 +205,7 @@ class Trainer<B extends Batch> {
     const { progress, settings, launched } = this;
     this.timed.since ||= performance.now();
     const step = progress.step + launched.length;
-    const rate = rateAt(settings.schedule, settings.optimizer.lr, step, this.totalSteps, progress.plateau);
+    const rate = rewarmed(this.scheduledRate(step), step, progress.rewarm);
     const [plan, { next }] = [{ settings, step, rate }, group[group.length - 1]];
     if (!this.shared) {
       const scores = gradientStep(this.job.model, this.optimizer, group, plan);
@@ -257,7 +291,7 @@ class Trainer<B extends Batch> {
       if (!val) return;
       const train = meansOf(progress.since_validation);
       const value = this.monitored({ train, val });
-      rank(progress, settings, value);
+      rank(progress, settings, value, this.job.validate && val);
       // An extra validation at the last step must not change how a run goes on when it is made longer.
       if (isScheduled) {
         watch(progress, settings, value);
@@ -329,6 +363,7 @@ class Trainer<B extends Batch> {
       settings: this.settings,
       progress,
       data: identitySchema.parse(job.data.identity),
+      left_out: job.data.trainedRows?.leftOut ?? 0,
       notes: job.notes,
     };
     const checkpoint = await folder.save({

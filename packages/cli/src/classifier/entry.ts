@@ -47,6 +47,13 @@ export const classifier: ModelEntry<Classifier, ClassifierSettings> = {
     return new Classifier(encoding, networkConfig(settings, encoding), settings.seed);
   },
 
+  keying(metadata, source) {
+    const encoding = encodingIn({ metadata }, source);
+    return encoding.kind === 'table'
+      ? { columns: encoding.columns.map(({ name, kind }) => ({ name, kind })) }
+      : {};
+  },
+
   prepare(network, shards, given, isAuto) {
     const rows = shards.split('train');
     if (sum(encodingOf(shards).counts) === 0)

@@ -1,18 +1,17 @@
 import { existsSync } from 'node:fs';
 import { type Split, UserError } from '@millrace/core';
-import { holdsAll } from '@millrace/core/internal';
 import { listCheckpoints } from '@millrace/train/internal';
 import { defaultRun, defaultShards } from '../default-folders.js';
+import { resultOf } from '../held-out/unseen.js';
 import { modelNamed } from '../look-up.js';
 import { metricsTable } from '../metrics-table.js';
-import { printEither, say, warn } from '../terminal.js';
-import { evaluateWeights, type NetworkFlags, shardsFor, withModel } from '../weights/network.js';
-import { openWeights } from '../weights/open.js';
+import { printEither, say } from '../terminal.js';
+import { evaluateWeights, type NetworkFlags, withModel } from '../weights/network.js';
+import { type CheckpointChoice, openWeights } from '../weights/open.js';
 
-interface Flags extends NetworkFlags {
+interface Flags extends NetworkFlags, CheckpointChoice {
   readonly split: Split | 'all';
   readonly model?: string;
-  readonly best?: boolean;
   readonly json?: boolean;
 }
 
@@ -41,15 +40,9 @@ export async function run(given: string | undefined, flags: Flags): Promise<void
   const { split } = flags;
   const path = given ?? (await findDefaultRun(flags));
   if (given === undefined) say(`No weights were given, so this evaluates ${path}.`);
-  const known = await withModel(await openWeights(path, flags.best));
+  const known = await withModel(await openWeights(path, flags));
   if (flags.model !== undefined && modelNamed(flags.model).name !== known.entry.name)
     throw new UserError(`${path} holds ${known.entry.name} weights, not ${flags.model}.`);
-  const shards = await shardsFor(known, flags.data);
-  const trainedOn = known.checkpoint?.record.data.train.sketch;
-  if (flags.data === undefined && trainedOn && !holdsAll(shards.split('train').sketch, trainedOn))
-    warn(
-      `${shards.folder} has changed since the run was trained on it, so its held-out rows may have been training rows.`,
-    );
-  const { metrics } = await evaluateWeights(known, shards, split, flags);
-  printEither(flags, metrics, () => metricsTable(metrics, split, true));
+  const scored = await evaluateWeights(known, split, flags);
+  printEither(flags, resultOf(scored), () => metricsTable(scored.metrics, split, true));
 }

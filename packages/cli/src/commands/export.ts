@@ -1,5 +1,6 @@
 import { UserError } from '@millrace/core';
 import { encodeSafetensors } from '@millrace/models';
+import { companionFor } from '../held-out/history.js';
 import type { ModelEntry } from '../model-entry.js';
 import { claimOutput, filesOfWeights } from '../output-file.js';
 import { printResult } from '../terminal.js';
@@ -8,10 +9,17 @@ import { openWeights } from '../weights/open.js';
 
 export async function run(
   path: string,
-  flags: NetworkFlags & { format: string; out: string; replace?: boolean; best?: boolean; json?: boolean },
+  flags: NetworkFlags & {
+    format: string;
+    out: string;
+    replace?: boolean;
+    last?: boolean;
+    best?: boolean;
+    json?: boolean;
+  },
 ): Promise<void> {
   const { format, out } = flags;
-  const known = await withModel(await openWeights(path, flags.best));
+  const known = await withModel(await openWeights(path, flags));
   const { entry } = known;
   const formats: ModelEntry['exports'] = {
     ...entry.exports,
@@ -31,13 +39,15 @@ export async function run(
     withNetwork: (work) => withNetwork(known, { config: false, ...flags, device: 'cpu' }, work),
   });
   const written = Object.keys(files);
+  const all = { ...files, ...(await companionFor(known, entry, format, files)) };
   const claim = { command: 'export', replace: flags.replace, inputs: () => filesOfWeights(path) };
   // All are checked before any is written.
-  const outputs = await Promise.all(written.map((file) => claimOutput(file, claim)));
-  for (const output of outputs) await output.write(files[output.path]);
+  const outputs = [];
+  for (const file of Object.keys(all)) outputs.push(await claimOutput(file, claim));
+  for (const output of outputs) await output.write(all[output.path]);
   printResult(
     flags,
     { out, format, steps: known.state.step, files: written },
-    `Wrote ${written.join(', ')}.`,
+    `Wrote ${Object.keys(all).join(', ')}.`,
   );
 }

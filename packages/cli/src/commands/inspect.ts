@@ -31,7 +31,7 @@ async function describeWeights(path: string): Promise<object> {
     import('../weights/network.js'),
     import('@millrace/train/internal'),
   ]);
-  const opened = await openWeights(path);
+  const opened = await openWeights(path, { last: true, quiet: true });
   const { state, checkpoint } = opened;
   const network = {
     model: checkpoint?.record.model ?? (await findModel(opened))?.name ?? 'unknown',

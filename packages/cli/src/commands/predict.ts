@@ -13,10 +13,10 @@ async function filesOf(inputs: readonly string[]): Promise<string[]> {
 export async function run(
   path: string,
   inputs: string[],
-  flags: NetworkFlags & { out?: string; replace?: boolean; best?: boolean; json?: boolean },
+  flags: NetworkFlags & { out?: string; replace?: boolean; last?: boolean; best?: boolean; json?: boolean },
   command: Command,
 ): Promise<void> {
-  const known = await withModel(await openWeights(path, flags.best));
+  const known = await withModel(await openWeights(path, flags));
   refuseOthersFlags(command, known.entry.name);
   const claim = {
     command: 'predict',

@@ -1,11 +1,12 @@
 // One training run from top to bottom: the start, the trainer with its reporters, and a last evaluation.
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import type { Ranks } from '@millrace/core';
 import { agreeOn } from '@millrace/core/internal';
 import type { Evaluation } from '@millrace/eval';
-import { metricsLog, tensorBoard, train } from '@millrace/train';
+import { type EndEvent, metricsLog, tensorBoard, train } from '@millrace/train';
 import { filter, identity, lastValueFrom } from 'rxjs';
+import { resultOf, type Scored } from '../held-out/unseen.js';
 import { modelNamed } from '../look-up.js';
 import { metricsTable } from '../metrics-table.js';
 import type { ModelEntry } from '../model-entry.js';
@@ -23,11 +24,11 @@ interface Outcome {
   readonly text: Lines;
 }
 
-function warnIfBehind({ loss, baseline }: Evaluation['metrics']): void {
+function warnIfBehind({ loss, baseline }: Evaluation['metrics'], { step, bestStep = step }: EndEvent): void {
   if (typeof baseline?.loss !== 'number' || !(loss > baseline.loss)) return;
   warn(
     `The model is worse than the baseline: its validation loss is ${loss.toFixed(4)} against ${baseline.loss.toFixed(4)}. ` +
-      'Give it more data or more steps, or try its best checkpoint with --best.',
+      (bestStep < step ? 'Its best checkpoint may do better.' : 'Give it more data or more steps.'),
   );
 }
 
@@ -39,15 +40,22 @@ async function trainAsRank(
   signal: AbortSignal,
 ): Promise<Outcome | undefined> {
   const started = await startRun(entry, flags, ranks, signal);
-  const { out, layers, remembered, original, given, device, shards, model } = started;
+  const { out, layers, remembered, original, given, device, shards, rows, model } = started;
   try {
-    const prepared = await entry.prepare(model, shards, given, (key) => layers.isAuto(key));
-    const { settings: full, validate, reporter = identity } = prepared;
+    const prepared = await entry.prepare(model, rows.unseen?.shards ?? shards, given, (key) =>
+      layers.isAuto(key),
+    );
+    rows.announce();
+    const { settings: full, reporter = identity } = prepared;
+    const validate = rows.unseen && prepared.validate;
     const { seed, optimizer, schedule } = full;
     const settings = { seed, model: full.model, data: full.data, train: full.train, optimizer, schedule };
-    const data = { identity: { train: shards.split('train'), val: shards.split('val') }, ...prepared.data };
+    const splits = { train: shards.split('train'), val: shards.split('val') };
+    const data = { identity: splits, ...prepared.data, trainedRows: rows.record };
     const notes: Notes = {
       data: resolve(shards.folder),
+      data_from_run: relative(out, shards.folder),
+      init: remembered.init,
       settings: layers.asGiven(MACHINE_KEYS),
       original_weights: original?.weights ?? remembered.original_weights,
     };
@@ -74,26 +82,33 @@ async function trainAsRank(
       kernels: device.kernels,
       ...(ranks.size > 1 && { ranks: ranks.size }),
       weights,
+      best_step: end.bestStep,
       ended: end.reason,
     };
     if (stop.aborted && flags.json) printEither(flags, result, () => '');
     stop.throwIfAborted();
-    const evaluation = await entry.evaluate(model, shards, 'val', { settings: full, signal });
-    await storeEvaluation(out, dirname(weights), evaluation);
-    warnIfBehind(evaluation.metrics);
+    let scored: Scored | undefined;
+    if (rows.unseen) {
+      const evaluation = await entry.evaluate(model, rows.unseen.shards, 'val', { settings: full, signal });
+      scored = { ...evaluation, held_out: rows.unseen.heldOut };
+      await storeEvaluation(out, dirname(weights), scored);
+      warnIfBehind(scored.metrics, end);
+    }
     const summary = prepared.summary?.(end);
     const lines = [
-      metricsTable(evaluation.metrics, 'val', false),
+      scored && metricsTable(scored.metrics, 'val', false),
       summary?.text,
       end.perSecond > 0 && `Trained at ${count(end.perSecond)} ${entry.unit} a second.`,
       `The run is ${out}, and its weights are in ${end.weights}.`,
+      (end.bestStep ?? end.step) < end.step &&
+        `It validated best at step ${count(end.bestStep ?? 0)}. eval, predict and export use that checkpoint, or with --last this one.`,
     ];
     return {
-      result: { ...result, ...summary?.json, val: evaluation.metrics },
+      result: { ...result, ...summary?.json, val: scored ? resultOf(scored) : null },
       text: lines.map((line) => line || []),
     };
   } finally {
-    model.dispose();
+    started.close();
   }
 }
 

@@ -4,9 +4,10 @@ import { isTree, parseJson } from '@millrace/core/internal';
 import { evaluateDecagon, linkValidator } from '@millrace/eval';
 import { encodeEmbeddings, VALIDATION_METRICS } from '@millrace/eval/internal';
 import { edgeBatches, edgeBatchesPerEpoch, edgeGroups } from '@millrace/features';
+import { leftOutOf } from '@millrace/features/internal';
 import { Decagon } from '@millrace/models';
 import type { ModelEntry, Sources } from '../model-entry.js';
-import { say, warn } from '../terminal.js';
+import { say } from '../terminal.js';
 import {
   DECAGON_DEFAULTS,
   decagonSchema,
@@ -16,20 +17,13 @@ import {
   withRecipe,
 } from './settings.js';
 
-/** A weight belongs to a node or a relation, and a score means something only for edges that it never saw. */
+/** A weight belongs to a node or a relation. */
 function requireSameGraph(network: Decagon, { weights }: Sources, folder: string): void {
-  if (!weights) return;
-  const differs = (key: string): boolean => weights.state.metadata?.[key] !== network.metadata[key];
-  if (differs('graph_names')) {
-    network.dispose();
-    throw new UserError(
-      `${weights.path} belongs to a graph with other nodes, relations or features than ${folder}. Name its own graph with --data, or train a new run.`,
-    );
-  }
-  if (differs('graph_edges'))
-    warn(
-      `${weights.path} was trained on other edges than ${folder} trains on, so it may have seen the held-out ones.`,
-    );
+  if (!weights || weights.state.metadata?.graph_names === network.metadata.graph_names) return;
+  network.dispose();
+  throw new UserError(
+    `${weights.path} belongs to a graph with other nodes, relations or features than ${folder}. Name its own graph with --data, or train a new run.`,
+  );
 }
 
 export const decagon: ModelEntry<Decagon, DecagonSettings> = {
@@ -60,7 +54,7 @@ export const decagon: ModelEntry<Decagon, DecagonSettings> = {
     return network;
   },
 
-  prepare(network, _, given, isAuto) {
+  prepare(network, shards, given, isAuto) {
     const { graph, families } = network;
     const settings = withRecipe(given, network, isAuto);
     const [{ negatives, degreeShare }, { shuffle }] = [negativesOf(settings, network), settings.data];
@@ -80,7 +74,11 @@ export const decagon: ModelEntry<Decagon, DecagonSettings> = {
         batchesPerEpoch: edgeBatchesPerEpoch(graph, options),
         batches: (from) => edgeBatches(graph, { ...options, from }),
       },
-      validate: linkValidator(network, { degreeShare, mostEdges: (val_steps * batchSize) / 2 }),
+      validate: linkValidator(network, {
+        degreeShare,
+        mostEdges: (val_steps * batchSize) / 2,
+        leftOut: leftOutOf(shards.split('val')),
+      }),
       summary: ({ bestEpoch }) => ({
         json: { best_loss: bestEpoch?.loss ?? null, best_epoch: bestEpoch?.epoch ?? null },
         text: bestEpoch
@@ -90,8 +88,12 @@ export const decagon: ModelEntry<Decagon, DecagonSettings> = {
     };
   },
 
-  evaluate: (network, _, split, { settings, signal }) =>
-    evaluateDecagon(network, split, { ...negativesOf(settings, network), signal }),
+  evaluate: (network, shards, split, { settings, signal }) =>
+    evaluateDecagon(network, split, {
+      ...negativesOf(settings, network),
+      leftOut: leftOutOf(shards.split(split)),
+      signal,
+    }),
   predictions: () => import('./predictions.js'),
   exports: { parquet: async (job) => ({ [job.out]: await job.withNetwork(encodeEmbeddings) }) },
 };

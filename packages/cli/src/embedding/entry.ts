@@ -1,5 +1,5 @@
 // Ties the embedding converter's stages together for the commands.
-import { format, parse, resolve } from 'node:path';
+import { format, parse } from 'node:path';
 import { UserError } from '@millrace/core';
 import { pairWidthsOf } from '@millrace/core/internal';
 import { evaluateEmbedding } from '@millrace/eval';
@@ -7,7 +7,6 @@ import { requireWidths, validateEmbedding } from '@millrace/eval/internal';
 import { denseBatchesPerEpoch, pairBatches } from '@millrace/features';
 import { EmbeddingConverter, embeddingToOnnx } from '@millrace/models';
 import { embeddingConfigOf } from '@millrace/models/internal';
-import { defaultShards } from '../default-folders.js';
 import type { ModelEntry } from '../model-entry.js';
 import { readConverterConfig } from './original-config.js';
 import {
@@ -51,9 +50,8 @@ export const embedding: ModelEntry<EmbeddingConverter, EmbeddingSettings> = {
     const { batch_size: batchSize } = given.train;
     const batchesPerEpoch = denseBatchesPerEpoch(train, batchSize);
     const order = { batchSize, seed: given.seed, epochs: Infinity };
-    const isSample = resolve(shards.folder) === resolve(defaultShards(shards.manifest.kind, true));
     return {
-      settings: withRecipe(given, { pairs: train.rows, batchesPerEpoch, isSample }, isAuto),
+      settings: withRecipe(given, { pairs: train.rows, batchesPerEpoch }, isAuto),
       data: {
         batchesPerEpoch,
         batches: (from) => pairBatches(shards, 'train', { ...order, from }),

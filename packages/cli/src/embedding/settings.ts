@@ -46,12 +46,10 @@ export const dropoutFor = (pairs: number): number =>
 /** Up to `PAIRS_FOR_MOST` pairs. A hundred times as many get ten times the steps. */
 const MOST_EPOCHS = { crossface: 25, plain: 40 };
 const [PAIRS_FOR_MOST, LEAST_EPOCHS] = [3000, 3];
-/** The built-in sample is learnt by then, and its epochs take less time than their checkpoints. */
-const SAMPLE_EPOCHS = 8;
 
 export function withRecipe(
   settings: EmbeddingSettings,
-  { pairs, batchesPerEpoch, isSample }: { pairs: number; batchesPerEpoch: number; isSample?: boolean },
+  { pairs, batchesPerEpoch }: { pairs: number; batchesPerEpoch: number },
   isAuto: IsAuto,
 ): EmbeddingSettings {
   const { train, model } = settings;
@@ -63,8 +61,8 @@ export function withRecipe(
   const filled = {
     ...settings,
     model: { ...model, dropout: model.dropout ?? dropoutFor(pairs) },
-    // The schedule and the ranking of checkpoints then see each epoch's mean.
+    // The schedule then sees each epoch's mean.
     train: { ...train, val_every: train.val_every ?? stepsPerEpoch },
   };
-  return withSteps(filled, (isSample ? SAMPLE_EPOCHS : epochs) * stepsPerEpoch, isAuto);
+  return withSteps(filled, epochs * stepsPerEpoch, isAuto);
 }

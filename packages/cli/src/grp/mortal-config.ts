@@ -7,7 +7,7 @@ import type { SeriesPlace } from '@millrace/train/internal';
 import { z } from 'zod';
 import type { OriginalConfig } from '../model-entry.js';
 import { MORTAL_PRESET } from './settings.js';
-import { stateFileHooks } from './state-file.js';
+import { readStateFile, stateFileHooks } from './state-file.js';
 
 const size = z.int().min(1).optional();
 const globs = z.array(z.string().min(1)).default([]);
@@ -78,6 +78,10 @@ export function readMortalConfig(tree: Tree, path: string): OriginalConfig | und
           throw new UserError(`${path}: grp.dataset.val_globs is empty, so there is no validation data.`);
         return { inputs: train_globs, val: val_globs, eastOnly: data.east_only === true };
       },
+    },
+    async takesOver(run, hasCheckpoint) {
+      const file = await readStateFile(grp.state_file, run);
+      return file !== undefined && !(file.isOurs && hasCheckpoint);
     },
     attach: (run, newest) => ({
       ...stateFileHooks(grp.state_file, run, newest),

@@ -8,6 +8,7 @@ import { readWeightsFile, toMortalCheckpoint, type TrainingState } from '@millra
 import { type Checkpoint, type TrainerSettings, type TrainJob } from '@millrace/train';
 import { listCheckpoints, weightDecayOf } from '@millrace/train/internal';
 import { z } from 'zod';
+import { writeCompanion } from '../held-out/rows-file.js';
 import type { CheckpointPlace } from '../model-entry.js';
 import { say } from '../terminal.js';
 import { usableCheckpoint } from '../training/earlier-run.js';
@@ -20,6 +21,21 @@ export function encodePth(state: TrainingState, settings?: TrainerSettings): Uin
   return toMortalCheckpoint(state, { lr, betas, eps, weight_decay: weightDecayOf(settings.optimizer) });
 }
 
+/** `undefined` if there is no such file. */
+export async function readStateFile(
+  stateFile: string,
+  run: string,
+): Promise<{ bytes: Buffer; checksum: string; isOurs: boolean } | undefined> {
+  const bytes = await unlessMissing(readFile(stateFile));
+  if (!bytes) return undefined;
+  const written = z
+    .array(z.string())
+    .catch([])
+    .parse(await readJson(join(run, WRITTEN_FILE)));
+  const checksum = sha256(bytes);
+  return { bytes, checksum, isOurs: written.includes(checksum) };
+}
+
 export function stateFileHooks(
   stateFile: string,
   run: string,
@@ -27,19 +43,8 @@ export function stateFileHooks(
 ): Pick<TrainJob, 'takeOver' | 'afterSave'> {
   const writtenPath = join(run, WRITTEN_FILE);
 
-  async function present(): Promise<{ bytes: Buffer; checksum: string; isOurs: boolean } | undefined> {
-    const bytes = await unlessMissing(readFile(stateFile));
-    if (!bytes) return undefined;
-    const written = z
-      .array(z.string())
-      .catch([])
-      .parse(await readJson(writtenPath));
-    const checksum = sha256(bytes);
-    return { bytes, checksum, isOurs: written.includes(checksum) };
-  }
-
   async function afterSave(checkpoint: Checkpoint): Promise<void> {
-    const old = await present();
+    const old = await readStateFile(stateFile, run);
     if (old && !old.isOurs) {
       const backup = `${stateFile}.${old.checksum.slice(0, 8)}.bak`;
       await writeDurably(backup, old.bytes);
@@ -47,8 +52,10 @@ export function stateFileHooks(
     }
     const bytes = encodePth(checkpoint, checkpoint.record.settings);
     // Noted first, so that the file is known as ours whichever side of its replacement a kill falls on.
-    await writeDurably(writtenPath, JSON.stringify([sha256(bytes), ...(old?.isOurs ? [old.checksum] : [])]));
+    const checksums = [sha256(bytes), ...(old?.isOurs ? [old.checksum] : [])];
+    await writeDurably(writtenPath, JSON.stringify(checksums));
     await makeFolder(dirname(stateFile));
+    await writeCompanion(stateFile, checksums, checkpoint.path);
     await writeDurably(stateFile, bytes);
     await writeDurably(writtenPath, JSON.stringify([sha256(bytes)]));
   }
@@ -61,7 +68,7 @@ export function stateFileHooks(
     });
 
   async function takeOver(): Promise<(TrainingState & { path: string }) | undefined> {
-    const file = await present();
+    const file = await readStateFile(stateFile, run);
     const state = file && { ...(await readState()), path: stateFile };
     if (file && !file.isOurs) return state;
     // The usual case, which needs no second reading of the checkpoint.

@@ -8,6 +8,7 @@ import type { ModelEntry } from '../model-entry.js';
 import { count, say, warn } from '../terminal.js';
 import { validationOn } from '../training/validation.js';
 import { LLAMA_EXPORTS } from './exports.js';
+import { keyingOf } from './keying.js';
 import { createLlama, recogniseLlama } from './network.js';
 import { LLAMA_DEFAULTS, LLAMA_PRESETS, llamaSchema, type LlamaSettings, withRecipe } from './settings.js';
 import { commonTokenizer } from './tokenizer.js';
@@ -23,6 +24,8 @@ export const llama: ModelEntry<Llama, LlamaSettings> = {
   presets: LLAMA_PRESETS,
   recognise: recogniseLlama,
   create: createLlama,
+  keying: keyingOf,
+  windowOf: ({ config }) => config.max_seq_len,
 
   prepare(network, shards, given, isAuto) {
     const [windows, heldOut] = [
@@ -59,7 +62,7 @@ export const llama: ModelEntry<Llama, LlamaSettings> = {
     const { rows } = usableWindows(network, shards, split);
     if (rows > windows)
       say(
-        `Scoring the first ${count(windows)} of ${count(rows)} windows; --set eval.windows=none scores all.`,
+        `Scoring ${count(windows)} of ${count(rows)} windows, from all over the split; --set eval.windows=none scores all.`,
       );
     return evaluateLlama(network, shards, split, { windows, signal });
   },

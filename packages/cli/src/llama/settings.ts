@@ -13,7 +13,7 @@ export const llamaSchema = commonSchema.extend({
     init: z.enum(['llama2.c', 'candle']),
   }),
   data: z.strictObject({}).prefault({}),
-  /** `eval`, and the end of a run, score this many of a split's first windows. */
+  /** `eval`, and the end of a run, score this many windows, from all over a split. */
   eval: z.strictObject({ windows: z.int().min(1).optional() }),
 });
 export type LlamaSettings = z.output<typeof llamaSchema>;

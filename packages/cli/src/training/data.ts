@@ -1,8 +1,9 @@
 // The shard set that a run trains on: the one that was named, or else the original config's files, the run's own
 // data or the sample.
-import { resolve } from 'node:path';
-import { openShards, type Ranks, type ShardSet, UserError } from '@millrace/core';
-import { rowsName } from '@millrace/core/internal';
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { markInUse, openShards, type Ranks, type ShardSet, UserError } from '@millrace/core';
+import { MANIFEST_FILE, rowsName } from '@millrace/core/internal';
 import { convertWithProgress, describeConversion } from '../conversion/convert.js';
 import { convertSample } from '../conversion/sample.js';
 import { defaultShards } from '../default-folders.js';
@@ -10,6 +11,7 @@ import { kindNamed } from '../look-up.js';
 import type { OriginalConfig } from '../model-entry.js';
 import type { CommonSettings } from '../settings/schema.js';
 import { say } from '../terminal.js';
+import { requireStillThere } from './data-place.js';
 
 export async function findData(
   kinds: readonly string[],
@@ -17,10 +19,12 @@ export async function findData(
   { given, original, remembered }: { given?: string; original?: OriginalConfig; remembered?: string },
   ranks: Ranks,
   asked: AbortSignal,
-): Promise<ShardSet> {
+): Promise<{ shards: ShardSet; mark: { release(): void } }> {
   const sample = defaultShards(kinds[0], true);
   const out = given ?? original?.data?.shards ?? remembered ?? sample;
-  const isReady = given !== undefined || (!original?.data && resolve(out) !== resolve(sample));
+  // A run's own data is never made again while it is there, even if it is the sample.
+  const isSample = resolve(out) === resolve(sample) && !(remembered && existsSync(join(out, MANIFEST_FILE)));
+  const isReady = given !== undefined || (!original?.data && !isSample);
   // Ranks always meet here, in case only some of them were given data.
   if (!isReady || ranks.size > 1) {
     const { shareConversion } = await import('@millrace/ingest/internal');
@@ -35,9 +39,16 @@ export async function findData(
       }
     });
   }
-  const shards = await openShards(out, kinds);
-  if (shards.manifest.rows.val > 0) return shards;
-  throw new UserError(
-    `${out} has no validation data. Convert more ${rowsName(shards.manifest.kind)}, or name some with --val.`,
-  );
+  if (isReady && given === undefined) requireStillThere(out);
+  const mark = await markInUse(out);
+  try {
+    const shards = await openShards(out, kinds);
+    if (shards.manifest.rows.val > 0) return { shards, mark };
+    throw new UserError(
+      `${out} has no validation data. Convert more ${rowsName(shards.manifest.kind)}, or name some with --val.`,
+    );
+  } catch (error) {
+    mark.release();
+    throw error;
+  }
 }

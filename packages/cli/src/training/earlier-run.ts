@@ -7,6 +7,10 @@ import { z } from 'zod';
 const notesSchema = z
   .object({
     data: z.string().optional(),
+    /** The same from the run's folder, for when both have moved. */
+    data_from_run: z.string().optional(),
+    /** What --init named, also from the run's folder, or nothing. The first release did not note it. */
+    init: z.array(z.string()).optional(),
     settings: z.looseObject({}).default({}),
     /** The original tool's weights file, if the run was started with that tool's config. */
     original_weights: z.string().optional(),
@@ -14,7 +18,8 @@ const notesSchema = z
   .catch({ settings: {} });
 export type Notes = z.output<typeof notesSchema>;
 
-export const notesOf = (checkpoint?: Checkpoint): Notes => notesSchema.parse(checkpoint?.record.notes);
+export const notesOf = (checkpoint?: Pick<Checkpoint, 'record'>): Notes =>
+  notesSchema.parse(checkpoint?.record.notes);
 
 /** `undefined` also if all are damaged, which is for the trainer to report unless there is a way round it. */
 export async function usableCheckpoint(run: string): Promise<Checkpoint | undefined> {

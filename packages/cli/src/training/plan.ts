@@ -1,6 +1,9 @@
 // Works out from the flags, a config and an earlier run what the train command is to do.
 import { existsSync } from 'node:fs';
+import { relative, resolve } from 'node:path';
 import { UserError } from '@millrace/core';
+import type { Checkpoint } from '@millrace/train';
+import { requireRunPlace } from '@millrace/train/internal';
 import { defaultRun } from '../default-folders.js';
 import type { CheckpointPlace, ModelEntry, OriginalConfig } from '../model-entry.js';
 import { chosenLayers, type SettingsFlags } from '../settings/gather.js';
@@ -24,7 +27,7 @@ export interface RunPlan {
   readonly original?: OriginalConfig;
   readonly init?: OpenWeights;
   /** The checkpoint that the run goes on from. */
-  readonly resumed?: OpenWeights;
+  readonly resumed?: OpenWeights & { readonly checkpoint: Checkpoint };
   readonly newest?: CheckpointPlace;
 }
 
@@ -38,19 +41,26 @@ export async function planRun(entry: ModelEntry, flags: TrainFlags): Promise<Run
     say(`Ignored in the config, as they do not apply: ${original.ignored.join(', ')}.`);
 
   const out = flags.out ?? original?.run ?? defaultRun(entry.name, flags.data === undefined);
+  await requireRunPlace(out);
   const checkpoint = flags.out === undefined ? await usableCheckpoint(out) : named;
   const remembered = notesOf(checkpoint?.record.model === entry.name ? checkpoint : undefined);
   if (remembered.original_weights && !original) {
     warn(`Without its --config, this run does not keep ${remembered.original_weights} current.`);
   }
+  const start = flags.init ?? original?.init;
+  const startPaths = start === undefined ? [] : [resolve(start), relative(out, start)];
   if (flags.init && checkpoint) {
+    if (remembered.init && !remembered.init.some((path) => startPaths.includes(path))) {
+      throw new UserError(
+        `${out} is a run that did not start from ${flags.init}. Give another --out for a new run, or leave out --init to resume it.`,
+      );
+    }
     say(`${out} already has checkpoints, so it resumes and --init is not used.`);
   } else if (flags.init && original?.weights && existsSync(original.weights)) {
     throw new UserError(
       `The config resumes from ${original.weights}, so --init cannot apply. Move that file away, or leave out --init.`,
     );
   }
-  const start = flags.init ?? original?.init;
   const init = start && !checkpoint ? await openWeights(start) : undefined;
   const hasRecipe = original?.weights ? remembered.original_weights : checkpoint;
   const resumed =
@@ -62,5 +72,13 @@ export async function planRun(entry: ModelEntry, flags: TrainFlags): Promise<Run
   ];
   const layers = new Layers(entry.defaults, base, chosen);
   const newest = checkpoint && { path: checkpoint.path, step: checkpoint.step };
-  return { out, layers, remembered, original, init, resumed, newest };
+  return {
+    out,
+    layers,
+    remembered: checkpoint ? remembered : { ...remembered, init: startPaths },
+    original,
+    init,
+    resumed,
+    newest,
+  };
 }

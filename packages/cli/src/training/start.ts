@@ -4,12 +4,14 @@ import { type Ranks, type ShardSet, UserError } from '@millrace/core';
 import { loadWeights } from '@millrace/models';
 import type { Device } from '@millrace/tensor';
 import { describeRows } from '../conversion/convert.js';
+import { type RunRows, rowsOfRun } from '../held-out/run-rows.js';
 import { kindsOf } from '../look-up.js';
 import type { ModelEntry, Network } from '../model-entry.js';
 import type { CommonSettings } from '../settings/schema.js';
 import { startDevices } from '../start-device.js';
 import { say } from '../terminal.js';
 import { findData } from './data.js';
+import { dataOfRun } from './data-place.js';
 import { planRun, type RunPlan, type TrainFlags } from './plan.js';
 
 interface Started extends Omit<RunPlan, 'init' | 'resumed'> {
@@ -17,8 +19,10 @@ interface Started extends Omit<RunPlan, 'init' | 'resumed'> {
   readonly given: CommonSettings;
   readonly device: Device;
   readonly shards: ShardSet;
-  /** The caller disposes of it. */
+  readonly rows: RunRows;
   readonly model: Network;
+  /** Disposes of the network, and lets conversions replace the shards again. */
+  readonly close: () => void;
 }
 
 export async function startRun(
@@ -36,20 +40,26 @@ export async function startRun(
   }
 
   const { device, described } = await startDevices(given, ranks);
-  const from = { given: flags.data, original: plan.original, remembered: plan.remembered.data };
-  const shards = await findData(kindsOf(entry), given, from, ranks, signal);
-  say(`${entry.name} on ${describeRows(shards.manifest)}; ${described}.`);
-
-  const model = await entry.create(given, {
-    weights: resumed ?? init,
-    shards: () => Promise.resolve(shards),
-    purpose: resumed ? 'resume' : 'train',
-  });
+  const remembered = flags.data === undefined && resumed ? await dataOfRun(resumed.checkpoint) : undefined;
+  const from = { given: flags.data, original: plan.original, remembered };
+  const { shards, mark } = await findData(kindsOf(entry), given, from, ranks, signal);
+  let model: Network | undefined;
+  function close(): void {
+    model?.dispose();
+    mark.release();
+  }
   try {
+    say(`${entry.name} on ${describeRows(shards.manifest)}; ${described}.`);
+    model = await entry.create(given, {
+      weights: resumed ?? init,
+      shards: () => Promise.resolve(shards),
+      purpose: resumed ? 'resume' : 'train',
+    });
     if (init) loadWeights(model.parameters, init.state.weights, init.path);
+    const rows = await rowsOfRun(entry, model, shards, { ...plan, init, resumed }, ranks, signal);
+    return { ...plan, given, device, shards, rows, model, close };
   } catch (error) {
-    model.dispose();
+    close();
     throw error;
   }
-  return { ...plan, given, device, shards, model };
 }

@@ -1,10 +1,9 @@
 // The evaluation that a finished run keeps for its report.
 import { basename, join } from 'node:path';
 import { readJson, writeDurably } from '@millrace/core/internal';
-import type { Evaluation } from '@millrace/eval';
+import { EVALUATION_FILE } from '@millrace/train/internal';
 import { z } from 'zod';
-
-const EVALUATION_FILE = 'evaluation.json';
+import type { Scored } from '../held-out/unseen.js';
 
 const seriesSchema = z.object({
   name: z.string(),
@@ -13,6 +12,8 @@ const seriesSchema = z.object({
 });
 const storedSchema = z.object({
   checkpoint: z.string(),
+  /** The first release did not leave out rows that were trained on. */
+  held_out: z.object({ known: z.boolean(), left_out: z.number() }).optional(),
   metrics: z.looseObject({ loss: z.number(), baseline: z.looseObject({}).optional() }),
   charts: z.array(
     z.object({
@@ -26,7 +27,7 @@ const storedSchema = z.object({
   ),
 });
 
-export function storeEvaluation(run: string, checkpoint: string, evaluation: Evaluation): Promise<void> {
+export function storeEvaluation(run: string, checkpoint: string, evaluation: Scored): Promise<void> {
   return writeDurably(
     join(run, EVALUATION_FILE),
     JSON.stringify({ checkpoint: basename(checkpoint), ...evaluation }),
@@ -34,7 +35,7 @@ export function storeEvaluation(run: string, checkpoint: string, evaluation: Eva
 }
 
 /** `undefined` unless it is of that checkpoint. */
-export async function storedEvaluation(run: string, checkpoint: string): Promise<Evaluation | undefined> {
+export async function storedEvaluation(run: string, checkpoint: string): Promise<Scored | undefined> {
   const stored = storedSchema.safeParse(await readJson(join(run, EVALUATION_FILE))).data;
   return stored?.checkpoint === basename(checkpoint) ? stored : undefined;
 }

@@ -1,8 +1,15 @@
 // From opened weights to their model, and to a network that has them.
-import { openShards, type ShardSet, type Split, UserError } from '@millrace/core';
-import type { Evaluation } from '@millrace/eval';
+import { markInUse, openShards, type ShardSet, type Split, UserError } from '@millrace/core';
 import { loadWeights } from '@millrace/models';
 import { MODELS } from '../catalog.js';
+import { trainedRowsOf } from '../held-out/history.js';
+import {
+  describeHeldOut,
+  NothingUnseen,
+  nothingUnseen,
+  type Scored,
+  unseenPart,
+} from '../held-out/unseen.js';
 import { namesOf } from '../listing.js';
 import { kindsOf } from '../look-up.js';
 import type { ModelEntry, Network } from '../model-entry.js';
@@ -10,6 +17,7 @@ import { chosenLayers, type SettingsFlags } from '../settings/gather.js';
 import { type Layer, Layers } from '../settings/layers.js';
 import type { CommonSettings } from '../settings/schema.js';
 import { startDevice } from '../start-device.js';
+import { dataOfRun, requireStillThere } from '../training/data-place.js';
 import { notesOf } from '../training/earlier-run.js';
 import type { OpenWeights } from './open.js';
 
@@ -45,10 +53,13 @@ export function impliedBy({ path, state }: OpenWeights, entry: ModelEntry): Laye
 }
 
 /** The shard set that was named, or else the one that the weights were trained on. */
-export function shardsFor({ path, checkpoint, entry }: KnownWeights, named?: string): Promise<ShardSet> {
-  const folder = named ?? notesOf(checkpoint).data;
-  if (folder !== undefined) return openShards(folder, kindsOf(entry));
-  throw new UserError(`${path} does not say what data it was trained on. Name a shard set with --data.`);
+async function folderFor({ path, checkpoint }: KnownWeights, named?: string): Promise<string> {
+  if (named !== undefined) return named;
+  const folder = checkpoint && (await dataOfRun(checkpoint));
+  if (folder === undefined)
+    throw new UserError(`${path} does not say what data it was trained on. Name a shard set with --data.`);
+  requireStillThere(folder);
+  return folder;
 }
 
 /** Starts the device, and runs `work` on a network that has the weights. `shards` is for a set that is open already. */
@@ -69,7 +80,7 @@ export async function withNetwork<T>(
   await startDevice(settings);
   const network = await entry.create(settings, {
     weights: known,
-    shards: async () => shards ?? shardsFor(known, flags.data),
+    shards: async () => shards ?? openShards(await folderFor(known, flags.data), kindsOf(entry)),
     purpose: 'use',
   });
   try {
@@ -80,16 +91,29 @@ export async function withNetwork<T>(
   }
 }
 
-export function evaluateWeights(
+/** A score of `val` or `test` leaves out the rows that the weights have trained on. */
+export async function evaluateWeights(
   known: KnownWeights,
-  shards: ShardSet,
   split: Split | 'all',
   flags: NetworkFlags = {},
-): Promise<Evaluation> {
-  return withNetwork(
-    known,
-    { config: false, ...flags },
-    (network, settings) => known.entry.evaluate(network, shards, split, { settings }),
-    shards,
-  );
+): Promise<Scored> {
+  const { entry, path } = known;
+  const folder = await folderFor(known, flags.data);
+  const mark = await markInUse(folder);
+  try {
+    const shards = await openShards(folder, kindsOf(entry));
+    const score = async (network: Network, settings: CommonSettings): Promise<Scored> => {
+      if (split === 'train' || split === 'all') return entry.evaluate(network, shards, split, { settings });
+      const trained = await trainedRowsOf(known, entry, shards);
+      const unseen = await unseenPart(trained, shards, split, { window: entry.windowOf?.(network) });
+      if (unseen.isEmpty)
+        throw new NothingUnseen(`${nothingUnseen(shards, split, path)} Give --data with other rows.`);
+      const evaluation = await entry.evaluate(network, unseen.shards, split, { settings });
+      describeHeldOut(unseen.heldOut, shards, split, path);
+      return { ...evaluation, held_out: unseen.heldOut };
+    };
+    return await withNetwork(known, { config: false, ...flags }, score, shards);
+  } finally {
+    mark.release();
+  }
 }

@@ -2,6 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Ranks, type Split, UserError } from '@millrace/core';
 import { ALONE, relationsWhere, sum } from '@millrace/core/internal';
+import type { Stretches } from '@millrace/features/internal';
 import type { Decagon, Embeddings } from '@millrace/models';
 import { valuesOf } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
@@ -10,7 +11,15 @@ import type { Evaluation } from '../report/report.js';
 import { baselineOutcome } from './baseline.js';
 import { type Compared, linkCharts } from './charts.js';
 import { type RankMetrics, rankMetrics, ranksOf } from './ranks.js';
-import { type LinkMetrics, meanMetrics, type Outcome, outcomeOf, type Trial, trialOf } from './trial.js';
+import {
+  edgesWithout,
+  type LinkMetrics,
+  meanMetrics,
+  type Outcome,
+  outcomeOf,
+  type Trial,
+  trialOf,
+} from './trial.js';
 
 /** Past this many scores, ranks are taken for evenly spaced edges and not for all. */
 const MOST_RANKING_SCORES = 1e9;
@@ -20,6 +29,8 @@ export const VALIDATION_METRICS = ['loss', 'auroc', 'auroc_degree_matched', 'aup
 interface LossOptions {
   /** How much of the loss on negatives is on degree-matched ones. Give the share that the model trains with. */
   readonly degreeShare?: number;
+  /** @internal Edges of the split that are not to be scored. */
+  readonly leftOut?: Stretches;
 }
 
 export interface RelationMetrics extends LinkMetrics {
@@ -92,12 +103,15 @@ function requireSome(trials: readonly unknown[], split: string): void {
  */
 export function linkValidator(
   model: Decagon,
-  { degreeShare = 0.5, mostEdges = Infinity }: LossOptions & { mostEdges?: number } = {},
+  { degreeShare = 0.5, mostEdges = Infinity, leftOut = [] }: LossOptions & { mostEdges?: number } = {},
 ): (batches?: number, signal?: AbortSignal, ranks?: Ranks) => Promise<Metrics> {
   const { graph } = model;
   const relations = headlineRelations(model);
-  const stride = Math.ceil(sum(relations.map((r) => graph.edges.val[r].rows.length)) / mostEdges);
-  const trials = relations.flatMap((relation) => trialOf(graph, relation, 'val', degreeShare, stride) ?? []);
+  const edges = edgesWithout(graph, 'val', leftOut);
+  const stride = Math.ceil(sum(relations.map((r) => edges.val[r].rows.length)) / mostEdges);
+  const trials = relations.flatMap(
+    (relation) => trialOf(graph, relation, 'val', degreeShare, stride, edges) ?? [],
+  );
   requireSome(trials, 'val');
   return (_batches, _signal, ranks = ALONE) =>
     withEmbeddings(model, async (embeddings) => {
@@ -111,14 +125,15 @@ export function linkValidator(
 export async function evaluateDecagon(
   model: Decagon,
   split: Split | 'all',
-  { degreeShare = 0.5, signal }: LossOptions & { signal?: AbortSignal } = {},
+  { degreeShare = 0.5, leftOut = [], signal }: LossOptions & { signal?: AbortSignal } = {},
 ): Promise<DecagonEvaluation> {
   const { graph, families } = model;
   const familyOf = ({ relation }: Trial): (typeof graph.families)[number] =>
     graph.families[graph.relations[relation].family];
   const scored = relationsWhere(graph, ({ name }) => families.includes(name));
+  const kept = edgesWithout(graph, split, leftOut);
   const trials = (
-    await inTurns(scored, (relation) => trialOf(graph, relation, split, degreeShare) ?? [], signal)
+    await inTurns(scored, (relation) => trialOf(graph, relation, split, degreeShare, 1, kept) ?? [], signal)
   ).flat();
   const isHeadline = new Set(headlineRelations(model));
   requireSome(

@@ -1,7 +1,7 @@
 // A split's edges with their fixed negatives, and how the model and the baseline do on them.
 import type { Edges, Graph, Links, Split } from '@millrace/core';
 import { joinEdges, SPLITS, sum } from '@millrace/core/internal';
-import { fixedNegatives, RelationIndex } from '@millrace/features/internal';
+import { fixedNegatives, keptRows, RelationIndex, type Stretches } from '@millrace/features/internal';
 import { type Separation, separationOf } from './separation.js';
 
 /** One relation's edges, then its uniform negatives, then its degree-matched ones. */
@@ -27,17 +27,33 @@ export function everyNth({ rows, columns }: Edges, stride: number): Edges {
   return stride > 1 ? { rows: rows.filter(isTaken), columns: columns.filter(isTaken) } : { rows, columns };
 }
 
-/** `undefined` for a relation that has no edges in the split, or no negatives. */
+/** The edges to score: the graph's, but for some of one split's, which are named by their places in it. */
+export function edgesWithout({ edges }: Graph, split: Split | 'all', leftOut: Stretches): Graph['edges'] {
+  if (split === 'all' || leftOut.length === 0) return edges;
+  const keptIn = keptRows(leftOut);
+  let start = 0;
+  const scored = edges[split].map(({ rows, columns }) => {
+    const kept = keptIn(start, (start += rows.length));
+    return { rows: kept.map((edge) => rows[edge]), columns: kept.map((edge) => columns[edge]) };
+  });
+  return { ...edges, [split]: scored };
+}
+
+/**
+ * `undefined` for a relation that has no edges in the split, or no negatives. An edge that is not among those
+ * `scored` is still no negative.
+ */
 export function trialOf(
   graph: Graph,
   relation: number,
   split: Split | 'all',
   degreeShare: number,
   stride = 1,
+  scored = graph.edges,
 ): Trial | undefined {
   const index = new RelationIndex(graph, relation, SPLITS);
   const parts = (split === 'all' ? SPLITS : [split]).map((name) => {
-    const edges = everyNth(graph.edges[name][relation], stride);
+    const edges = everyNth(scored[name][relation], stride);
     return { edges, ...fixedNegatives(index, edges, relation, name) };
   });
   const lists = (['edges', 'uniform', 'degreeMatched'] as const).map((kind) =>

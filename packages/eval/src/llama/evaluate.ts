@@ -1,6 +1,7 @@
 import { type ShardSet, type Split, type TokenBatch, UserError } from '@millrace/core';
 import { COUNTS_ASSET, sum, tokensAbout } from '@millrace/core/internal';
 import { tokenBatches, tokenWindows, type TokenWindows } from '@millrace/features';
+import { spreadWindows } from '@millrace/features/internal';
 import type { Llama } from '@millrace/models';
 import { tap } from 'rxjs';
 import { meanScores } from '../means.js';
@@ -14,6 +15,8 @@ export type LlamaMetrics = {
   readonly perplexity: number;
   /** How many were predicted. */
   readonly tokens: number;
+  /** How many all the split's windows would predict. */
+  readonly split_tokens: number;
 };
 
 export interface LlamaEvaluation {
@@ -22,12 +25,7 @@ export interface LlamaEvaluation {
 }
 
 /** A split's windows. Refuses ids that the model does not have, and a split with no window. */
-export function usableWindows(
-  model: Llama,
-  shards: ShardSet,
-  split: Split | 'all',
-  most?: number,
-): TokenWindows {
+export function usableWindows(model: Llama, shards: ShardSet, split: Split | 'all'): TokenWindows {
   const { vocab_size, max_seq_len } = model.config;
   const beyond = tokensAbout(shards).segments.find(
     (segment) => (split === 'all' || segment.split === split) && segment.largest_id >= vocab_size,
@@ -38,7 +36,7 @@ export function usableWindows(
         'Use tokens that were made for this model, or train a new one with a larger model.vocab_size.',
     );
   }
-  const windows = tokenWindows(shards, split, max_seq_len, most);
+  const windows = tokenWindows(shards, split, max_seq_len);
   if (windows.rows > 0) return windows;
   const short = windows.tooShort.at(0);
   throw new UserError(
@@ -58,14 +56,15 @@ async function unigramLosses(shards: ShardSet, vocabulary: number): Promise<Floa
   return counts.map((count) => -Math.log((count + 1) / total));
 }
 
-/** Scores a split's windows, or the first `windows` of them, beside the unigram baseline. */
+/** Scores a split's windows, or `windows` of them from all over it, beside the unigram baseline. */
 export async function evaluateLlama(
   model: Llama,
   shards: ShardSet,
   split: Split | 'all' = 'val',
-  { windows: most, signal }: { readonly windows?: number; readonly signal?: AbortSignal } = {},
+  { windows: most = Infinity, signal }: { readonly windows?: number; readonly signal?: AbortSignal } = {},
 ): Promise<LlamaEvaluation> {
-  const windows = usableWindows(model, shards, split, most);
+  const all = usableWindows(model, shards, split);
+  const windows = spreadWindows(all, most);
   const unigram = await unigramLosses(shards, model.config.vocab_size);
   let unigramTotal = 0;
   function scoreBaseline({ targets }: TokenBatch): void {
@@ -75,6 +74,11 @@ export async function evaluateLlama(
   const { loss } = await meanScores(model, batches.pipe(tap(scoreBaseline)), signal);
   signal?.throwIfAborted();
   const tokens = windows.rows * windows.length;
-  const metricsOf = (mean: number): LlamaMetrics => ({ loss: mean, perplexity: Math.exp(mean), tokens });
+  const metricsOf = (mean: number): LlamaMetrics => ({
+    loss: mean,
+    perplexity: Math.exp(mean),
+    tokens,
+    split_tokens: all.rows * all.length,
+  });
   return { metrics: { ...metricsOf(loss), baseline: metricsOf(unigramTotal / tokens) }, charts: [] };
 }

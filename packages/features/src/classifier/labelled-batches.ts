@@ -44,10 +44,12 @@ function imageReader(folder: string, stored: Encoding, wanted: ImageEncoding): E
   };
 }
 
-function tableReader(
+export type ReadColumn = Pick<TableEncoding['columns'][number], 'name' | 'kind'>;
+
+export function tableReader(
   folder: string,
   { numbers, texts }: AboutExamples,
-  wanted: TableEncoding,
+  wanted: { readonly columns: readonly ReadColumn[] },
 ): ExampleReader {
   const [numberPlaces, textPlaces] = [numbers, texts].map(
     (names) => new Map(names.map((name, i) => [name, i])),

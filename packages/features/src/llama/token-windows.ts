@@ -1,8 +1,16 @@
 // Windows of T + 1 tokens that start at 0, T, 2T, ... of each segment, so that an epoch predicts each token once.
-import { fromPull, type RowGroup, type ShardSet, type Split, type TokenBatch } from '@millrace/core';
+import {
+  fromPull,
+  randomFor,
+  type RowGroup,
+  type ShardSet,
+  type Split,
+  type TokenBatch,
+} from '@millrace/core';
 import { type Segment, sum, TOKEN_COLUMN, tokensAbout } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import { type OrderOptions, rowBatches } from '../row-batches.js';
+import { keptBetween, leftOutOf } from '../trained/left-out.js';
 
 /** Windows are read, and shuffled among other such blocks, in blocks of about this many tokens. */
 const BLOCK_TOKENS = 2 ** 17;
@@ -24,15 +32,20 @@ export interface TokenBatchOptions extends OrderOptions {
   readonly batchSize: number;
 }
 
-/** Reads any stretch of a split's tokens. */
+/** Reads any stretch of a split's tokens. Short stretches in a row share the decoding of their row group. */
 function readerOf(groups: readonly RowGroup[]): (from: number, count: number) => Promise<Int32Array> {
+  let last: { group: RowGroup; column: Int32Array } | undefined;
   return async (from, count) => {
     const tokens = new Int32Array(count);
     let start = 0;
     for (const group of groups) {
       const [first, end] = [Math.max(from, start), Math.min(from + count, start + group.rows)];
       if (first < end) {
-        const column = (await group.read([TOKEN_COLUMN])).getChild(TOKEN_COLUMN)?.toArray() as Int32Array;
+        const column =
+          last?.group === group
+            ? last.column
+            : ((await group.read([TOKEN_COLUMN])).getChild(TOKEN_COLUMN)?.toArray() as Int32Array);
+        last = { group, column };
         tokens.set(column.subarray(first - start, end - start), first - from);
       }
       start += group.rows;
@@ -61,18 +74,39 @@ export function tokenWindows(
   const [segments, read] = [segmentsOf(shards, split), readerOf(shards.split(split).rowGroups)];
   const blockRows = Math.ceil(BLOCK_TOKENS / length);
   const rowGroups: TokenWindows['rowGroups'][number][] = [];
-  let start = 0;
-  for (const { tokens } of segments) {
-    const windows = Math.min(most, Math.floor((tokens - 1) / length));
+  const keptIn = keptBetween(leftOutOf(shards.split(split)));
+  let place = 0;
+  for (const [start, end] of segments.flatMap(({ tokens }) => keptIn(place, (place += tokens)))) {
+    const windows = Math.min(most, Math.floor((end - start - 1) / length));
     for (let first = 0; first < windows; first += blockRows) {
       const [from, rows] = [start + first * length, Math.min(blockRows, windows - first)];
       rowGroups.push({ rows, read: () => read(from, rows * length + 1) });
     }
-    start += tokens;
     most -= windows;
   }
   const tooShort = segments.filter(({ tokens }) => tokens <= length);
   return { length, rows: sum(rowGroups.map(({ rows }) => rows)), rowGroups, tooShort };
+}
+
+/** At most `most` of the windows: one from each of as many equal stretches, and the same ones every time. */
+export function spreadWindows(windows: TokenWindows, most: number): TokenWindows {
+  const { rows, length } = windows;
+  if (rows <= most) return windows;
+  const random = randomFor('spread windows');
+  const startOf = (stretch: number): number => Math.floor((stretch * rows) / most);
+  const rowGroups: TokenWindows['rowGroups'][number][] = [];
+  let last: { index: number; tokens: Promise<Int32Array> } | undefined;
+  for (let stretch = 0, block = 0, first = 0; stretch < most; stretch++) {
+    const row = startOf(stretch) + random.below(startOf(stretch + 1) - startOf(stretch));
+    while (row >= first + windows.rowGroups[block].rows) first += windows.rowGroups[block++].rows;
+    const [index, from] = [block, (row - first) * length];
+    async function read(): Promise<Int32Array> {
+      if (last?.index !== index) last = { index, tokens: windows.rowGroups[index].read() };
+      return (await last.tokens).slice(from, from + length + 1);
+    }
+    rowGroups.push({ rows: 1, read });
+  }
+  return { ...windows, rows: most, rowGroups };
 }
 
 /** An epoch has `Math.ceil(windows.rows / batchSize)` batches. */

@@ -1,6 +1,6 @@
 // One checkpoint: a folder of weights, optimiser state and a JSON record with every checksum. It is written
 // under another name and renamed when all of it is on disk.
-import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { copyFile, link, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { UserError } from '@millrace/core';
 import {
@@ -22,6 +22,8 @@ import { trainerSchema } from '../settings.js';
 
 export const RECORD_FILE = 'checkpoint.json';
 export const WEIGHTS_FILE = 'weights.safetensors';
+/** It is the same in all of a job's checkpoints, and checks itself. A checkpoint is whole without it. */
+export const TRAINED_ROWS_FILE = 'trained-rows.bin';
 const OPTIMIZER_FILE = 'optimizer.safetensors';
 const FORMAT = { format: 'millrace-checkpoint', version: 1 } as const;
 /** Node reads and hashes no more than 2 GiB at once. */
@@ -48,6 +50,8 @@ const recordSchema = z.object({
   settings: trainerSchema,
   progress: progressSchema,
   data: identitySchema,
+  /** Validation rows that are not scored, as they were trained on. */
+  left_out: z.int().min(0).default(0),
   notes: z.unknown().optional(),
 });
 export type CheckpointRecord = z.output<typeof recordSchema>;
@@ -78,7 +82,8 @@ export function requireSavable(
   );
 }
 
-export async function writeCheckpoint(checkpoint: Checkpoint): Promise<void> {
+/** `trainedRows` is a file to share with the checkpoint: as a link, where the disk has those. */
+export async function writeCheckpoint(checkpoint: Checkpoint, trainedRows?: string): Promise<void> {
   const { path, record, step, weights, optimizer, metadata } = checkpoint;
   const files: Record<string, Buffer> = {
     [WEIGHTS_FILE]: encodeSafetensors(weights, { ...metadata, model: record.model, step: String(step) }),
@@ -94,6 +99,8 @@ export async function writeCheckpoint(checkpoint: Checkpoint): Promise<void> {
     await mkdir(partial, { recursive: true });
     for (const [name, bytes] of Object.entries(files))
       await writeFile(join(partial, name), bytes, { flush: true });
+    const shared = join(partial, TRAINED_ROWS_FILE);
+    if (trainedRows) await link(trainedRows, shared).catch(() => copyFile(trainedRows, shared));
     await syncFolder(partial);
     await rename(partial, path);
   } catch (error) {
@@ -103,25 +110,33 @@ export async function writeCheckpoint(checkpoint: Checkpoint): Promise<void> {
   await syncFolder(dirname(path));
 }
 
-export async function readCheckpoint(path: string): Promise<Checkpoint> {
-  const damaged = (file: string, how: string): Error => new DamagedCheckpoint(`${join(path, file)} ${how}.`);
-  async function read(file: string): Promise<Buffer> {
-    const bytes = await unlessMissing(readFile(join(path, file)));
-    if (!bytes) throw damaged(file, 'is missing');
-    return bytes;
-  }
-  const envelope = envelopeSchema.safeParse(parseJson((await read(RECORD_FILE)).toString())).data;
+const damaged = (path: string, file: string, how: string): Error =>
+  new DamagedCheckpoint(`${join(path, file)} ${how}.`);
+
+async function read(path: string, file: string): Promise<Buffer> {
+  const bytes = await unlessMissing(readFile(join(path, file)));
+  if (!bytes) throw damaged(path, file, 'is missing');
+  return bytes;
+}
+
+/** A checkpoint's record, with the checksums of its other files. */
+export async function readRecord(path: string): Promise<z.output<typeof contentSchema>> {
+  const envelope = envelopeSchema.safeParse(parseJson((await read(path, RECORD_FILE)).toString())).data;
   if (envelope && envelope.version > FORMAT.version) {
     throw new UserError(`${path} has format version ${envelope.version}, which needs a newer Millrace.`);
   }
   const isWhole = envelope?.sha256 === sha256(JSON.stringify(envelope?.content ?? null));
   const content = contentSchema.safeParse(envelope?.content).data;
-  if (!isWhole || !content) throw damaged(RECORD_FILE, 'is damaged');
-  const { updates, files, ...record } = content;
+  if (!isWhole || !content) throw damaged(path, RECORD_FILE, 'is damaged');
+  return content;
+}
+
+export async function readCheckpoint(path: string): Promise<Checkpoint> {
+  const { updates, files, ...record } = await readRecord(path);
   const arrays = [];
   for (const file of [WEIGHTS_FILE, OPTIMIZER_FILE]) {
-    const bytes = await read(file);
-    if (sha256(bytes) !== files[file]) throw damaged(file, 'is damaged: its checksum does not match');
+    const bytes = await read(path, file);
+    if (sha256(bytes) !== files[file]) throw damaged(path, file, 'is damaged: its checksum does not match');
     arrays.push(decodeSafetensors(bytes));
   }
   return {

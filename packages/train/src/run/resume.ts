@@ -6,11 +6,24 @@ import { misfit } from '@millrace/models/internal';
 import type { SplitIdentity, TrainJob } from '../job.js';
 import { stateNames } from '../optimizer.js';
 import { type Progress, restartRanking } from '../progress.js';
+import { needsLength } from '../schedule.js';
 import type { TrainerSettings } from '../settings.js';
 import { type Checkpoint, identitySchema } from './checkpoint.js';
 
 /** With any of these changed, the monitored value means something else. */
 const MEASURE_KEYS = ['train.monitor', 'train.goal', 'train.val_steps'];
+
+/** With any of these changed, a cosine or linear schedule has another rate at the same step. */
+const SCHEDULE_KEYS = /^(schedule\.|train\.(steps|epochs|batch_size|accumulate)$)/;
+
+export interface Resumed {
+  readonly progress: Progress;
+  readonly notices: string[];
+  /** A phrase for each way in which the job differs from the run. */
+  readonly changes: string[];
+  /** The run had begun to lower its rate, and its schedule is now another. */
+  readonly isRescheduled: boolean;
+}
 
 /** Each changed key, with a phrase that describes the change. */
 function changesBetween(before: TrainerSettings, after: TrainerSettings): Map<string, string> {
@@ -23,11 +36,17 @@ function changesBetween(before: TrainerSettings, after: TrainerSettings): Map<st
   return changes;
 }
 
-function compare(now: SplitIdentity, before: SplitIdentity): 'same' | 'added' | 'reordered' | 'replaced' {
+/** `lost` counts the rows of `before` that `now` lacks. Without it, the sketches have to tell. */
+function compare(
+  now: SplitIdentity,
+  before: SplitIdentity,
+  lost?: number,
+): 'same' | 'added' | 'reordered' | 'replaced' {
   if (now.checksums.join() === before.checksums.join()) return 'same';
   const present = new Set(now.checksums);
   if (before.checksums.every((checksum) => present.has(checksum))) return 'added';
-  if (!now.sketch || !before.sketch || !holdsAll(now.sketch, before.sketch)) return 'replaced';
+  if (!now.sketch || !before.sketch) return 'replaced';
+  if (lost === undefined ? !holdsAll(now.sketch, before.sketch) : lost > 0) return 'replaced';
   return now.sketch.rows > before.sketch.rows ? 'added' : 'reordered';
 }
 
@@ -35,10 +54,10 @@ export function resumeFrom(
   { record, weights }: Checkpoint,
   job: Pick<TrainJob, 'out'> & {
     model: Pick<TrainJob['model'], 'name' | 'parameters'>;
-    data: Pick<TrainJob['data'], 'identity'>;
+    data: Pick<TrainJob['data'], 'identity' | 'trainedRows'>;
   },
   settings: TrainerSettings,
-): { progress: Progress; notices: string[] } {
+): Resumed {
   const changes = changesBetween(record.settings, settings);
   const changesIn = (pattern: RegExp): string =>
     [...changes].flatMap(([key, phrase]) => (pattern.test(key) ? [phrase] : [])).join(', ');
@@ -57,9 +76,13 @@ export function resumeFrom(
     refuse(`${changesIn(/^optimizer\.(amsgrad|momentum)$/)}, which needs other optimiser state`);
   }
   const identity = identitySchema.parse(job.data.identity);
-  const training = compare(identity.train, record.data.train);
+  const { lost, leftOut = record.left_out } = job.data.trainedRows ?? {};
+  const training = compare(identity.train, record.data.train, lost);
   const validation = compare(identity.val, record.data.val);
-  if (training === 'replaced') refuse('its training data was replaced, in whole or in part');
+  if (training === 'replaced') {
+    const extent = lost ? `: it lacks ${lost} of the rows that were trained on` : ', in whole or in part';
+    refuse(`its training data was replaced${extent}`);
+  }
   if (validation === 'replaced') refuse('its validation data was replaced, in whole or in part');
 
   const progress = structuredClone(record.progress);
@@ -72,7 +95,8 @@ export function resumeFrom(
     notices.push(`Training data was ${training}: a new epoch starts, with the same weights and optimiser.`);
   }
   const measuresOtherBatches = changes.has('train.batch_size') && settings.train.val_steps !== undefined;
-  if (validation !== 'same' || measuresOtherBatches || MEASURE_KEYS.some((key) => changes.has(key))) {
+  const measuresOtherRows = validation !== 'same' || leftOut !== record.left_out;
+  if (measuresOtherRows || measuresOtherBatches || MEASURE_KEYS.some((key) => changes.has(key))) {
     if (progress.best.length > 0)
       notices.push(
         'Validation has changed, so the ranking of checkpoints starts again. The best so far are kept.',
@@ -80,5 +104,17 @@ export function resumeFrom(
     restartRanking(progress);
   }
   if (changes.has('optimizer.lr')) progress.plateau.rate = undefined;
-  return { progress, notices };
+  const dataChanges = Object.entries({ training, validation }).flatMap(([split, change]) =>
+    change === 'same' ? [] : [`${split} data was ${change}`],
+  );
+  const { schedule } = record.settings;
+  return {
+    progress,
+    notices,
+    changes: [...changes.values(), ...dataChanges],
+    isRescheduled:
+      needsLength(schedule) &&
+      progress.step > schedule.warmup_steps &&
+      (training !== 'same' || changesIn(SCHEDULE_KEYS) !== ''),
+  };
 }

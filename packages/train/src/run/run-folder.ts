@@ -1,20 +1,30 @@
 // A run's folder: which checkpoints it has, which of them to use, and which to keep.
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { copyFile, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { UserError } from '@millrace/core';
 import {
   type FolderLock,
   lockFolder,
+  MANIFEST_FILE,
   partialPath,
   syncFolder,
   unlessMissing,
   writeDurably,
 } from '@millrace/core/internal';
-import { type Checkpoint, DamagedCheckpoint, readCheckpoint, writeCheckpoint } from './checkpoint.js';
+import {
+  type Checkpoint,
+  DamagedCheckpoint,
+  readCheckpoint,
+  RECORD_FILE,
+  TRAINED_ROWS_FILE,
+  writeCheckpoint,
+} from './checkpoint.js';
 
 export const METRICS_FILE = 'metrics.jsonl';
+export const EVALUATION_FILE = 'evaluation.json';
 const MARKER_FILE = 'run.json';
+const MARKER = '{ "format": "millrace-run", "version": 1 }\n';
 const CHECKPOINTS = 'checkpoints';
 /** The one before the newest is the fallback for a damaged newest. */
 const LATEST_KEPT = 2;
@@ -26,8 +36,11 @@ export interface Listed {
   readonly repeat: number;
 }
 
+/** Other tools write a run.json too. */
 export function isRun(folder: string): boolean {
-  return existsSync(join(folder, MARKER_FILE));
+  const path = join(folder, MARKER_FILE);
+  const stats = existsSync(path) && statSync(path);
+  return stats && stats.isFile() && stats.size < 1000 && readFileSync(path).includes('"millrace-run"');
 }
 
 /** Newest first. */
@@ -66,24 +79,36 @@ export async function latestCheckpoint(
 
 const timestamp = (): string => new Date().toISOString().replace(/[:.]/g, '-');
 
+/** Refuses a folder in which a run would replace something, or get mixed up with it. Other files may be there. */
+export async function requireRunPlace(path: string): Promise<void> {
+  const refuse = (cause: string): never => {
+    throw new UserError(`${cause}. Choose another folder for the run.`);
+  };
+  const has = (name: string): boolean => existsSync(join(path, name));
+  if (existsSync(path) && !statSync(path).isDirectory()) refuse(`${path} is a file`);
+  if (isRun(path)) return;
+  if (has(RECORD_FILE)) refuse(`${path} is a checkpoint, which --init starts from`);
+  if (has(MANIFEST_FILE) && has('train')) refuse(`${path} is a shard set`);
+  // Checkpoints that were copied here make a run without its mark.
+  const isCopy = (await listCheckpoints(path)).some((listed) => existsSync(join(listed.path, RECORD_FILE)));
+  const taken = isCopy ? undefined : [METRICS_FILE, CHECKPOINTS, EVALUATION_FILE, MARKER_FILE].find(has);
+  if (taken) refuse(`${join(path, taken)} was not written by Millrace`);
+}
+
 /** A run's folder, held for writing. */
 export class RunFolder {
+  private trainedRows: string | undefined;
+
   private constructor(
     readonly path: string,
     private readonly lock: FolderLock,
   ) {}
 
   static async open(path: string): Promise<RunFolder> {
-    const taken = [METRICS_FILE, CHECKPOINTS].find((name) => existsSync(join(path, name)));
-    if (taken && !isRun(path) && (await listCheckpoints(path)).length === 0) {
-      throw new UserError(
-        `${join(path, taken)} was not written by Millrace. Choose another folder for the run.`,
-      );
-    }
+    await requireRunPlace(path);
     const lock = await lockFolder(path);
     try {
-      if (!isRun(path))
-        await writeDurably(join(path, MARKER_FILE), '{ "format": "millrace-run", "version": 1 }\n');
+      if (!isRun(path)) await writeDurably(join(path, MARKER_FILE), MARKER);
       const leftovers = (await unlessMissing(readdir(join(path, CHECKPOINTS)))) ?? [];
       for (const name of leftovers.filter((name) => /^\.step-.*\.partial$/.test(name))) {
         await rm(join(path, CHECKPOINTS, name), { recursive: true });
@@ -95,6 +120,11 @@ export class RunFolder {
     return new RunFolder(path, lock);
   }
 
+  /** `write` must replace the file by a rename, since earlier checkpoints are links to it. */
+  async keepTrainedRows(write: (path: string) => Promise<void>): Promise<void> {
+    await write((this.trainedRows = join(this.path, TRAINED_ROWS_FILE)));
+  }
+
   async save(content: Omit<Checkpoint, 'path'>): Promise<Checkpoint> {
     this.lock.confirm();
     if (await mkdir(join(this.path, CHECKPOINTS), { recursive: true })) await syncFolder(this.path);
@@ -102,7 +132,7 @@ export class RunFolder {
     const sameStep = earlier.find(({ step }) => step === content.step);
     const name = `step-${String(content.step).padStart(8, '0')}${sameStep ? `-${sameStep.repeat + 1}` : ''}`;
     const checkpoint = { ...content, path: join(this.path, CHECKPOINTS, name) };
-    await writeCheckpoint(checkpoint);
+    await writeCheckpoint(checkpoint, this.trainedRows);
 
     const { best, formerly_best } = content.record.progress;
     const wanted = new Set([...best.map(({ step }) => step), ...formerly_best]);

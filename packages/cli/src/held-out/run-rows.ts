@@ -1,0 +1,72 @@
+// What a run will have trained on, and which validation rows that leaves. Rank 0 works it out for all.
+import { type Ranks, type ShardSet, UserError } from '@millrace/core';
+import { findTrained, rowsLost, trainedOn, type TrainedRows, withPast } from '@millrace/features/internal';
+import type { TrainedRowsRecord } from '@millrace/train/internal';
+import type { ModelEntry, Network } from '../model-entry.js';
+import { warn } from '../terminal.js';
+import type { RunPlan } from '../training/plan.js';
+import { trainedRowsOf } from './history.js';
+import { readCompanion, writeTrainedRows } from './rows-file.js';
+import { describeHeldOut, nothingUnseen, type Unseen, withoutFound } from './unseen.js';
+
+export interface RunRows {
+  readonly record: TrainedRowsRecord;
+  /** Missing if no validation row is left. */
+  readonly unseen?: Unseen;
+  /** Says what is left out. With nothing left, it refuses a new run, and lets one that resumes go on. */
+  announce(): void;
+}
+
+async function gather(
+  entry: ModelEntry,
+  network: Network,
+  shards: ShardSet,
+  { out, init, resumed, original }: RunPlan,
+  signal: AbortSignal,
+): Promise<{ trained: TrainedRows; lost?: number }> {
+  const weights = resumed ?? init;
+  const past = weights ? [await trainedRowsOf(weights, entry, shards, signal)] : [];
+  const own = resumed && past[0];
+  if (original?.weights && (await original.takesOver?.(out, resumed !== undefined)))
+    past.push(await readCompanion(original.weights));
+  const train = shards.split('train');
+  const keying = past.find(Boolean)?.keying ?? (await entry.keying?.(network.metadata ?? {}, out)) ?? {};
+  const same = past.find((rows) => rows?.shards.join() === train.checksums.join());
+  const now = same ?? (await trainedOn(shards, train, keying, signal));
+  // Only games are converted a part at a time, and only their keys cover all of a row.
+  const lost = own && shards.manifest.kind === 'games' ? rowsLost(own, now) : undefined;
+  return { trained: withPast(now, past), lost };
+}
+
+export async function rowsOfRun(
+  entry: ModelEntry,
+  network: Network,
+  shards: ShardSet,
+  plan: RunPlan,
+  ranks: Ranks,
+  signal: AbortSignal,
+): Promise<RunRows> {
+  let gathered = ranks.rank === 0 ? await gather(entry, network, shards, plan, signal) : undefined;
+  const options = { window: entry.windowOf?.(network), signal };
+  const [found] = await ranks.all(gathered && (await findTrained(gathered.trained, shards, 'val', options)));
+  const unseen = withoutFound(shards, 'val', found as NonNullable<typeof found>);
+  const weights = plan.init ? `${plan.out} or ${plan.init.path}` : plan.out;
+  function announce(): void {
+    if (!unseen.isEmpty) describeHeldOut(unseen.heldOut, shards, 'val', weights);
+    else if (!plan.resumed)
+      throw new UserError(
+        `${nothingUnseen(shards, 'val', weights)} Convert the data again, with other rows under --val.`,
+      );
+    else warn(`${nothingUnseen(shards, 'val', weights)} It is not validated.`);
+  }
+  const record: TrainedRowsRecord = {
+    lost: gathered?.lost,
+    leftOut: unseen.heldOut.left_out,
+    async write(path) {
+      if (gathered) await writeTrainedRows(path, gathered.trained);
+      // The keys are not needed in memory while the run lasts.
+      gathered = undefined;
+    },
+  };
+  return { record, announce, unseen: unseen.isEmpty ? undefined : unseen };
+}
