@@ -4,6 +4,7 @@ import { mkdirSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { convert } from './convert.js';
+import { cudaBenchmarks } from './cuda.js';
 import { type Benchmarks, Missing, WORK } from './harness.js';
 import { manners } from './manners.js';
 import { matmul } from './matmul.js';
@@ -14,7 +15,13 @@ import { wholeRuns } from './whole-runs.js';
 
 /** Those that run when none is named. */
 const SPEED: Benchmarks = { ...trainingBenchmarks, convert, ...manners, matmul };
-const BENCHMARKS: Benchmarks = { ...SPEED, ...memoryBenchmarks, ...wholeRuns, ...rankBenchmarks };
+const BENCHMARKS: Benchmarks = {
+  ...SPEED,
+  ...memoryBenchmarks,
+  ...wholeRuns,
+  ...rankBenchmarks,
+  ...cudaBenchmarks,
+};
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

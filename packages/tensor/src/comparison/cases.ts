@@ -142,6 +142,7 @@ export const CASES: Record<string, Case> = {
   ...linkCases([3, 9, 13, 6, 40], true),
   'stock operations': traced([[4, 5, 6], [4, 5, 6]], (a, b) =>
     tf.concat([tf.matMul(a, b, true).mean(0), tf.matMul(a.transpose([0, 2, 1]).tanh(), b, false).sum(0)], 1)),
+  'sums of rows': traced([[9, 70]], (x) => x.sum(1)),
   'transposed products': traced([[2, 5, 6], [2, 7, 5]], (a, b) => tf.matMul(a, b, true, true)),
   Adam: updateCase(2, adamUpdate),
   AMSGrad: updateCase(3, adamUpdate),

@@ -22,6 +22,8 @@ const CAUSES: Readonly<Partial<Record<string, string>>> = {
   CUDA_ERROR_JIT_COMPILATION_DISABLED: 'The driver may not compile the kernels. Unset CUDA_DISABLE_PTX_JIT.',
 };
 
+export const EXPLAINED_ERRORS = [...Object.keys(CAUSES), 'CUDA_ERROR_NO_DEVICE'];
+
 function noCard(): string {
   const named = process.env.CUDA_VISIBLE_DEVICES;
   return named === undefined

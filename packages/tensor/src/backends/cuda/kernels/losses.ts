@@ -4,14 +4,13 @@ import { LinkLoss } from '../../../ops/link-loss.js';
 import { MeanSquaredError } from '../../../ops/mean-squared-error.js';
 import { sizeOf, withScratch } from '../../backend.js';
 import { type CudaBackend, kernel } from '../backend.js';
-import { launchRows, launchTotal, rowGrid, THREADS } from '../grid.js';
+import { clamp, launchRows, launchTotal, rowGrid, THREADS } from '../grid.js';
 import { type Pointer, struct } from '../parameters.js';
 import { multiply, weightGradient } from '../product.js';
 import { backThroughWeight, throughWeight } from './dense.js';
 
-/** The head's logits exist for at most this many values at once: 256 MB, and rows enough to fill a card. */
-const MOST_SLICE_LOGITS = 2 ** 26;
-const TILE_ROWS = 128;
+/** The head's logits exist for at most 256 MB at once, and for no more rows than it takes to fill a card. */
+const [MOST_SLICE_LOGITS, MOST_SLICE_ROWS, TILE_ROWS] = [2 ** 26, 8192, 128];
 
 const Scores = struct('pp pp f i');
 
@@ -55,7 +54,11 @@ export const lossKernels = [
   kernel(HeadLoss, {
     forward(cuda, { input, weight, inputGradient, weightGradient: forWeight, output }, { labels, kept }) {
       const [classes, width] = weight.shape;
-      const slice = TILE_ROWS * Math.max(1, Math.floor(MOST_SLICE_LOGITS / classes / TILE_ROWS));
+      const slice = clamp(
+        TILE_ROWS * Math.floor(MOST_SLICE_LOGITS / classes / TILE_ROWS),
+        TILE_ROWS,
+        MOST_SLICE_ROWS,
+      );
       withScratch(cuda, [[Math.min(slice, labels.length), classes]], (logits) => {
         for (let first = 0; first < labels.length; first += slice) {
           const own = { labels: labels.subarray(first, first + slice), kept };

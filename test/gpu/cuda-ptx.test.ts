@@ -1,0 +1,70 @@
+// The shipped PTX and the driver's binding, judged by NVIDIA's own compiler, assemblers and header.
+import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { moduleNames, readPtx } from '@millrace/tensor/internal';
+import { describe, expect, test } from 'vitest';
+import { scratch } from '#support/scratch.js';
+import { CU, SIGNATURES } from '../../packages/tensor/dist/backends/cuda/driver.js';
+import { EXPLAINED_ERRORS } from '../../packages/tensor/dist/backends/cuda/failures.js';
+import { ARCHITECTURES, assemble } from '../../tools/dist/cuda/assembler.js';
+import { compileModule, installed } from '../../tools/dist/cuda/ptx.js';
+
+const [nvcc, oldPtxas] = [await installed('nvcc'), await installed('old-ptxas')];
+const kernelsIn = (module) => readPtx(module).match(/\.entry /g).length;
+
+describe.each(moduleNames())('%s', (module) => {
+  test('is what nvcc makes of its source', async () => {
+    expect((await compileModule(module, nvcc)) === readPtx(module), 'Run "npm run build:ptx".').toBe(true);
+  });
+
+  test("is accepted by CUDA 12.0's assembler", async () => {
+    expect(await assemble(oldPtxas, module, 'sm_75')).toHaveLength(kernelsIn(module));
+  });
+
+  test.each(ARCHITECTURES)('spills nothing on %s', async (architecture) => {
+    const kernels = await assemble(join(dirname(nvcc), 'ptxas'), module, architecture);
+    expect(kernels).toHaveLength(kernelsIn(module));
+    expect(kernels.filter(({ stackBytes }) => stackBytes > 0)).toEqual([]);
+  });
+});
+
+/** Compiles assertions against cuda.h. */
+function holdInHeader(signatures, constants, errors) {
+  const source = join(scratch(), 'check.cu');
+  const lines = [
+    '#include <cuda.h>',
+    '#include <string_view>',
+    '#include <type_traits>',
+    `template <class T> constexpr bool is(char letter) {
+      if (letter == 'p') return std::is_pointer_v<T>;
+      if (letter == 'q') return sizeof(T) == 8 && !std::is_floating_point_v<T>;
+      if (letter == 'u') return std::is_same_v<T, unsigned>;
+      return sizeof(T) == 4 && (std::is_same_v<T, int> || std::is_enum_v<T>);
+    }
+    template <class... T> constexpr bool takes(CUresult (*)(T...), std::string_view letters) {
+      size_t i = 0;
+      return letters.size() == sizeof...(T) && (is<T>(letters[i++]) && ...);
+    }
+    #define TEXT(name) #name
+    #define CURRENT(name) TEXT(name)`,
+    ...Object.entries(signatures).flatMap(([name, letters]) => [
+      `static_assert(takes(${name}, "${letters}"), "${name}'s parameters");`,
+      // The header renames a call that has a later version.
+      `static_assert(std::string_view(CURRENT(${name.replace(/_v2$/, '')})) == "${name}", "${name}'s version");`,
+    ]),
+    ...Object.entries(constants).map(([name, value]) => `static_assert(CU_${name} == ${value}, "${name}");`),
+    ...errors.map((name) => `static_assert(${name} > 0);`),
+  ];
+  writeFileSync(source, lines.join('\n'));
+  execFileSync(nvcc, ['-std=c++17', '--expt-relaxed-constexpr', '-ptx', '-o', '/dev/null', source], {
+    stdio: 'pipe',
+  });
+}
+
+test("the binding's signatures, constants and error names are those of cuda.h", () => {
+  holdInHeader(SIGNATURES, CU, EXPLAINED_ERRORS);
+  expect(() => holdInHeader({ cuMemAlloc_v2: 'pu', cuMemFree: 'q' }, { STREAM_NON_BLOCKING: 2 }, [])).toThrow(
+    /cuMemAlloc_v2's parameters[^]*cuMemFree's version[^]*STREAM_NON_BLOCKING/,
+  );
+});
