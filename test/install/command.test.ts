@@ -3,6 +3,7 @@ import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { ROOT } from '#support/command';
+import { expectCudaToMatchCpu } from '#support/cuda';
 import { longTest } from '#support/long';
 import { scratch } from '#support/scratch';
 import { beforeAll, describe, expect, test } from 'vitest';
@@ -72,6 +73,13 @@ test('doctor lists the devices', async () => {
       { device: 'cpu', status: 'ready', detail: expect.any(String), kernels: 'native' },
     ]),
   });
+});
+
+test.runIf(process.env.MILLRACE_CUDA_DRIVER)('cuda needs no nvcc, nor any other program', async () => {
+  const { MILLRACE_DATA } = process.env;
+  const logs = MILLRACE_DATA ? join(MILLRACE_DATA, 'mahjong', 'scoreboards.tar.gz') : join(scratch(), 'logs');
+  if (!MILLRACE_DATA) await millrace(['sample', 'games', '--count', 500, '--no-tiles', '--out', logs]);
+  await expectCudaToMatchCpu(millrace, logs, { PATH: scratch() });
 });
 
 describe.runIf(process.env.MILLRACE_NEWEST_NODE)('on the newest Node', () => {

@@ -3,12 +3,17 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { addonName, outputFolder, VARIANTS } from './addon.js';
-import { compileKernels } from './compile.js';
+import { compileKernels, USE_WSL } from './compile.js';
 
 const asked = process.argv.at(2);
 const named = VARIANTS.filter((variant) => asked === variant);
 if (asked && asked !== 'all' && named.length === 0)
   throw new Error(`${asked} is not one of all, ${VARIANTS.join(', ')}.`);
+
+if (process.platform === 'win32') {
+  console.warn(`The native kernels cannot be built on Windows itself, so training will be slow. ${USE_WSL}.`);
+  process.exit();
+}
 
 await compileKernels(asked ? (runnable) => (asked === 'all' ? runnable : named) : undefined).catch(
   (error: Error) => {

@@ -14,6 +14,9 @@ import {
 import { isCurrent, make, stampOf, type Target, words } from './compiler.js';
 import { usableCores } from './cores.js';
 
+/** The addon needs POSIX threads and Node's symbols at load time, so no compiler helps on Windows itself. */
+export const USE_WSL = 'Run Millrace in WSL 2 ("wsl --install"), with g++ installed there';
+
 const VARIANT_FLAGS: Record<Variant, string[]> = {
   baseline: [],
   avx2: words('-mavx2 -mfma'),

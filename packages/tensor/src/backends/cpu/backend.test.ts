@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { beforeEach, describe, expect, test } from 'vitest';
+import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { useDevice } from '../../device.js';
 import { linear } from '../../ops/linear.js';
 import { use, variants } from '../../testing/backends.js';
@@ -43,6 +43,12 @@ test.each(variants)('the %s binding refuses arrays that do not fit', (variant) =
 });
 
 test('a GPU that is not there is an error, not the CPU', async () => {
-  await expect(useDevice({ device: 'cuda:0' })).rejects.toThrow('--device cpu');
+  await expect(useDevice({ device: 'cuda:99' })).rejects.toThrow('--device cpu');
   expect(await useDevice()).toMatchObject({ name: 'cpu', kernels: 'native' });
+});
+
+test('Windows is told of WSL, and not of a compiler', async () => {
+  const platform = vi.spyOn(process, 'platform', 'get').mockReturnValue('win32');
+  const { kernels, warning } = await useDevice({ device: 'cpu' }).finally(() => platform.mockRestore());
+  expect([kernels, warning]).toEqual(['portable', expect.stringMatching(/Windows itself.*wsl --install/)]);
 });

@@ -2,7 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import type { Device } from '../../device.js';
 import { loadVariant, usableVariants, type Variant } from '../../native/addon.js';
-import { compileKernels } from '../../native/compile.js';
+import { compileKernels, USE_WSL } from '../../native/compile.js';
 import { usableCores } from '../../native/cores.js';
 import { CpuBackend, silenceBanner } from './backend.js';
 import { NATIVE_KERNELS } from './kernels.js';
@@ -27,7 +27,14 @@ export async function useStockBackend(): Promise<Device> {
   return { name: 'cpu', kernels: 'portable', threads: 1 };
 }
 
+async function useScriptAlone(cause: string, fix: string): Promise<Device> {
+  await useCpuBackend();
+  const warning = `The native kernels are not available (${cause}), so this will be tens of times slower. ${fix}.`;
+  return { name: 'cpu', kernels: 'portable', threads: 1, warning };
+}
+
 export async function useCpu(mostThreads = Infinity): Promise<Device> {
+  if (process.platform === 'win32') return useScriptAlone('they cannot be built on Windows itself', USE_WSL);
   const threads = Math.min(mostThreads, usableCores());
   try {
     // An installation whose scripts did not run, or that had no compiler then, gets its kernels here.
@@ -45,8 +52,6 @@ export async function useCpu(mostThreads = Infinity): Promise<Device> {
     if (code === 'ERR_DLOPEN_FAILED')
       fix =
         'Delete the folder of that file, or set MILLRACE_KERNELS to a new one, and they will be built again';
-    await useCpuBackend();
-    const warning = `The native kernels are not available (${message}), so this will be tens of times slower. ${fix}.`;
-    return { name: 'cpu', kernels: 'portable', threads: 1, warning };
+    return useScriptAlone(message, fix);
   }
 }

@@ -32,6 +32,8 @@ const [SMALL, LARGE] = [64, 128];
 const PART_SIZE = SMALL * SMALL + SMALL;
 /** A shorter split would spend more time on its part than on its sums, and one block adds up all of a tile's. */
 const [LEAST_SPLIT_DEPTH, MOST_SPLITS] = [64, 64];
+/** Large tiles do more for each value that they read, but few of them would leave multiprocessors idle. */
+const LEAST_LARGE_TILES = 0.9 * MULTIPROCESSORS;
 const MOST_IN_GROUP = 8;
 
 const ProductStruct = struct('ppp ppp s iii ii ii iii f');
@@ -82,7 +84,7 @@ export function multiply(cuda: CudaBackend, product: Product): void {
   const { sizes, a, b } = product;
   const form = (a.transposed ? 'T' : 'N') + (b.transposed ? 'T' : 'N');
   const isLarge =
-    form !== 'TT' && Math.min(sizes[0], sizes[1]) > SMALL && tilesOf(product, LARGE) >= MULTIPROCESSORS;
+    form !== 'TT' && Math.min(sizes[0], sizes[1]) > SMALL && tilesOf(product, LARGE) >= LEAST_LARGE_TILES;
   withPlan(cuda, [product], isLarge ? LARGE : SMALL, ([own], blocks) =>
     cuda.launch(`product.${isLarge ? 'large' : 'small'}${form}`, blocks, own),
   );
