@@ -370,6 +370,14 @@ describe('the stand-in CUDA driver', () => {
       expect(await resultOf(strided(2, 3), { SAMPLE: 4, WHOLE: 'other,strided' })).toEqual(whole);
     });
 
+    test('a sample stands for launches that differ only in their pointers', async () => {
+      expect(await resultOf(['samples', [1, 8, 1]], { SAMPLE: 4 })).toEqual([
+        [40 * 8, 4],
+        [40 * 36, 4],
+        [40 * 8, 0],
+      ]);
+    });
+
     test('idle kernels are counted and do nothing', async () => {
       const { values, report, afterReset } = await resultOf(strided(1, 3), { IDLE: 1 });
       expect(values).toEqual(range(1280, () => 0));

@@ -4,7 +4,6 @@
 #include <cfenv>
 
 #include <random>
-#include <tuple>
 #include <utility>
 
 #include "pose.h"
@@ -170,6 +169,17 @@ std::vector<u64> spreadBlocks(u64 total, u64 count) {
   return blocks;
 }
 
+// Everything about a launch but where its pointers point.
+std::string shapeOf(const Launch& launch) {
+  std::string parameters = launch.parameters;
+  for (size_t at = 0; at + 8 <= parameters.size(); at += 8) {
+    u64 word;
+    memcpy(&word, &parameters[at], 8);
+    if (memory.at(word)) parameters.replace(at, 8, "(device)");
+  }
+  return join(describe(launch.grid), describe(launch.block), launch.dynamicSharedBytes, " ", parameters);
+}
+
 // Distinct bytes do not scale with blocks, which may all read the same ones, so whole allocations stand for them.
 KernelCounters estimate(const Launch& launch, Footprint& footprint) {
   u64 blocks = launch.grid.count(), count = std::min(blocks, pose.sample);
@@ -206,9 +216,8 @@ void run(const Launch& launch, Footprint& footprint, KernelTotals& totals) {
   if (!pose.sample || pose.whole.count(launch.kernel->name))
     return totals.add(Grid(launch, footprint).run(spreadBlocks(blocks, blocks)));
 
-  static std::map<std::tuple<const Kernel*, u32, u32, u32, u64, u32>, KernelCounters> samples;
-  auto [sample, isNew] = samples.try_emplace(
-      {launch.kernel, launch.grid.x, launch.grid.y, launch.grid.z, launch.block.count(), launch.dynamicSharedBytes});
+  static std::map<std::pair<const Kernel*, std::string>, KernelCounters> samples;
+  auto [sample, isNew] = samples.try_emplace({launch.kernel, shapeOf(launch)});
   if (isNew) sample->second = estimate(launch, footprint);
   totals.add(sample->second);
 }

@@ -224,6 +224,18 @@ const scenarios = {
     };
   },
 
+  /** For each launch, its sectors and how many of its blocks ran. Each has arrays of its own. */
+  samples(strides) {
+    card.open();
+    const kernel = kernelOf('patterns', 'strided');
+    return strides.map((stride) => {
+      const output = card.allocate(4 * 1280);
+      card.launch(kernel, { grid: [40] }, card.upload(counting(1 << 14)), output, stride);
+      const ran = card.download(output, 1280).filter((value, i) => i % 32 === 1 && value).length;
+      return [card.report(1).kernels.strided.globalSectors, ran];
+    });
+  },
+
   bankCosts(cases) {
     card.open();
     const [module, output] = [card.load('patterns'), card.allocate(512)];
