@@ -1,6 +1,6 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
 export type { TrainedRowsRecord } from './job.js';
-export { weightDecayOf } from './optimizer.js';
+export { stateNames, weightDecayOf } from './optimizer.js';
 export {
   DamagedCheckpoint,
   readRecord,

@@ -1,1 +1,6 @@
-export { classifierConfigOf, DEFAULT_NETWORKS, encodingIn } from './classifier.js';
+export {
+  classifierConfigOf,
+  DEFAULT_NETWORKS,
+  encodingIn,
+  layersOf as classifierLayersOf,
+} from './classifier.js';

@@ -1,0 +1,71 @@
+// What each network holds at the peak of a step besides its weights: its batch, its activations and their gradients,
+// in float32 values. The multiples are measured and rounded down (npm run bench -- step-memory), so that a run that
+// is refused would not have fitted.
+import { inputShapeOf, RANK_ORDERS } from '@millrace/core';
+import { ROUND_WIDTH, sum } from '@millrace/core/internal';
+import { Classifier, Decagon, EmbeddingConverter, Grp, Llama, type Model } from '@millrace/models';
+import { classifierLayersOf } from '@millrace/models/internal';
+
+export interface StepFloats {
+  /** For each of what `train.batch_size` counts: a window, a round, a row, or an edge or its negative. */
+  readonly perRow: number;
+  readonly fixed?: number;
+}
+
+/** Up to here a GRP's step is one kernel, which holds a slice of the batch at a time. */
+const MOST_FUSED_GRP_PARAMETERS = 2 ** 20;
+
+export const parameterCount = ({ parameters }: Model): number =>
+  sum([...parameters.values()].map(({ size }) => size));
+
+function llamaFloats({ config }: Llama, isFused: boolean): StepFloats {
+  const { dim, hidden_dim, n_layers, n_heads, n_kv_heads, vocab_size, max_seq_len } = config;
+  const perLayer = 17 * dim + (4 * dim * n_kv_heads) / n_heads + 6 * hidden_dim;
+  // Only the portable forms keep the attention weights and the logits.
+  const unfused = isFused ? 0 : 8 * n_layers * n_heads * max_seq_len + 4 * vocab_size;
+  return { perRow: max_seq_len * (n_layers * perLayer + unfused) };
+}
+
+function grpFloats(network: Grp, isFused: boolean): StepFloats {
+  const { hiddenSize, layers } = network.config;
+  if (isFused && parameterCount(network) <= MOST_FUSED_GRP_PARAMETERS) return { perRow: ROUND_WIDTH + 1 };
+  return { perRow: 10 * hiddenSize * layers + 2 * RANK_ORDERS.length };
+}
+
+function classifierFloats({ encoding, config }: Classifier): StepFloats {
+  const input = inputShapeOf(encoding);
+  let [height, width] = input;
+  const layers = classifierLayersOf(encoding, config).map(({ shape: [size], pool }) => {
+    if (!pool) return 2.5 * size;
+    [height, width] = [Math.floor(height / pool), Math.floor(width / pool)];
+    return 3 * size * height * width;
+  });
+  return { perRow: input.reduce((size, length) => size * length) + sum(layers) };
+}
+
+function embeddingFloats({ config }: EmbeddingConverter): StepFloats {
+  const { network, sourceWidth, hidden, targetWidth } = config;
+  return { perRow: 2 * (sourceWidth + targetWidth) + (network === 'plain' ? 2.5 : 3.5) * sum(hidden) };
+}
+
+function decagonFloats({ graph, families, config: { widths } }: Decagon, isFused: boolean): StepFloats {
+  const scored = graph.families.filter(({ name }) => families.includes(name));
+  const types = new Set(scored.flatMap(({ rowType, columnType }) => [rowType, columnType]));
+  const nodes = sum([...types].map((type) => graph.types[type].ids.length));
+  return { perRow: 6 + (isFused ? 0 : 4 * widths[widths.length - 1]), fixed: 4 * nodes * sum(widths) };
+}
+
+/** `isFused` is whether the device has kernels for the fused operations. */
+export function stepFloats(network: Model, isFused: boolean): StepFloats {
+  if (network instanceof Llama) return llamaFloats(network, isFused);
+  if (network instanceof Grp) return grpFloats(network, isFused);
+  if (network instanceof Classifier) return classifierFloats(network);
+  if (network instanceof EmbeddingConverter) return embeddingFloats(network);
+  return network instanceof Decagon ? decagonFloats(network, isFused) : { perRow: 0 };
+}
+
+/** How many of what `train.batch_size` counts a shard set's `samples` come to. */
+export function rowsIn(network: Model, samples: number): number {
+  if (network instanceof Llama) return samples / network.config.max_seq_len;
+  return network instanceof Decagon ? 2 * samples : samples;
+}
