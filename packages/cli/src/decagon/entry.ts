@@ -1,13 +1,14 @@
 // Ties Decagon's stages together for the commands.
 import { readGraph, UserError } from '@millrace/core';
 import { isTree, parseJson } from '@millrace/core/internal';
-import { evaluateDecagon, linkValidator } from '@millrace/eval';
+import { linkValidator } from '@millrace/eval';
 import { encodeEmbeddings, VALIDATION_METRICS } from '@millrace/eval/internal';
 import { edgeBatches, edgeBatchesPerEpoch, edgeGroups } from '@millrace/features';
 import { leftOutOf } from '@millrace/features/internal';
 import { Decagon } from '@millrace/models';
 import type { ModelEntry, Sources } from '../model-entry.js';
 import { say } from '../terminal.js';
+import { evaluateWithProgress } from './ranking-progress.js';
 import {
   DECAGON_DEFAULTS,
   decagonSchema,
@@ -89,7 +90,7 @@ export const decagon: ModelEntry<Decagon, DecagonSettings> = {
   },
 
   evaluate: (network, shards, split, { settings, signal }) =>
-    evaluateDecagon(network, split, {
+    evaluateWithProgress(network, split, {
       ...negativesOf(settings, network),
       leftOut: leftOutOf(shards.split(split)),
       signal,

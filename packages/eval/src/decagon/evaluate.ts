@@ -10,7 +10,7 @@ import type { Metrics } from '../means.js';
 import type { Evaluation } from '../report/report.js';
 import { baselineOutcome } from './baseline.js';
 import { type Compared, linkCharts } from './charts.js';
-import { type RankMetrics, rankMetrics, ranksOf } from './ranks.js';
+import { rankEdges, type RankingOptions, type RankMetrics, rankMetrics } from './ranks.js';
 import {
   edgesWithout,
   type LinkMetrics,
@@ -20,9 +20,6 @@ import {
   type Trial,
   trialOf,
 } from './trial.js';
-
-/** Past this many scores, ranks are taken for evenly spaced edges and not for all. */
-const MOST_RANKING_SCORES = 1e9;
 
 export const VALIDATION_METRICS = ['loss', 'auroc', 'auroc_degree_matched', 'auprc', 'ap50'] as const;
 
@@ -43,6 +40,8 @@ export interface RelationMetrics extends LinkMetrics {
 
 export interface GraphMetrics extends LinkMetrics, Partial<RankMetrics> {
   readonly edges: number;
+  /** How many of the directed edges `mrr` and the hits are over: all, or an evenly spaced sample. */
+  readonly ranked_edges?: number;
   readonly relations: number;
   /** If more than one is scored. */
   readonly by_family?: Readonly<Record<string, LinkMetrics>>;
@@ -125,7 +124,7 @@ export function linkValidator(
 export async function evaluateDecagon(
   model: Decagon,
   split: Split | 'all',
-  { degreeShare = 0.5, leftOut = [], signal }: LossOptions & { signal?: AbortSignal } = {},
+  { degreeShare = 0.5, leftOut = [], signal, onRanking }: LossOptions & RankingOptions = {},
 ): Promise<DecagonEvaluation> {
   const { graph, families } = model;
   const familyOf = ({ relation }: Trial): (typeof graph.families)[number] =>
@@ -150,11 +149,7 @@ export async function evaluateDecagon(
     const all = await inTurns(trials, compare, signal);
     const headline = all.filter(({ relation }) => isHeadline.has(relation));
     const directed = headline.filter((trial) => !familyOf(trial).symmetric);
-    const candidates = directed.map(
-      ({ edges, index }) => edges * (index.rows.degrees.length + index.columns.degrees.length),
-    );
-    const stride = Math.ceil(sum(candidates) / MOST_RANKING_SCORES);
-    const ranks = await inTurns(directed, (trial) => ranksOf(model, embeddings, trial, stride), signal);
+    const ranks = await rankEdges(model, embeddings, directed, { signal, onRanking });
 
     function metricsOf(who: keyof Compared): GraphMetrics & Record<string, unknown> {
       const mean = (some: readonly Compared[]): LinkMetrics =>
@@ -164,7 +159,7 @@ export async function evaluateDecagon(
       );
       return {
         ...mean(headline),
-        ...(ranks.length > 0 && rankMetrics(ranks.flatMap((both) => both[who]))),
+        ...(ranks[who].length > 0 && { ...rankMetrics(ranks[who]), ranked_edges: ranks[who].length / 2 }),
         edges: sum(headline.map(({ edges }) => edges)),
         relations: headline.length,
         ...(families.length > 1 && {

@@ -35,7 +35,7 @@ test('a score that is not a number gives no figure', () => {
 
 test('a rank leaves out known edges, and takes the middle of its ties', () => {
   const scores = Float32Array.of(9, 8, 5, 5, 5, 5, 1);
-  expect(filteredRank(scores, 2, (node) => [0, 2, 3].includes(node))).toBe(3);
+  expect(filteredRank(scores, 2, [0, 2, 3])).toBe(3);
   expect(rankMetrics([1, 2, 4, 20])).toEqual({
     mrr: 0.45,
     hits_at_1: 0.25,

@@ -4,7 +4,18 @@ import { isTree } from '@millrace/core/internal';
 type Figures = Record<string, number>;
 
 /** A value of 0 or 1 does not show whether it is a count or a share. */
-const COUNTS = ['steps', 'rounds', 'tokens', 'edges', 'relations', 'rows', 'gallery', 'labels', 'support'];
+const COUNTS = [
+  'steps',
+  'rounds',
+  'tokens',
+  'edges',
+  'ranked_edges',
+  'relations',
+  'rows',
+  'gallery',
+  'labels',
+  'support',
+];
 
 /** Empty for what is not a number. */
 export function metricText(name: string, value: unknown): string {

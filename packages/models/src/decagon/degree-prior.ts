@@ -53,8 +53,13 @@ export class DegreePrior {
   logitsWithAll(relation: number, nodes: Int32Array, side: 'rows' | 'columns'): Float32Array {
     const degrees = this.relations[relation];
     const others = degrees[side === 'rows' ? 'columns' : 'rows'];
-    return new Float32Array(nodes.length * others.length).map((_, i) =>
-      logitOf(degrees[side][nodes[Math.floor(i / others.length)]], others[i % others.length], degrees),
-    );
+    // The logit is a sum of one term for each end, so a pair needs no logarithm of its own.
+    const terms = new Float64Array(others).map((degree) => Math.log(degree + SMOOTHING));
+    const logits = new Float32Array(nodes.length * others.length);
+    nodes.forEach((node, row) => {
+      const own = Math.log((degrees[side][node] + SMOOTHING) / degrees.usual);
+      for (let i = 0, at = row * terms.length; i < terms.length; i++) logits[at + i] = own + terms[i];
+    });
+    return logits;
   }
 }
