@@ -1,7 +1,7 @@
 // The one way to write a file where the user says. It replaces only what the same command wrote there before.
 // Formats such as .npy and model.bin have no room for a mark, so a hidden list in the folder says what that is.
 import { createHash } from 'node:crypto';
-import { type BigIntStats, existsSync, realpathSync } from 'node:fs';
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { appendFile, readdir, readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { UserError } from '@millrace/core';
@@ -33,7 +33,7 @@ interface Claim {
   /** Allows replacing any file but an input, or a part of a run or of a shard set. */
   readonly replace?: boolean;
   /** The files that the command reads. */
-  readonly inputs?: () => Promise<readonly string[]>;
+  readonly inputs?: () => AsyncIterable<string>;
 }
 
 /** With the links followed, as far as the path exists. */
@@ -43,8 +43,6 @@ function realPathOf(path: string): string {
   return join(realPathOf(dirname(absolute)), basename(absolute));
 }
 
-const statOf = (path: string): Promise<BigIntStats | undefined> =>
-  unlessMissing(stat(path, { bigint: true }));
 const listFor = (file: string): string => join(dirname(file), OUTPUT_LIST);
 const lineFor = (command: string, file: string, sha256: string): string =>
   `${JSON.stringify({ file: basename(file), command, sha256 })}\n`;
@@ -90,10 +88,10 @@ async function ownerOf(file: string): Promise<string | undefined> {
 
 async function refuseLoss(path: string, { command, replace, inputs }: Claim): Promise<void> {
   const file = realPathOf(path);
-  const [stats, owner] = [await statOf(file), await ownerOf(file)];
+  const [stats, owner] = [await unlessMissing(stat(file, { bigint: true })), await ownerOf(file)];
   const refusal = (cause: string): UserError => new UserError(`--out ${cause}. Give it another name.`);
-  for (const input of (stats && (await inputs?.())) ?? []) {
-    const { dev, ino } = (await statOf(input)) ?? {};
+  for await (const input of (stats && inputs?.()) ?? []) {
+    const { dev, ino } = statSync(input, { bigint: true, throwIfNoEntry: false }) ?? {};
     if (dev === stats?.dev && ino === stats?.ino) throw refusal(`would replace an input, ${input}`);
   }
   if (owner) throw refusal(`${path} is a part of ${owner}`);
@@ -138,7 +136,7 @@ export async function claimOutput(path: string, claim: Claim): Promise<OutputFil
 }
 
 /** The files that weights are read from. Those of a run are safe as its parts. */
-export async function filesOfWeights(path: string): Promise<string[]> {
-  if (isRun(path)) return [];
-  return (await unlessMissing(readdir(path)))?.map((name) => join(path, name)) ?? [path];
+export async function* filesOfWeights(path: string): AsyncGenerator<string> {
+  if (isRun(path)) return;
+  yield* (await unlessMissing(readdir(path)))?.map((name) => join(path, name)) ?? [path];
 }

@@ -21,7 +21,7 @@ export function printable(text: string, kept = ''): string {
   );
 }
 
-function textOf(lines: Lines): string {
+export function textOf(lines: Lines): string {
   return typeof lines === 'string' ? `${printable(lines)}\n` : lines.map(textOf).join('');
 }
 

@@ -40,6 +40,7 @@ export {
 export { DecodingThread } from './shards/decoding-thread.js';
 export { findUser } from './shards/in-use.js';
 export { describeParquet, encodeParquet, streamParquet } from './shards/parquet.js';
+export { parquetPieces } from './shards/parquet-pieces.js';
 export { holdsAll, mergeSketches, ROW_HASH_BITS, sketchOf, sketchSchema } from './shards/sketch.js';
 export { decoderFor, decodeText, isUndecodable, notInEncoding } from './text-encoding.js';
 export { sum } from './sum.js';

@@ -1,5 +1,6 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
-export { DEFAULT_PTS, gameLogits, predictionOf } from './grp/predict.js';
+export { DEFAULT_PTS } from './grp/predict.js';
+export { encodePredictions, type PredictionRecord, predictionRecords } from './grp/prediction-records.js';
 export { roundName } from './grp/probabilities.js';
 export { sliceFor } from './means.js';
 export { gridsIn, metricText } from './report/figures.js';

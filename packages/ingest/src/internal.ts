@@ -1,6 +1,6 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
 export { shareConversion } from './conversion/share.js';
-export { listFiles } from './inputs/list-files.js';
+export { filesInTurn, listFiles } from './inputs/list-files.js';
 export * from './tokens/internal.js';
 export * from './graph/internal.js';
 export * from './pairs/internal.js';

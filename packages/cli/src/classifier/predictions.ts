@@ -3,18 +3,17 @@ import { UserError } from '@millrace/core';
 import { indexBySpelling, type TableEncoding } from '@millrace/core/internal';
 import { type ClassPrediction, classPredictor } from '@millrace/eval';
 import type { Example } from '@millrace/features';
-import type { Skipped } from '@millrace/ingest';
 import { readImages, readRows, type ReadRowsOptions } from '@millrace/ingest/internal';
 import type { Classifier } from '@millrace/models';
 import { checkCsvPath, toCsv } from '../csv.js';
 import type { Prediction, PredictRequest } from '../model-entry.js';
 import type { OutputFile } from '../output-file.js';
+import { SkippedInputs } from '../skipped-inputs.js';
 import { count, counted, percent, table, warn } from '../terminal.js';
 
 const BATCH_ROWS = 128;
 /** The terminal shows this many of the likeliest classes. */
 const SHOWN_CLASSES = 3;
-const MOST_WARNINGS = 10;
 /** Printed results are held in memory; with --out there is no limit. */
 const MAX_PRINTED_PROBABILITIES = 10e6;
 
@@ -23,12 +22,12 @@ type Sourced<T> = T & { readonly source: string };
 async function* tableExamples(
   encoding: TableEncoding,
   request: PredictRequest,
-  skipped: Skipped[],
+  skipped: SkippedInputs,
 ): AsyncGenerator<Sourced<{ example: Example }>, void> {
   const known = encoding.columns.map((column) =>
     column.kind === 'text' ? indexBySpelling(['', ...column.categories]) : undefined,
   );
-  const options: ReadRowsOptions = { ...(request as ReadRowsOptions), onSkip: (line) => skipped.push(line) };
+  const options: ReadRowsOptions = { ...(request as ReadRowsOptions), onSkip: skipped.add };
   for await (const { source, values } of readRows(request.inputs, encoding, options)) {
     values.forEach((value, i) => {
       if (!known[i] || known[i](value as string) !== undefined) return;
@@ -46,11 +45,11 @@ async function* tableExamples(
 async function* examplesOf(
   { encoding }: Classifier,
   request: PredictRequest,
-  skipped: Skipped[],
+  skipped: SkippedInputs,
 ): AsyncGenerator<Sourced<{ example: Example }>> {
   if (encoding.kind === 'table') return yield* tableExamples(encoding, request, skipped);
   for await (const picture of readImages(request.inputs, encoding)) {
-    if ('reason' in picture) skipped.push(picture);
+    if ('reason' in picture) skipped.add(picture);
     else yield { source: picture.source, example: picture.pixels };
   }
 }
@@ -58,7 +57,7 @@ async function* examplesOf(
 async function* predictionsOf(
   model: Classifier,
   request: PredictRequest,
-  skipped: Skipped[],
+  skipped: SkippedInputs,
 ): AsyncGenerator<Sourced<ClassPrediction>[]> {
   const classify = classPredictor(model);
   const batch: Sourced<{ example: Example }>[] = [];
@@ -75,13 +74,7 @@ async function* predictionsOf(
   for await (const example of examplesOf(model, request, skipped))
     if (batch.push(example) === BATCH_ROWS) yield await take();
   if (batch.length > 0) yield await take();
-  if (total > 0) return;
-  const first = skipped.at(0);
-  throw new UserError(
-    first
-      ? `${first.source} cannot be used: ${first.detail}.`
-      : `There are no rows in ${request.inputs.join(', ')}.`,
-  );
+  if (total === 0) throw skipped.refusal(`There are no rows in ${request.inputs.join(', ')}.`);
 }
 
 function predictionsTable(
@@ -143,13 +136,10 @@ export async function predict(model: Classifier, request: PredictRequest): Promi
   const { inputs, out } = request;
   const { classes, kind } = model.encoding;
   if (inputs.length === 0) throw new UserError(`Name the ${kind} to classify, after the weights.`);
-  const skipped: Skipped[] = [];
+  const skipped = new SkippedInputs();
   const batches = predictionsOf(model, request, skipped);
   const { json, text } = await (out === undefined
     ? printed(batches, classes)
     : written(out, batches, classes));
-  for (const { source, detail } of skipped.slice(0, MOST_WARNINGS)) warn(`${source} is skipped: ${detail}.`);
-  if (skipped.length > MOST_WARNINGS)
-    warn(`${counted(skipped.length - MOST_WARNINGS, 'more is', 'more are')} skipped; --json lists them.`);
-  return { json: { ...json, skipped }, text };
+  return { json: { ...json, ...skipped.report() }, text };
 }

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
 import { claimOutput, filesOfWeights } from '../output-file.js';
 import { refuseOthersFlags } from '../own-flags.js';
@@ -5,9 +6,10 @@ import { printEither, printStream } from '../terminal.js';
 import { type NetworkFlags, withModel, withNetwork } from '../weights/network.js';
 import { openWeights } from '../weights/open.js';
 
-async function filesOf(inputs: readonly string[]): Promise<string[]> {
-  const { listFiles } = await import('@millrace/ingest/internal');
-  return (await listFiles(inputs)).map(({ path }) => path);
+async function* filesRead(weights: string, inputs: readonly string[]): AsyncGenerator<string> {
+  yield* filesOfWeights(weights);
+  const { filesInTurn } = await import('@millrace/ingest/internal');
+  for (const { path } of await filesInTurn(inputs)) yield path;
 }
 
 export async function run(
@@ -16,12 +18,14 @@ export async function run(
   flags: NetworkFlags & { out?: string; replace?: boolean; last?: boolean; best?: boolean; json?: boolean },
   command: Command,
 ): Promise<void> {
+  // What a batch leaves behind is collected early, or the heap would grow to several times what is in use.
+  setFlagsFromString('--heap-growing-percent=30');
   const known = await withModel(await openWeights(path, flags));
   refuseOthersFlags(command, known.entry.name);
   const claim = {
     command: 'predict',
     replace: flags.replace,
-    inputs: async () => [...(await filesOfWeights(path)), ...(await filesOf(inputs))],
+    inputs: () => filesRead(path, inputs),
   };
   const out = flags.out === undefined ? undefined : await claimOutput(flags.out, claim);
   const predictions = await known.entry.predictions();

@@ -5,11 +5,13 @@ import { readNamedPairs } from '@millrace/ingest/internal';
 import type { Decagon } from '@millrace/models';
 import { checkCsvPath, toCsv } from '../csv.js';
 import type { Prediction, PredictRequest } from '../model-entry.js';
+import type { OutputFile } from '../output-file.js';
 import { count, counted, table } from '../terminal.js';
 
 const DEFAULT_TOP = 10;
-const MOST_LINKS = 1_000_000;
-/** A pair with no relation is scored under every one, so few at a time lets the limit be met early. */
+/** What is printed is held in memory. A file is written as the links come. */
+const MOST_PRINTED_LINKS = 1_000_000;
+/** A pair with no relation is scored under every one, so few are taken at a time. */
 const PAIRS_AT_ONCE = 256;
 const COLUMNS = ['source', 'relation', 'target', 'label', 'known', 'score', 'probability'] as const;
 
@@ -19,66 +21,71 @@ interface Request extends PredictRequest {
   readonly top?: number;
 }
 
-async function scoreFiles(
-  predictor: LinkPredictor,
-  { inputs, relation, node, top }: Request,
-): Promise<ScoredLink[]> {
+type Batches = AsyncIterable<ScoredLink[]>;
+
+async function* scoreFiles(predictor: LinkPredictor, { inputs, relation, node, top }: Request): Batches {
   if (node !== undefined || top !== undefined)
     throw new UserError(
       '--node and --top list new links, which needs no input. Leave out either them or the files.',
     );
-  const [pairs, links]: [PairQuery[], ScoredLink[]] = [[], []];
-  async function flush(): Promise<void> {
-    for (const link of await predictor.score(pairs.splice(0))) links.push(link);
-    if (links.length > MOST_LINKS)
-      throw new UserError(
-        `The input comes to more than the limit of ${count(MOST_LINKS)} links. Divide it, or name one --relation.`,
-      );
+  const pairs: PairQuery[] = [];
+  let isEmpty = true;
+  for await (const pair of readNamedPairs(inputs)) {
+    isEmpty = false;
+    if (pairs.push({ ...pair, relation: relation ?? pair.relation }) === PAIRS_AT_ONCE)
+      yield await predictor.score(pairs.splice(0));
   }
-  for await (const pair of readNamedPairs(inputs))
-    if (pairs.push({ ...pair, relation: relation ?? pair.relation }) === PAIRS_AT_ONCE) await flush();
-  await flush();
-  if (links.length === 0) throw new UserError(`There are no pairs in ${inputs.join(', ')}.`);
-  return links;
+  if (isEmpty) throw new UserError(`There are no pairs in ${inputs.join(', ')}.`);
+  yield await predictor.score(pairs);
 }
 
-function newLinks(
-  predictor: LinkPredictor,
-  { node, relation, top = DEFAULT_TOP }: Request,
-): Promise<ScoredLink[]> {
+async function* newLinks(predictor: LinkPredictor, { node, relation, top = DEFAULT_TOP }: Request): Batches {
   if (node === undefined && relation === undefined)
     throw new UserError('Give a file of pairs to score, or --node or --relation to list new links.');
-  return predictor.top({ node: node?.normalize(), relation, count: top });
+  yield await predictor.top({ node: node?.normalize(), relation, count: top });
+}
+
+const cellsOf = (link: ScoredLink): (string | number)[] => COLUMNS.map((column) => link[column] ?? '');
+
+async function printed(batches: Batches): Promise<Prediction> {
+  const links: ScoredLink[] = [];
+  for await (const batch of batches) {
+    for (const link of batch) links.push(link);
+    if (links.length > MOST_PRINTED_LINKS)
+      throw new UserError(
+        `There are more than ${count(MOST_PRINTED_LINKS)} links, too many to print. Write them to a file with --out.`,
+      );
+  }
+  const shown = (cell: string | number): string => (typeof cell === 'number' ? cell.toFixed(4) : cell);
+  return {
+    json: { links },
+    text: () => table([COLUMNS, ...links.map((link) => cellsOf(link).map(shown))], COLUMNS.indexOf('score')),
+  };
+}
+
+async function written(out: OutputFile, batches: Batches): Promise<Prediction> {
+  checkCsvPath(out.path);
+  let links = 0;
+  async function* lines(): AsyncGenerator<string> {
+    yield await toCsv([COLUMNS]);
+    for await (const batch of batches) {
+      links += batch.length;
+      yield await toCsv(batch.map(cellsOf));
+    }
+  }
+  await out.write(lines());
+  return {
+    json: { out: out.path, count: links },
+    text: () => `Wrote ${counted(links, 'link')} to ${out.path}.`,
+  };
 }
 
 export async function predict(network: Decagon, request: Request): Promise<Prediction> {
-  if (request.out !== undefined) checkCsvPath(request.out.path);
   const predictor = new LinkPredictor(network);
-  let links: ScoredLink[];
   try {
-    links = await (request.inputs.length > 0 ? scoreFiles : newLinks)(predictor, request);
+    const batches = (request.inputs.length > 0 ? scoreFiles : newLinks)(predictor, request);
+    return await (request.out ? written(request.out, batches) : printed(batches));
   } finally {
     predictor.dispose();
   }
-  const rows = (): (string | number)[][] => [
-    [...COLUMNS],
-    ...links.map((link) => COLUMNS.map((column) => link[column] ?? '')),
-  ];
-  const { out } = request;
-  if (out === undefined) {
-    const shown = (cell: string | number): string => (typeof cell === 'number' ? cell.toFixed(4) : cell);
-    return {
-      json: { links },
-      text: () =>
-        table(
-          rows().map((row) => row.map(shown)),
-          COLUMNS.indexOf('score'),
-        ),
-    };
-  }
-  await out.write(await toCsv(rows()));
-  return {
-    json: { out: out.path, count: links.length },
-    text: () => `Wrote ${counted(links.length, 'link')} to ${out.path}.`,
-  };
 }

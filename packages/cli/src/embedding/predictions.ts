@@ -10,8 +10,8 @@ import type { Prediction, PredictRequest } from '../model-entry.js';
 import { count, counted } from '../terminal.js';
 
 const ROWS_AT_ONCE = 512;
-/** What is printed, or written as Parquet, is held in memory. The other formats are written as they come. */
-const MOST_VALUES: Partial<Record<string, number>> = { '': 2 ** 22, '.parquet': 2 ** 26 };
+/** What is printed is held in memory. A file is written as the vectors come. */
+const MOST_PRINTED_VALUES = 2 ** 22;
 
 type Blocks = AsyncIterable<Float32Array>;
 type Shape = readonly [rows: number, width: number];
@@ -38,11 +38,7 @@ const FORMATS: Partial<Record<string, (blocks: Blocks, shape: Shape) => AsyncIte
       yield npyHeader(shape);
       for await (const block of blocks) yield asBuffer(block);
     },
-    async *'.parquet'(blocks, [, width]) {
-      const all: Float32Array[] = [];
-      for await (const block of blocks) all.push(block);
-      yield encodeVectors(all, width);
-    },
+    '.parquet': (blocks, [, width]) => encodeVectors(blocks, width),
     async *'.csv'(blocks, [, width]) {
       for await (const block of blocks) yield `${rowsOf(block, width).join('\n')}\n`;
     },
@@ -68,11 +64,9 @@ export async function predict(
         );
     }
     const rows = sum(files.map((file) => file.rows));
-    if (rows * width > (MOST_VALUES[extension] ?? Infinity)) {
-      throw new UserError(
-        `${count(rows)} vectors are too many to ${out === undefined ? 'print' : 'write as Parquet'}. Use --out FILE.npy.`,
-      );
-    }
+    if (rows === 0) throw new UserError(`There are no vectors in ${inputs.join(', ')}.`);
+    if (!out && rows * width > MOST_PRINTED_VALUES)
+      throw new UserError(`${count(rows)} vectors are too many to print. Use --out FILE.npy.`);
     if (out !== undefined && encode) {
       await out.write(encode(converted(network, files), [rows, width]));
       return {

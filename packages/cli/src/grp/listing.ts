@@ -1,4 +1,4 @@
-import type { KindListing, ModelListing } from '../listing.js';
+import { type KindListing, type ModelListing, PREDICTIONS_FILE } from '../listing.js';
 
 const games: KindListing = {
   name: 'games',
@@ -31,7 +31,12 @@ export const grp: ModelListing = {
       ],
     },
     predict: {
-      examples: ['runs/grp game.json.gz', "grp.pth game.mjlog --set 'reward.pts=[90,45,0,-135]' --json"],
+      flags: [PREDICTIONS_FILE],
+      examples: [
+        'runs/grp game.json.gz',
+        'runs/grp logs/2024.zip --out rewards.parquet',
+        "grp.pth game.mjlog --set 'reward.pts=[90,45,0,-135]' --json",
+      ],
     },
     export: { examples: ['runs/grp --format pth --out grp.pth'] },
   },

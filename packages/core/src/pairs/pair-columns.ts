@@ -3,7 +3,7 @@ import { RecordBatch } from 'apache-arrow';
 import { z } from 'zod';
 import { fixedLists } from '../dense/columns.js';
 import { damagedManifest } from '../shards/manifest.js';
-import { encodeParquet } from '../shards/parquet.js';
+import { parquetPieces } from '../shards/parquet-pieces.js';
 import type { ShardSet } from '../shards/shard-set.js';
 
 export const SIDES = ['source', 'target'] as const;
@@ -26,7 +26,9 @@ export function pairWidthsOf({ folder, manifest }: ShardSet): PairWidths {
 export const rowsPerBlock = (width: number): number => Math.min(2 ** 14, Math.ceil(2 ** 20 / width));
 
 /** A Parquet file with the rows of all the blocks in one column, `vector`. */
-export function encodeVectors(blocks: readonly Float32Array[], width: number): Uint8Array {
-  const batches = blocks.map((block) => new RecordBatch({ vector: fixedLists(block, width) }));
-  return encodeParquet(batches, rowsPerBlock(width)).bytes;
+export function encodeVectors(blocks: AsyncIterable<Float32Array>, width: number): AsyncIterable<Uint8Array> {
+  async function* batches(): AsyncGenerator<RecordBatch> {
+    for await (const block of blocks) yield new RecordBatch({ vector: fixedLists(block, width) });
+  }
+  return parquetPieces(batches(), rowsPerBlock(width));
 }

@@ -1,12 +1,26 @@
 // Arrow to Parquet and back.
 import { openAsBlob } from 'node:fs';
 import { type RecordBatch, type Schema, Table, tableFromIPC, tableToIPC } from 'apache-arrow';
+import type { WriterProperties } from 'parquet-wasm/node';
 import { sum } from '../sum.js';
 import type { DecodingThread } from './decoding-thread.js';
 import { forgetParquet, loadParquet, rowGroupBytes, type RowGroupPlace } from './row-group-bytes.js';
 
 /** Node 20's `openAsBlob` misreports large files. */
 const MAX_FILE_BYTES = 2 ** 30;
+
+export function writerProperties(groupRows: number): WriterProperties {
+  const parquet = loadParquet();
+  return (
+    new parquet.WriterPropertiesBuilder()
+      .setCompression(parquet.Compression.ZSTD)
+      // Together these take two fifths of the time to write, for a quarter of the size and nothing that we read.
+      .setDictionaryEnabled(false)
+      .setStatisticsEnabled(parquet.EnabledStatistics.None)
+      .setMaxRowGroupSize(groupRows)
+      .build()
+  );
+}
 
 /** A zstd Parquet file with `groupRows` rows in each row group but the last, and those row counts. */
 export function encodeParquet(
@@ -15,13 +29,7 @@ export function encodeParquet(
 ): { bytes: Uint8Array; rowGroups: number[] } {
   const parquet = loadParquet();
   const table = new Table([...batches]);
-  const properties = new parquet.WriterPropertiesBuilder()
-    .setCompression(parquet.Compression.ZSTD)
-    // Together these take two fifths of the time to write, for a quarter of the size and nothing that we read.
-    .setDictionaryEnabled(false)
-    .setStatisticsEnabled(parquet.EnabledStatistics.None)
-    .setMaxRowGroupSize(groupRows)
-    .build();
+  const properties = writerProperties(groupRows);
   const bytes = parquet.writeParquet(parquet.Table.fromIPCStream(tableToIPC(table, 'stream')), properties);
   if (bytes.length > MAX_FILE_BYTES) throw new RangeError('A shard must not be larger than 1 GB.');
   const rowGroups = Array.from({ length: Math.ceil(table.numRows / groupRows) }, (_, group) =>

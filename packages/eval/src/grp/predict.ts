@@ -33,7 +33,7 @@ function changes(rows: readonly (readonly number[])[]): number[][] {
 
 type GameToPredict = { readonly rounds: Rounds } & Partial<GameResult>;
 
-export function gameLogits(model: Grp, { rounds }: GameToPredict): tf.Tensor2D {
+function gameLogits(model: Grp, { rounds }: GameToPredict): tf.Tensor2D {
   return model.logits({ values: gameFeatures(rounds), offsets: Int32Array.of(0, rounds.length) });
 }
 

@@ -1,7 +1,13 @@
-import { type GameResult, type Rounds, UserError } from '@millrace/core';
+import type { GameResult, Rounds } from '@millrace/core';
 import { chunksOf, refusalOf } from '../inputs/items.js';
-import { listFiles, type ReadOptions } from '../inputs/list-files.js';
-import { Skip } from '../skip.js';
+import {
+  filesInTurn,
+  type FoundFile,
+  type InputFile,
+  measured,
+  type ReadOptions,
+} from '../inputs/list-files.js';
+import { Skip, type Skipped } from '../skip.js';
 import { readLog } from './read-log.js';
 
 /** A game that may still be going on. */
@@ -10,19 +16,31 @@ export interface GameSoFar extends Partial<GameResult> {
   readonly rounds: Rounds;
 }
 
-/** Reads finished and unfinished games, in order. Anything else is an error. */
+/** One at a time: a folder may hold a million files. */
+function* measuredInTurn(files: Iterable<FoundFile>, options: ReadOptions): Generator<InputFile> {
+  for (const file of files) yield measured(file, options);
+}
+
+/**
+ * Reads finished and unfinished games, in order. Anything else is an error, or goes to `onSkip` if that is given.
+ * A damaged archive is an error without `acceptDamaged`.
+ */
 export async function* readGamesSoFar(
   inputs: readonly string[],
-  options: ReadOptions = {},
+  options: ReadOptions & { readonly onSkip?: (skipped: Skipped) => void } = {},
 ): AsyncGenerator<GameSoFar> {
-  for await (const chunk of chunksOf(await listFiles(inputs, options))) {
+  const { encoding, acceptDamaged, onSkip } = options;
+  function passOver(skipped: Skipped): void {
+    if (!(skipped.reason === 'damaged' ? acceptDamaged : onSkip)) throw refusalOf(skipped);
+    onSkip?.(skipped);
+  }
+  for await (const chunk of chunksOf(measuredInTurn(await filesInTurn(inputs), options))) {
     for (const { item } of chunk) {
-      const log = readLog(item, options.encoding);
-      if (log instanceof Skip && log.reason === 'damaged' && options.acceptDamaged) continue;
-      if (log instanceof Skip) throw refusalOf(log.of(item.source));
-      const { rounds, ending } = log;
-      if (rounds.length === 0) throw new UserError(`${item.source} cannot be used: no round has started.`);
-      yield { source: item.source, rounds, ...(ending instanceof Skip ? {} : ending) };
+      const log = readLog(item, encoding);
+      if (log instanceof Skip) passOver(log.of(item.source));
+      else if (log.rounds.length === 0) passOver(new Skip('empty', 'no round has started').of(item.source));
+      else
+        yield { source: item.source, rounds: log.rounds, ...(log.ending instanceof Skip ? {} : log.ending) };
     }
   }
 }

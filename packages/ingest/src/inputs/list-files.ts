@@ -1,5 +1,5 @@
 // Turns files, folders and patterns into a list of files whose order does not depend on the file system.
-import { type Dirent, existsSync, readdirSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { existsSync, opendirSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { basename, dirname, join, normalize, resolve } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { UserError } from '@millrace/core';
@@ -57,8 +57,43 @@ function orNothing<T>(read: (path: string) => T, path: string): T | undefined {
 
 const statOrNothing = (path: string): Stats | undefined => orNothing<Stats>(statSync, path);
 
-const entriesOf = (folder: string): Dirent[] =>
-  readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : +(a.name > b.name)));
+interface Entries {
+  /** Sorted. */
+  readonly names: string[];
+  /** Those that are not plain files. */
+  readonly others: ReadonlySet<string>;
+}
+
+/** One entry at a time, since `readdir` would hold a million of them several times over. */
+function entriesOf(path: string): Entries {
+  const [names, others] = [[] as string[], new Set<string>()];
+  const folder = opendirSync(path, { bufferSize: 256 });
+  try {
+    for (let entry; (entry = folder.readSync());) {
+      names.push(entry.name);
+      if (!entry.isFile()) others.add(entry.name);
+    }
+  } finally {
+    folder.closeSync();
+  }
+  return { names: names.sort(), others };
+}
+
+/** Files that follow each other in one folder. */
+interface Siblings {
+  readonly prefix: string;
+  readonly absolutePrefix: string;
+  readonly names: string[];
+}
+
+function* spelledOut(found: readonly (FoundFile | Siblings)[]): Generator<FoundFile> {
+  for (const entry of found) {
+    if (!('names' in entry)) yield entry;
+    else
+      for (const name of entry.names)
+        yield { path: entry.prefix + name, absolute: entry.absolutePrefix + name };
+  }
+}
 
 /** Reads `games.tar.gz/val` as the folder `val` of that archive. */
 function insideArchive(input: string): FoundFile | undefined {
@@ -88,42 +123,49 @@ async function matchesOf(pattern: string): Promise<string[]> {
 
 /**
  * Each file is listed once, however many inputs name it. What cannot be opened is listed too, so that it is
- * reported. `isExcluded` is given absolute paths.
+ * reported. `isExcluded` is given absolute paths. Only a file's name is held until its turn comes.
  */
-export async function findFiles(
+export async function filesInTurn(
   inputs: readonly string[],
   isExcluded: (path: string) => boolean = () => false,
-): Promise<FoundFile[]> {
-  const files: FoundFile[] = [];
+): Promise<Iterable<FoundFile>> {
+  const files: (FoundFile | Siblings)[] = [];
   // One file or folder names nothing twice.
   const listed = inputs.length > 1 || !inputs.every((input) => existsSync(input)) ? new KeySet() : undefined;
   const walking = new Set<string>();
   let found = 0;
 
-  function add(path: string, absolute: string): void {
+  function isWanted(path: string, absolute: string): boolean {
     // Different names that are not UTF-8 can decode to one string.
     const isNew =
       !listed || listed.add(fingerprintOf(absolute)) || (path.includes('\ufffd') && !existsSync(path));
-    if (isNew && !isExcluded(absolute)) files.push({ path, absolute });
     found++;
+    return isNew && !isExcluded(absolute);
   }
 
   async function visit(path: string, absolute = resolve(path)): Promise<void> {
     const stats = statOrNothing(path);
     const entries = stats?.isDirectory() && orNothing(entriesOf, path);
     if (entries) await walk(path, absolute, entries);
-    else if (!stats || stats.isFile() || stats.isDirectory()) add(path, absolute);
+    else if ((!stats || stats.isFile() || stats.isDirectory()) && isWanted(path, absolute))
+      files.push({ path, absolute });
   }
 
-  async function walk(path: string, absolute: string, entries: Dirent[]): Promise<void> {
+  async function walk(path: string, absolute: string, { names, others }: Entries): Promise<void> {
     const real = realpathSync(path);
     if (walking.has(real)) return;
     walking.add(real);
     const [prefix, absolutePrefix] = [path, absolute].map(prefixOf);
-    for (const entry of entries) {
-      if (isClutter(entry.name)) continue;
-      if (entry.isFile()) add(prefix + entry.name, absolutePrefix + entry.name);
-      else await visit(prefix + entry.name, absolutePrefix + entry.name);
+    let siblings: Siblings | undefined;
+    for (const name of names) {
+      if (isClutter(name)) continue;
+      if (others.has(name)) {
+        siblings = undefined;
+        await visit(prefix + name, absolutePrefix + name);
+      } else if (isWanted(prefix + name, absolutePrefix + name)) {
+        if (!siblings) files.push((siblings = { prefix, absolutePrefix, names: [] }));
+        siblings.names.push(name);
+      }
     }
     walking.delete(real);
     await nextTurn();
@@ -147,7 +189,14 @@ export async function findFiles(
       if (found === before) throw new UserError(`The pattern ${input} matches no files.`);
     }
   }
-  return files;
+  return spelledOut(files);
+}
+
+export async function findFiles(
+  inputs: readonly string[],
+  isExcluded?: (path: string) => boolean,
+): Promise<FoundFile[]> {
+  return [...(await filesInTurn(inputs, isExcluded))];
 }
 
 export function measured({ path, absolute, within }: FoundFile, options: ReadOptions): InputFile {
