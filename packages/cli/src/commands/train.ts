@@ -45,6 +45,7 @@ async function trainAsRank(
     const prepared = await entry.prepare(model, rows.unseen?.shards ?? shards, given, (key) =>
       layers.isAuto(key),
     );
+    started.checkMemory(prepared.settings);
     rows.announce();
     const { settings: full, reporter = identity } = prepared;
     const validate = rows.unseen && prepared.validate;

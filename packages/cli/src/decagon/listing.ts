@@ -48,6 +48,7 @@ export const decagon: ModelListing = {
     predict: {
       flags: [
         ['--node <id>', 'with no input, list the likeliest new links of this node'],
+        ['--node-type <name>', "that node's type, where two types have its id"],
         ['--relation <name>', 'the relation to list new links of, or to score pairs under'],
         ['--top <k>', 'how many new links to list (default: 10)', wholeNumber(1, 1_000_000)],
         PREDICTIONS_FILE,

@@ -17,20 +17,27 @@ const COLUMNS = ['source', 'relation', 'target', 'label', 'known', 'score', 'pro
 
 interface Request extends PredictRequest {
   readonly node?: string;
+  readonly nodeType?: string;
+  readonly columns?: readonly (string | number)[];
+  readonly header?: boolean;
   readonly relation?: string;
   readonly top?: number;
 }
 
 type Batches = AsyncIterable<ScoredLink[]>;
 
-async function* scoreFiles(predictor: LinkPredictor, { inputs, relation, node, top }: Request): Batches {
+async function* scoreFiles(predictor: LinkPredictor, { graph }: Decagon, request: Request): Batches {
+  const { inputs, relation, node, top, encoding, acceptDamaged, columns, header } = request;
   if (node !== undefined || top !== undefined)
     throw new UserError(
       '--node and --top list new links, which needs no input. Leave out either them or the files.',
     );
+  // With the types' names, a header such as book_id,user_id says which end is which.
+  const { rowType, columnType } = graph.families.find(({ target }) => target) ?? graph.families[0];
+  const nodeTypes = [rowType, columnType].map((type) => graph.types[type].name);
   const pairs: PairQuery[] = [];
   let isEmpty = true;
-  for await (const pair of readNamedPairs(inputs)) {
+  for await (const pair of readNamedPairs(inputs, { encoding, acceptDamaged, columns, header, nodeTypes })) {
     isEmpty = false;
     if (pairs.push({ ...pair, relation: relation ?? pair.relation }) === PAIRS_AT_ONCE)
       yield await predictor.score(pairs.splice(0));
@@ -39,10 +46,13 @@ async function* scoreFiles(predictor: LinkPredictor, { inputs, relation, node, t
   yield await predictor.score(pairs);
 }
 
-async function* newLinks(predictor: LinkPredictor, { node, relation, top = DEFAULT_TOP }: Request): Batches {
+async function* newLinks(
+  predictor: LinkPredictor,
+  { node, nodeType, relation, top = DEFAULT_TOP }: Request,
+): Batches {
   if (node === undefined && relation === undefined)
     throw new UserError('Give a file of pairs to score, or --node or --relation to list new links.');
-  yield await predictor.top({ node: node?.normalize(), relation, count: top });
+  yield await predictor.top({ node: node?.normalize(), nodeType, relation, count: top });
 }
 
 const cellsOf = (link: ScoredLink): (string | number)[] => COLUMNS.map((column) => link[column] ?? '');
@@ -83,7 +93,8 @@ async function written(out: OutputFile, batches: Batches): Promise<Prediction> {
 export async function predict(network: Decagon, request: Request): Promise<Prediction> {
   const predictor = new LinkPredictor(network);
   try {
-    const batches = (request.inputs.length > 0 ? scoreFiles : newLinks)(predictor, request);
+    const batches =
+      request.inputs.length > 0 ? scoreFiles(predictor, network, request) : newLinks(predictor, request);
     return await (request.out ? written(request.out, batches) : printed(batches));
   } finally {
     predictor.dispose();

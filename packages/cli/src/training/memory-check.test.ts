@@ -14,7 +14,6 @@ const planned = (network, train, more) => ({
   settings: trainerSchema.parse({ train: { batch_size: 12, ...train } }),
   device: { name: 'cpu', kernels: 'native' },
   samples: 1e12,
-  batchesPerEpoch: 10,
   ranks: 1,
   ...more,
 });
@@ -83,6 +82,6 @@ test('the batch that is advised fits, and keeps the size of the step', () => {
 test('a batch is no larger than the data, and ranks divide it', () => {
   const [network, train] = [llama(64), { batch_size: 50_000 }];
   expect(() => requireMemory(planned(network, train), 1e9)).toThrow('train.accumulate');
-  requireMemory(planned(network, train, { samples: 6400, batchesPerEpoch: 1 }), 1e9);
+  requireMemory(planned(network, train, { samples: 6400 }), 1e9);
   requireMemory(planned(network, train, { ranks: 100 }), 1e9);
 });

@@ -17,7 +17,6 @@ export interface PlannedRun {
   readonly device: Pick<Device, 'name' | 'kernels'>;
   /** Those of the training split. A batch is no larger than its share of them. */
   readonly samples: number;
-  readonly batchesPerEpoch: number;
   /** How many ranks divide each batch. */
   readonly ranks: number;
 }
@@ -39,12 +38,14 @@ function statedMemory(): number | undefined {
 
 /** The least that one rank needs for `rows` at a time, besides the weights: `fixed + rows * perRow` bytes. */
 export function memoryOf(run: PlannedRun): { fixed: number; perRow: number; rows: number } {
-  const { network, settings, device, samples, batchesPerEpoch, ranks } = run;
+  const { network, settings, device, samples, ranks } = run;
   const { perRow, fixed = 0 } = stepFloats(network, device.kernels !== 'portable');
   const states = stateNames(settings.optimizer).length;
   // The gradients and the optimiser's state, and on the CPU the copies that a checkpoint is written from.
   const copies = 1 + states + (device.name === 'cpu' ? 1 + states : 0);
-  const batch = Math.min(settings.train.batch_size, Math.ceil(rowsIn(network, samples) / batchesPerEpoch));
+  // An epoch's batches are of equal size.
+  const all = Math.max(1, rowsIn(network, samples));
+  const batch = Math.floor(all / Math.ceil(all / settings.train.batch_size));
   return {
     fixed: 4 * (copies * parameterCount(network) + fixed),
     perRow: 4 * perRow,

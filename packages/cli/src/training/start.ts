@@ -12,6 +12,7 @@ import { startDevices } from '../start-device.js';
 import { say } from '../terminal.js';
 import { findData } from './data.js';
 import { dataOfRun } from './data-place.js';
+import { hostMemory, requireMemory } from './memory-check.js';
 import { planRun, type RunPlan, type TrainFlags } from './plan.js';
 
 interface Started extends Omit<RunPlan, 'init' | 'resumed'> {
@@ -21,6 +22,8 @@ interface Started extends Omit<RunPlan, 'init' | 'resumed'> {
   readonly shards: ShardSet;
   readonly rows: RunRows;
   readonly model: Network;
+  /** Refuses settings that cannot fit. A batch size that the recipe chooses has yet to be checked. */
+  readonly checkMemory: (settings: CommonSettings) => void;
   /** Disposes of the network, and lets conversions replace the shards again. */
   readonly close: () => void;
 }
@@ -56,8 +59,13 @@ export async function startRun(
       purpose: resumed ? 'resume' : 'train',
     });
     if (init) loadWeights(model.parameters, init.state.weights, init.path);
+    const run = { network: model, device, samples: shards.split('train').samples, ranks: ranks.size };
+    const available = device.memory ?? hostMemory();
+    const checkMemory = (settings: CommonSettings): void => requireMemory({ ...run, settings }, available);
+    // Before the training rows are read through, which may take minutes.
+    if (!plan.layers.isAuto('train.batch_size')) checkMemory(given);
     const rows = await rowsOfRun(entry, model, shards, { ...plan, init, resumed }, ranks, signal);
-    return { ...plan, given, device, shards, rows, model, close };
+    return { ...plan, given, device, shards, rows, model, checkMemory, close };
   } catch (error) {
     close();
     throw error;

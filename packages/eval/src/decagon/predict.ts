@@ -67,16 +67,20 @@ export class LinkPredictor {
   /** The `count` likeliest links that no split has, of a node, of a relation, or of a node in a relation. */
   async top({
     node,
+    nodeType,
     relation: name,
     count,
   }: {
     node?: string;
+    /** Needed where two types have a node of that id. */
+    nodeType?: string;
     relation?: string;
     count: number;
   }): Promise<ScoredLink[]> {
     const { graph } = this.model;
+    const type = node === undefined ? undefined : this.typeOf(node, nodeType, name);
     const numberAt = (relation: number, end: 'rowType' | 'columnType'): number | undefined =>
-      this.numbers[shapeOf(graph, relation).family[end]].get(node ?? '');
+      shapeOf(graph, relation).family[end] === type ? this.numbers[type].get(node ?? '') : undefined;
     const touching = (some: number[]): number[] =>
       some.filter(
         (r) => node === undefined || (numberAt(r, 'rowType') ?? numberAt(r, 'columnType')) !== undefined,
@@ -132,6 +136,21 @@ export class LinkPredictor {
 
   dispose(): void {
     tf.dispose([...this.embeddings.values()]);
+  }
+
+  /** Among the types that the named relation joins, or that any scored one does. */
+  private typeOf(id: string, named?: string, relation?: string): number | undefined {
+    const { graph } = this.model;
+    const joined = (relation === undefined ? this.scored : this.relationsNamed(relation))
+      .map((r) => shapeOf(graph, r).family)
+      .flatMap(({ rowType, columnType }) => [rowType, columnType]);
+    const types = [...new Set(joined)].filter((type) => this.numbers[type].has(id));
+    const names = types.map((type) => graph.types[type].name);
+    if (named === undefined ? types.length <= 1 : names.includes(named) || types.length === 0)
+      return types.at(Math.max(0, names.indexOf(named ?? '')));
+    throw new UserError(
+      `"${id}" is the id of a node of the type ${names.join(' or ')}. Name its type with --node-type.`,
+    );
   }
 
   /** A name is looked for among the relations, then their labels in any case, then the families. */
