@@ -15,7 +15,7 @@ import { listFiles } from './inputs/list-files.js';
 import { openParquet } from './inputs/parquet-file.js';
 import { streamsOf } from './inputs/streams.js';
 import { linesOf } from './testing/logs.js';
-import { readJsonLines } from './tokens/text.js';
+import { readText } from './tokens/text.js';
 import { tarOf } from './testing/archives.js';
 
 async function drain(values) {
@@ -91,7 +91,7 @@ test.each([
 
 test('a JSON line that never ends', async () => {
   const bytes = endless(Buffer.from('{"text":"'), Buffer.alloc(2 ** 22, 'a'));
-  await expect(drain(readJsonLines('a', bytes, { textKey: 'text' }))).rejects.toThrow(
+  await expect(drain(readText({ source: 'a', format: 'jsonl', bytes }, { textKey: 'text' }))).rejects.toThrow(
     '64 million characters',
   );
 });

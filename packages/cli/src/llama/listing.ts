@@ -11,7 +11,8 @@ const tokens: KindListing = {
           '--tokenizer <name>',
           'characters (the default for text), bytes, a tokenizer.bin or a tokenizer.json',
         ],
-        ['--text-key <key>', 'where each JSON line has its text (default: text)'],
+        ['--text-key <key>', 'the key or column of each record that has its text (default: text)'],
+        ['--dtype <type>', 'the ids in a .bin with no header: uint16, uint32 or int64 (default: inferred)'],
       ],
       examples: [
         'tokens input.txt --out data/tokens',

@@ -86,6 +86,11 @@ export class ShardWriter {
     this.rows[split] += rows;
   }
 
+  /** Lists the files that are written so far split by split, each split's in their order. */
+  groupBySplit(): void {
+    this.shards.sort((a, b) => SPLITS.indexOf(a.split) - SPLITS.indexOf(b.split));
+  }
+
   async asset(name: string, bytes: Uint8Array): Promise<void> {
     const checksum = sha256(bytes);
     this.assets[name] = { path: `assets/${checksum.slice(0, 12)}-${name}`, sha256: checksum };

@@ -9,20 +9,34 @@ import { cannotUse } from '../skip.js';
 import { overExpanded } from './expansion.js';
 import { isGzip } from './gunzip.js';
 
+/** The first `length` bytes, or all if there are fewer, and then the whole stream again. */
+export async function peek(
+  bytes: AsyncIterable<Uint8Array>,
+  length: number,
+): Promise<{ start: Buffer; whole: AsyncGenerator<Uint8Array, void> }> {
+  const chunks = bytes[Symbol.asyncIterator]();
+  const taken: Uint8Array[] = [];
+  for (let held = 0, next; held < length && !(next = await chunks.next()).done; held += next.value.length)
+    taken.push(next.value);
+  async function* whole(): AsyncGenerator<Uint8Array, void> {
+    try {
+      yield* taken;
+      yield* { [Symbol.asyncIterator]: () => chunks };
+    } finally {
+      await chunks.return?.();
+    }
+  }
+  return { start: Buffer.concat(taken).subarray(0, length), whole: whole() };
+}
+
 /** The bytes, gunzipped if they start as gzip does. */
 export async function* unpacked(
   source: string,
   bytes: AsyncIterable<Uint8Array>,
 ): AsyncGenerator<Uint8Array> {
-  const chunks = bytes[Symbol.asyncIterator]();
+  const { start, whole } = await peek(bytes, 2);
   try {
-    const first = await chunks.next();
-    if (first.done) return;
-    const whole = (async function* (): AsyncGenerator<Uint8Array, void> {
-      yield first.value;
-      yield* { [Symbol.asyncIterator]: () => chunks };
-    })();
-    if (!isGzip(first.value)) return yield* whole;
+    if (!isGzip(start)) return yield* whole;
     const gunzip = createGunzip({ chunkSize: 2 ** 16 });
     let length = 0;
     // A failure destroys the gunzip stream, and so reaches whoever reads it.
@@ -35,7 +49,7 @@ export async function* unpacked(
     if (!codeOf(error)?.startsWith('Z_')) throw error;
     throw new UserError(`${source} cannot be unpacked: ${messageOf(error)}. Fetch or pack it again.`);
   } finally {
-    await chunks.return?.();
+    await whole.return();
   }
 }
 

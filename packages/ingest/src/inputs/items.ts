@@ -48,7 +48,10 @@ export async function* membersOf({
     const files = `${passed.toLocaleString('en')} ${passed === 1 ? 'file' : 'files'}`;
     if (asSkip(error).reason === 'truncated') return new Skip('damaged', `it breaks off after ${files}`);
     const share = Math.floor((100 * reached) / Math.max(1, bytes));
-    return new Skip('damaged', `${skip.message}. It was read for ${files}, about ${share}% of its bytes`);
+    return new Skip(
+      'damaged',
+      `${/tar header/.test(skip.message) ? 'a header in it cannot be read' : skip.message}. It was read for ${files}, about ${share}% of its bytes`,
+    );
   }
   try {
     for await (const member of members(path)) {

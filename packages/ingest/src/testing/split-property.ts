@@ -106,6 +106,7 @@ const CHANGES = {
  * - `mostInFile`: how many contents a file may hold (1), and `files`: how many to start with (30).
  * - `convert({ inputs, val, test, out, seed })`: a promise of the conversion.
  * - `contentsIn(shards, split)`: a string or number for each row, which is equal for equal content.
+ * - `splitsByName`: true if a file's name may decide its split.
  * - `holdsOut`: false if it takes no `val` and `test`.
  */
 export async function expectSplitsToFollowContent(subject, seed) {
@@ -140,7 +141,7 @@ export async function expectSplitsToFollowContent(subject, seed) {
     const idsIn = (folder) =>
       new Set(inputs.files.flatMap((file) => (file.folder === folder ? file.ids : [])));
     if (options.test) expect(new Set(rows.test).size, story).toBe(idsIn('final').size);
-    if (names[place] in REARRANGEMENTS) expect(rows, story).toEqual(before);
+    if (names[place] in REARRANGEMENTS && !subject.splitsByName) expect(rows, story).toEqual(before);
     before = rows;
   }
 }

@@ -1,4 +1,4 @@
-// Decides by their names which inputs are tokens and which are text, and which split each belongs to.
+// Decides which inputs are tokens and which are text, and which of them their names hold out.
 import { basename, normalize } from 'node:path';
 import { type Split, UserError } from '@millrace/core';
 import { splitsByName } from '../conversion/named-splits.js';
@@ -7,52 +7,71 @@ import type { SourceFile } from '../conversion/sources.js';
 import { isDocumentation } from '../inputs/list-files.js';
 import { type InputStream, streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
+import { type IdType, typeInIndex } from './bin-layout.js';
+import { type Format, formatOf, MAY_BE_METADATA, otherFormatOf } from './formats.js';
+import { lackOfText, openText } from './text.js';
 
 const VOCABULARY_FILE = 'meta.pkl';
+/** A shell's `*` names these too. */
+const ABOUT_THE_DATA = /^(readme|licen[cs]e)(\.\w+)?$/i;
 
 export interface Source {
   readonly name: string;
-  readonly format: 'bin' | 'text' | 'jsonl';
+  readonly format: Format;
   split: Split;
+  /** Its own name or its folder's says its split. */
+  isSplitByName?: boolean;
+  /** What Megatron's index says of its ids. */
+  idType?: IdType;
 }
 
 export interface ChosenSources {
   /** By their place among all the inputs' streams. */
   readonly used: ReadonlyMap<number, Source>;
   readonly skipped: readonly Skipped[];
-  /** The share that is cut from the end of the training data, for validation. */
+  /** The share of the training inputs that validates. */
   readonly valShare: number;
 }
 
-function formatOf(name: string, isNamed: boolean): Source['format'] | undefined {
-  const base = basename(name).toLowerCase().replace(/\.gz$/, '');
-  if (/\.(bin|u16)$/.test(base)) return 'bin';
-  if (/\.(jsonl|ndjson)$/.test(base) || (isNamed && base.endsWith('.json'))) return 'jsonl';
-  if (/\.(pkl|model|py)$/.test(base)) return undefined;
-  return isNamed || (/\.(txt|text|md|raw)$/.test(base) && !isDocumentation(base)) ? 'text' : undefined;
-}
+type Options = ConvertOptions & { readonly textKey: string };
 
-/** Sets the splits of the sources that were not named after --val or --test, and returns the share to cut. */
+/** Sets the splits of the sources that were not named after --val or --test, and returns the share to set aside. */
 function assignSplits(sources: readonly Source[], { valShare, val = [] }: ConvertOptions): number {
   const free = sources.filter(({ split }) => split === 'train');
-  const said = splitsByName(free.map(({ name }) => name));
-  free.forEach((source, i) => (source.split = said[i] ?? 'train'));
+  splitsByName(free.map(({ name }) => name)).forEach((split, i) => {
+    if (split) Object.assign(free[i], { split, isSplitByName: true });
+  });
   const validating = sources.find(({ split }) => split === 'val');
   if (validating && valShare)
     throw new UserError(`${validating.name} is validation data by its name, so leave out --val-share.`);
-  if (validating || val.length > 0) return 0;
-  if (valShare !== undefined) return valShare;
-  const training = free.filter(({ split }) => split === 'train');
-  const [first] = free.filter((_, i) => !said[i]).sort((a, b) => (a.name < b.name ? -1 : 1));
-  if (training.length < 2 || !first) return DEFAULT_VAL_SHARE;
-  first.split = 'val';
-  return 0;
+  return validating || val.length > 0 ? 0 : (valShare ?? DEFAULT_VAL_SHARE);
+}
+
+/** The file's format, or why it is left out. */
+async function recognise(
+  stream: InputStream<SourceFile>,
+  isNamed: boolean,
+  textKey: string,
+): Promise<{ format: Format } | { detail: string }> {
+  const { source } = stream;
+  const format = formatOf(source);
+  if (isNamed && !/\.(pkl|model|py)(\.gz)?$/i.test(source)) return { format: format ?? 'text' };
+  if (isDocumentation(source) && format !== 'bin') return { detail: 'it describes the data' };
+  if (!format)
+    return {
+      detail:
+        otherFormatOf(source) ??
+        'its name does not end in .bin, .npy, .txt, .md, .jsonl, .json, .csv or .parquet',
+    };
+  const detail =
+    MAY_BE_METADATA.includes(format) && (await lackOfText(await openText(stream, format), textKey));
+  return detail ? { detail } : { format };
 }
 
 /** `onVocabulary` is called with each of nanoGPT's meta.pkl files that is among the inputs. */
 export async function chooseSources(
   files: readonly SourceFile[],
-  options: ConvertOptions,
+  options: Options,
   onVocabulary: (stream: InputStream<SourceFile>) => Promise<void>,
 ): Promise<ChosenSources> {
   const named = new Set(
@@ -60,37 +79,47 @@ export async function chooseSources(
   );
   const used = new Map<number, Source>();
   const skipped: Skipped[] = [];
-  const seen = new Set<string>();
+  const [seen, indexed] = [new Set<string>(), new Map<string, IdType>()];
   let index = -1;
   for await (const stream of streamsOf(files)) {
     index++;
     const { source, file } = stream;
-    const [format, identity] = [
-      formatOf(source, named.has(source)),
-      file.absolute + source.slice(file.path.length),
-    ];
+    const identity = file.absolute + source.slice(file.path.length);
+    const idType = source.endsWith('.idx') && typeInIndex(await startOfStream(stream));
     if (seen.has(identity)) skipped.push({ source, reason: 'duplicate', detail: 'it is held out' });
     else if (basename(source) === VOCABULARY_FILE) await onVocabulary(stream);
-    else if (format) used.set(index, { name: source, format, split: file.split });
-    else
-      skipped.push({
-        source,
-        reason: 'ignored',
-        detail: 'its name does not end in .bin, .txt, .md or .jsonl',
-      });
+    else if (idType) indexed.set(source.replace(/idx$/, 'bin'), idType);
+    else {
+      const found = await recognise(stream, named.has(source), options.textKey);
+      if ('format' in found) used.set(index, { name: source, format: found.format, split: file.split });
+      else skipped.push({ source, reason: 'ignored', detail: found.detail });
+    }
     seen.add(identity);
   }
-  const withBins = new Set(
-    [...used.values()].flatMap(({ format, split }) => (format === 'bin' ? split : [])),
-  );
-  for (const [at, { name, format, split }] of used) {
-    if (format === 'bin' || !withBins.has(split) || named.has(name)) continue;
-    used.delete(at);
-    skipped.push({
-      source: name,
-      reason: 'ignored',
-      detail: 'there are token files, which may have been made from it',
-    });
+
+  function leaveOut(detail: string, isUnwanted: (source: Source) => boolean): void {
+    for (const [at, source] of used)
+      if (isUnwanted(source) && used.delete(at))
+        skipped.push({ source: source.name, reason: 'ignored', detail });
   }
+  const isAbout = ({ name }: Source): boolean => ABOUT_THE_DATA.test(basename(name));
+  const withData = new Set([...used.values()].flatMap((source) => (isAbout(source) ? [] : source.split)));
+  if (skipped.some(({ reason }) => reason === 'ignored')) withData.add('train');
+  leaveOut('it describes the data', (source) => isAbout(source) && withData.has(source.split));
+  const bins = [...used.values()].filter(({ format }) => format === 'bin');
+  for (const bin of bins) bin.idType = indexed.get(bin.name);
+  const withBins = new Set(bins.map(({ split }) => split));
+  leaveOut(
+    'there are token files, which may have been made from it',
+    ({ name, format, split }) => format !== 'bin' && withBins.has(split) && !named.has(name),
+  );
+  // A refusal shows the first, which should be the file that was meant as data.
+  const isDescription = ({ source }: Skipped): number => Number(isDocumentation(source));
+  skipped.sort((a, b) => isDescription(a) - isDescription(b));
   return { used, skipped, valShare: assignSplits([...used.values()], options) };
+}
+
+async function startOfStream({ bytes }: InputStream<SourceFile>): Promise<Buffer> {
+  for await (const chunk of bytes) return Buffer.from(chunk);
+  return Buffer.alloc(0);
 }

@@ -1,6 +1,6 @@
 // What runs on the worker threads.
-import { messageOf } from '@millrace/core/lean';
-import type { Piece } from './text.js';
+import { messageOf, sum } from '@millrace/core/lean';
+import type { Piece } from './pieces.js';
 import { openTokenizer } from './tokenizers/open.js';
 import type { StoredTokenizer, Tokenizer } from './tokenizers/tokenizer.js';
 
@@ -10,11 +10,17 @@ export interface EncodeTask {
   readonly pieces: readonly Piece[];
 }
 
+export interface Encoded {
+  readonly ids: Uint32Array;
+  /** How many of them each piece has. */
+  readonly lengths: readonly number[];
+}
+
 /** A worker serves one conversion. */
 let opened: Promise<Tokenizer> | undefined;
 
 /** The ids, or why there are none. */
-export async function encode({ stored, pieces }: EncodeTask): Promise<Uint32Array | string> {
+export async function encode({ stored, pieces }: EncodeTask): Promise<Encoded | string> {
   const tokenizer = await (opened ??= openTokenizer(stored));
   function idsOf({ text, opensDocument }: Piece): number[] {
     if (tokenizer.start === undefined && tokenizer.format !== 'huggingface') return tokenizer.encode(text);
@@ -25,7 +31,11 @@ export async function encode({ stored, pieces }: EncodeTask): Promise<Uint32Arra
     return tokenizer.encode(lead + text).slice(tokenizer.encode(lead).length);
   }
   try {
-    return Uint32Array.from(pieces.flatMap(idsOf));
+    const encoded = pieces.map(idsOf);
+    const lengths = encoded.map(({ length }) => length);
+    const ids = new Uint32Array(sum(lengths));
+    for (let i = 0, at = 0; i < encoded.length; at += lengths[i++]) ids.set(encoded[i], at);
+    return { ids, lengths };
   } catch (error) {
     return messageOf(error);
   }

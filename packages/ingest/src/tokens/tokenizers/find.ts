@@ -10,6 +10,7 @@ import {
   tokensAbout,
   unlessMissing,
 } from '@millrace/core/internal';
+import { requireExactIds } from './hugging-face.js';
 import { isLlama2cTokenizer } from './llama2c.js';
 import { openTokenizer } from './open.js';
 import { byteTokenizer, storedCharacters } from './plain.js';
@@ -49,6 +50,7 @@ async function recognise(bytes: Buffer): Promise<StoredTokenizer> {
 export async function tokenizerIn(bytes: Buffer, source: string): Promise<Tokenizer> {
   try {
     const tokenizer = await openTokenizer(await recognise(bytes));
+    if (tokenizer.format === 'huggingface') requireExactIds(tokenizer.bytes);
     if (tokenizer.size > MAX_VOCABULARY)
       throw new Error(`it has more than the limit of ${MAX_VOCABULARY} ids`);
     return tokenizer;

@@ -1,0 +1,99 @@
+// Files with a document in each record: JSON Lines, a JSON list, CSV and Parquet.
+import { isTree, parseJson } from '@millrace/core/internal';
+import type { DataType } from 'apache-arrow';
+import { peek, textOf, type TextInput } from '../inputs/content.js';
+import { readDelimited } from '../inputs/delimited.js';
+import { isTextType, openParquet } from '../inputs/parquet-file.js';
+import { Skip } from '../skip.js';
+import type { Format } from './formats.js';
+import { LineSplitter, ListSplitter, type RecordSplitter } from './json-records.js';
+
+const PARQUET_BATCH_ROWS = 256;
+
+export interface TextFile extends TextInput {
+  readonly format: Format;
+  /** Unpacked. */
+  readonly bytes: AsyncIterable<Uint8Array>;
+}
+
+export interface TextRecord {
+  /** Its line, or its place in a list or a Parquet file, from 1. */
+  readonly number: number;
+  readonly text: string | Skip;
+}
+
+function lacksKey(key: string, keys: readonly string[], what = 'keys'): Skip {
+  return new Skip(
+    'unrelated',
+    `it has no text under "${key}". Name one of its ${what} (${keys.slice(0, 8).join(', ')}) with --text-key`,
+  );
+}
+
+const checked = (text: string): string | Skip =>
+  text.trim() ? text.replace(/\r\n?/g, '\n') : new Skip('empty', 'its text is empty');
+
+function textInJson(record: string, key: string): string | Skip {
+  const json = parseJson(record);
+  const text = isTree(json) ? json[key] : json;
+  if (typeof text === 'string') return checked(text);
+  if (text === null) return checked('');
+  return isTree(json)
+    ? lacksKey(key, Object.keys(json))
+    : new Skip('corrupt', 'it is not a JSON object, and each record must be one');
+}
+
+async function* jsonRecords(file: TextFile, key: string): AsyncGenerator<TextRecord[], void> {
+  let splitter: RecordSplitter | undefined;
+  let number = 0;
+  const read = (records: string[]): TextRecord[] =>
+    records.flatMap((record) => (++number && record.trim() ? { number, text: textInJson(record, key) } : []));
+  for await (const text of textOf(file, file.bytes)) {
+    if (!splitter && text.trim()) {
+      const isList = file.format === 'json' && text.trimStart().startsWith('[');
+      splitter = new (isList ? ListSplitter : LineSplitter)(file.source);
+    }
+    if (splitter) yield read(splitter.add(text));
+  }
+  yield read(splitter?.end() ?? []);
+}
+
+async function* csvRecords({ source, encoding, bytes }: TextFile, key: string): AsyncGenerator<TextRecord[], void> {
+  // Prose is full of every separator, so only the header can tell which is meant.
+  const { start, whole } = await peek(bytes, 2 ** 12);
+  const separator =
+    /^[^\r\n]*?([,;\t|])/.exec(start.toString('latin1'))?.[1] ?? (/\.tsv/i.test(source) ? '\t' : ',');
+  let header: string[] | undefined;
+  for await (const { rows, lines } of readDelimited({ source, encoding, bytes: whole }, { separator })) {
+    const first = header ? 0 : 1;
+    const names = (header ??= rows[0]);
+    const column = names.indexOf(key);
+    if (column < 0) return yield [{ number: lines[0], text: lacksKey(key, names, 'columns') }];
+    yield rows.slice(first).map((cells, i) => ({
+      number: lines[first + i],
+      text:
+        cells.length === names.length
+          ? checked(cells[column])
+          : new Skip('corrupt', `it has ${cells.length} cells, and the header has ${names.length}`),
+    }));
+  }
+}
+
+async function* parquetRecords({ source }: TextFile, key: string): AsyncGenerator<TextRecord[], void> {
+  const file = await openParquet(source);
+  const names = file.schema.fields.filter(({ type }) => isTextType(type as DataType)).map(({ name }) => name);
+  if (!names.includes(key)) return yield [{ number: 1, text: lacksKey(key, names, 'columns of text') }];
+  let number = 0;
+  for await (const batch of file.batches({ columns: [key], rows: PARQUET_BATCH_ROWS }))
+    yield Array.from(batch.getChild(key) as Iterable<string | null>, (text) => ({
+      number: ++number,
+      text: checked(text ?? ''),
+    }));
+}
+
+/** The text under `key` in each record. A table that has no such column gives one record, which says so. */
+export function recordsOf(file: TextFile, key: string): AsyncGenerator<TextRecord[], void> {
+  return (file.format === 'csv' ? csvRecords : file.format === 'parquet' ? parquetRecords : jsonRecords)(
+    file,
+    key,
+  );
+}

@@ -1,0 +1,160 @@
+// The splits of text. A document goes by a hash of its content, so copies stay together whatever their files' names and
+// order, and one that is among the held-out inputs does not also train. Where documents are too few or too large for
+// that to give about the share that is asked for, each gives its end instead, as a single text does in nanoGPT.
+import { createHash, type Hash } from 'node:crypto';
+import type { Split } from '@millrace/core';
+import { SPLITS, sum } from '@millrace/core/internal';
+import { KeySet } from '../key-set.js';
+import { END_OF_TEXT, LONG_DOCUMENT, type Piece } from './pieces.js';
+import type { Source } from './sources.js';
+
+/** A document draws one of this many lots, and those below a limit validate. */
+const LOTS = 2 ** 16;
+/** How far from the share, as a part of it, the plain draw may be, and then the best limit. */
+const [TOLERANCE_OF_DRAW, TOLERANCE] = [1 / 4, 1 / 3];
+
+interface Document {
+  /** `undefined` if it is all white space. */
+  readonly key: bigint | undefined;
+  readonly length: number;
+}
+
+/** Where a piece goes. */
+export type Placement =
+  | { readonly heldOutAs: Split }
+  | {
+      readonly split: Split;
+      /** How many of its characters. The rest validate. */
+      readonly length: number;
+    };
+
+/** Copies may differ in their white space, as a file and a JSON line do. */
+class DocumentHasher {
+  private readonly hash: Hash;
+  private length = 0;
+  private isBlank = true;
+
+  constructor(seed: number) {
+    this.hash = createHash('sha256').update(`${seed} `);
+  }
+
+  add(text: string): this {
+    const telling = text.replace(END_OF_TEXT, '').replace(/\s+/g, '');
+    this.hash.update(telling);
+    this.isBlank &&= telling === '';
+    this.length += text.length;
+    return this;
+  }
+
+  finish(): Document {
+    return {
+      key: this.isBlank ? undefined : this.hash.digest().readBigUInt64LE() || 1n,
+      length: this.length,
+    };
+  }
+}
+
+const lotOf = (key: bigint): number => Number(key >> 48n);
+
+export class TextSplits {
+  /** Marked with a bit for each split whose inputs have the document. */
+  private readonly heldOut = new KeySet();
+  /** By source and place, since their first piece must be placed before their last is read. */
+  private readonly long = new Map<Source, Map<number, Document>>();
+  /** The characters of the training inputs that drew each lot, in short and in long documents. */
+  private readonly drawn = { short: new Float64Array(LOTS), long: new Float64Array(LOTS) };
+  private surveyed: { source: Source; place: number; hasher: DocumentHasher } | undefined;
+  private limit = 0;
+  /** Documents of at least this length give their ends. */
+  private cutFrom = Infinity;
+  private placed: { source: Source; place: number; placement: Placement } | undefined;
+
+  constructor(
+    private readonly valShare: number,
+    private readonly seed: number,
+  ) {}
+
+  /** Takes every piece once, those of held-out sources first. */
+  survey(source: Source, { text, opensDocument }: Piece): void {
+    if (opensDocument) {
+      const place = this.surveyed?.source === source ? this.surveyed.place + 1 : 0;
+      this.finishDocument();
+      this.surveyed = { source, place, hasher: new DocumentHasher(this.seed) };
+    }
+    this.surveyed?.hasher.add(text);
+  }
+
+  /** Ends the survey, and says how the share is set aside. */
+  decide(): string | undefined {
+    this.finishDocument();
+    const { valShare, drawn } = this;
+    const [short, long] = [sum([...drawn.short]), sum([...drawn.long])];
+    if (valShare === 0 || short + long === 0) return undefined;
+    const wanted = valShare * (short + long);
+    const usualLimit = Math.max(1, Math.round(valShare * LOTS));
+    /** Sets a limit that brings `lengths` near `target`, if there is one. */
+    const findsLimit = (lengths: Float64Array, target: number): boolean => {
+      const misses = [target];
+      lengths.forEach((length, lot) => misses.push(misses[lot] - length));
+      const missAt = (limit: number): number =>
+        Math.abs(misses[limit]) / Math.min(wanted, short + long - wanted);
+      this.limit = usualLimit;
+      if (missAt(usualLimit) > TOLERANCE_OF_DRAW)
+        for (let limit = 0; limit <= LOTS; limit++)
+          if (missAt(limit) < missAt(this.limit)) this.limit = limit;
+      return missAt(this.limit) <= TOLERANCE;
+    };
+    if (
+      findsLimit(
+        drawn.short.map((length, lot) => length + drawn.long[lot]),
+        wanted,
+      )
+    )
+      return 'The val data is a share of the documents, chosen by their content.';
+    this.cutFrom = long > 0 && findsLimit(drawn.short, valShare * short) ? LONG_DOCUMENT : 0;
+    return `The val data is the end of each ${this.cutFrom > 0 && short > 0 ? 'long document, and a share of the others' : 'document'}.`;
+  }
+
+  /** Takes every piece once more, in the sources' order. */
+  place(source: Source, { text, opensDocument }: Piece): Placement {
+    let { placed } = this;
+    if (opensDocument || !placed) {
+      const before = placed?.source === source ? placed : undefined;
+      const place = before ? before.place + 1 : 0;
+      const document = this.long.get(source)?.get(place) ?? new DocumentHasher(this.seed).add(text).finish();
+      placed = this.placed = { source, place, placement: this.placementOf(document, source.split) };
+    }
+    const { placement } = placed;
+    if ('heldOutAs' in placement) return placement;
+    placed.placement = { split: placement.split, length: Math.max(0, placement.length - text.length) };
+    return placement;
+  }
+
+  private placementOf({ key, length }: Document, split: Split): Placement {
+    if (key === undefined) return { split, length };
+    const heldOutAs = this.heldOutAs(key, split);
+    if (heldOutAs) return { heldOutAs };
+    if (split !== 'train') return { split, length };
+    if (length >= this.cutFrom) return { split, length: Math.floor(length * (1 - this.valShare)) };
+    return { split: lotOf(key) < this.limit ? 'val' : 'train', length };
+  }
+
+  /** A split that has the document and goes before `own`. */
+  private heldOutAs(key: bigint, own: Split): Split | undefined {
+    const place = 31 - Math.clz32(this.heldOut.markOf(key));
+    return place > SPLITS.indexOf(own) ? SPLITS[place] : undefined;
+  }
+
+  private finishDocument(): void {
+    if (!this.surveyed) return;
+    const { source, place, hasher } = this.surveyed;
+    const document = hasher.finish();
+    const { key, length } = document;
+    const isLong = length >= LONG_DOCUMENT;
+    if (isLong)
+      this.long.set(source, (this.long.get(source) ?? new Map<number, Document>()).set(place, document));
+    if (key === undefined) return;
+    if (source.split !== 'train') this.heldOut.add(key, 1 << SPLITS.indexOf(source.split));
+    else if (!this.heldOut.has(key)) this.drawn[isLong ? 'long' : 'short'][lotOf(key)] += length;
+  }
+}

@@ -1,0 +1,33 @@
+import { readFileSync } from 'node:fs';
+import { sha256 } from '@millrace/core/internal';
+import { expect, test } from 'vitest';
+import { tokenizerIn, tokenizerMetadata, tokenizerOfMetadata } from './find.js';
+
+const { shared, texts, cases } = JSON.parse(
+  readFileSync(new URL('../../../fixtures/tokenizer-parts.json', import.meta.url), 'utf8'),
+);
+const bytesOf = (changes) => Buffer.from(JSON.stringify({ ...shared, ...changes }));
+const nameOf = ({ model, ...others }) =>
+  `${model?.type ?? ''} ${JSON.stringify(others.normalizer ?? others.pre_tokenizer)}`;
+
+test.each(cases.map((one) => [nameOf(one.changes), one]))(
+  "%s gives the Rust library's ids",
+  async (_, expected) => {
+    const tokenizer = await tokenizerIn(bytesOf(expected.changes), 'a');
+    expect(sha256(JSON.stringify(texts.map((text) => tokenizer.encode(text))))).toBe(expected.sha256);
+  },
+);
+
+test.each([
+  [{ normalizer: { type: 'Sequence', normalizers: [{ type: 'Precompiled' }] } }, 'precompiled normalizer'],
+  [{ model: { ...shared.model, continuing_subword_prefix: '##' } }, 'continuing_subword_prefix'],
+  [{ added_tokens: [{ id: 1, content: '<s>', single_word: true }] }, 'single_word'],
+])(
+  'a part that would give other ids is refused, but stored weights that have it still open (%#)',
+  async (changes, part) => {
+    await expect(tokenizerIn(bytesOf(changes), 'a')).rejects.toThrow(part);
+    expect(
+      (await tokenizerOfMetadata(tokenizerMetadata({ format: 'huggingface', bytes: bytesOf(changes) }))).size,
+    ).toBe(600);
+  },
+);
