@@ -57,7 +57,10 @@ async function* jsonRecords(file: TextFile, key: string): AsyncGenerator<TextRec
   yield read(splitter?.end() ?? []);
 }
 
-async function* csvRecords({ source, encoding, bytes }: TextFile, key: string): AsyncGenerator<TextRecord[], void> {
+async function* csvRecords(
+  { source, encoding, bytes }: TextFile,
+  key: string,
+): AsyncGenerator<TextRecord[], void> {
   // Prose is full of every separator, so only the header can tell which is meant.
   const { start, whole } = await peek(bytes, 2 ** 12);
   const separator =
