@@ -24,11 +24,19 @@ test.each([
 
 test("a convolution's batch may be many slices, and an image may span two", () =>
   expectAgreement({
-    // 160,000 places for each weight. Software Vulkan ends a thread's loops after 65,535 turns, as a timeout would.
     large: convolutionCase([7, 151, 153, 3], [2, 5], { padding: 2 }),
     pooled: convolutionCase([3, 60, 61, 8], [3, 11], { padding: 5, pool: 2, flatten: true }),
     ragged: convolutionCase([2, 17, 14, 2], [70, 2], { stride: 3, padding: 2, pool: 3, activation: 'relu' }),
   }));
+
+test("no thread sums a whole batch for a convolution's weight", async () => {
+  await useDevice({ device: 'webgpu' });
+  const dispatches = vi.spyOn(tf.backend(), 'forGroups');
+  tf.dispose(tf.tidy(convolutionCase([20, 32, 32, 1], [4, 3], { padding: 1 })));
+  const overPlaces = dispatches.mock.calls.filter(([, { ints }]) => ints.k === 20 * 32 * 32);
+  dispatches.mockRestore();
+  expect(overPlaces.map(([groups, { ints }]) => [groups, ints.partDepth])).toEqual([[20, 1024]]);
+});
 
 test('a long sum has the same bits at each call, in our kernels and in stock products', async () => {
   await useDevice({ device: 'webgpu' });

@@ -6,12 +6,6 @@ import { type Device, type DeviceOptions, useDevice } from '@millrace/tensor';
 import { GPU_KINDS, overwrite, webGpuThreshold } from '@millrace/tensor/internal';
 import { counted, warn } from './terminal.js';
 
-export async function startDevice({ device, threads, localRank }: DeviceOptions): Promise<Device> {
-  const started = await useDevice({ device, threads, localRank });
-  if (started.warning) warn(started.warning);
-  return started;
-}
-
 const describe = ({ name, kernels, threads }: Device): string =>
   `device ${name}, ${kernels} kernels, ${counted(threads, 'thread')}`;
 
@@ -61,8 +55,4 @@ export async function openDevice(given: DeviceOptions, ranks?: Ranks): Promise<S
     if (device.warning) warn(device.warning);
     return { device, described: await describeAll(device, ranks) };
   };
-}
-
-export async function startDevices(given: DeviceOptions, ranks: Ranks): ReturnType<SettleDevice> {
-  return (await openDevice(given, ranks))({ parameters: new Map() } as unknown as Model, 0);
 }

@@ -29,7 +29,7 @@ export async function run(
   };
   const out = flags.out === undefined ? undefined : await claimOutput(flags.out, claim);
   const predictions = await known.entry.predictions();
-  await withNetwork(known, flags, async (network, settings) => {
+  await withNetwork(known, { ...flags, use: 'predict' }, async (network, settings) => {
     const prediction = await predictions.predict(network, { ...flags, inputs, out }, settings);
     if ('json' in prediction) printEither(flags, prediction.json, prediction.text);
     else await printStream(prediction);

@@ -8,12 +8,13 @@ import { type RunRows, rowsOfRun } from '../held-out/run-rows.js';
 import { kindsOf } from '../look-up.js';
 import type { ModelEntry, Network } from '../model-entry.js';
 import type { CommonSettings } from '../settings/schema.js';
-import { startDevices } from '../start-device.js';
+import { openDevice } from '../start-device.js';
 import { say } from '../terminal.js';
 import { findData } from './data.js';
 import { dataOfRun } from './data-place.js';
 import { hostMemory, requireMemory } from './memory-check.js';
 import { planRun, type RunPlan, type TrainFlags } from './plan.js';
+import { givenBatchSize, stepFlops } from './step-flops.js';
 
 interface Started extends Omit<RunPlan, 'init' | 'resumed'> {
   /** Before the recipe. */
@@ -42,7 +43,7 @@ export async function startRun(
     );
   }
 
-  const { device, described } = await startDevices(given, ranks);
+  const settleDevice = await openDevice(given, ranks);
   const remembered = flags.data === undefined && resumed ? await dataOfRun(resumed.checkpoint) : undefined;
   const from = { given: flags.data, original: plan.original, remembered };
   const { shards, mark } = await findData(kindsOf(entry), given, from, ranks, signal);
@@ -52,13 +53,15 @@ export async function startRun(
     mark.release();
   }
   try {
-    say(`${entry.name} on ${describeRows(shards.manifest)}; ${described}.`);
     model = await entry.create(given, {
       weights: resumed ?? init,
       shards: () => Promise.resolve(shards),
       purpose: resumed ? 'resume' : 'train',
     });
     if (init) loadWeights(model.parameters, init.state.weights, init.path);
+    const flops = stepFlops(model, 'train', givenBatchSize(plan.layers, given));
+    const { device, described } = await settleDevice(model, flops);
+    say(`${entry.name} on ${describeRows(shards.manifest)}; ${described}.`);
     const run = { network: model, device, samples: shards.split('train').samples, ranks: ranks.size };
     const available = device.memory ?? hostMemory();
     const checkMemory = (settings: CommonSettings): void => requireMemory({ ...run, settings }, available);

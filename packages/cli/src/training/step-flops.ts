@@ -3,6 +3,8 @@
 import { inputShapeOf } from '@millrace/core';
 import { shapeOf, sum } from '@millrace/core/internal';
 import { Classifier, Decagon, Llama, type Model } from '@millrace/models';
+import type { Layers } from '../settings/layers.js';
+import type { CommonSettings } from '../settings/schema.js';
 
 /** What the recipes come to on data that is large enough to matter. */
 const USUAL_BATCH = { rows: 128, pairs: 2 ** 16 };
@@ -37,7 +39,10 @@ function productsOf(network: Model, batchSize?: number): number {
 
 export type Use = 'train' | 'evaluate' | 'predict';
 
-/** `batchSize` is left out where a recipe will choose it. */
+/** Nothing where a recipe will choose it. */
+export const givenBatchSize = (layers: Layers, { train }: CommonSettings): number | undefined =>
+  layers.isAuto('train.batch_size') ? undefined : train.batch_size;
+
 export function stepFlops(network: Model, use: Use, batchSize?: number): number {
   // Text is generated a token at a time.
   if (use === 'predict' && network instanceof Llama) return 2 * weightCount(network);

@@ -16,9 +16,10 @@ import type { ModelEntry, Network } from '../model-entry.js';
 import { chosenLayers, type SettingsFlags } from '../settings/gather.js';
 import { type Layer, Layers } from '../settings/layers.js';
 import type { CommonSettings } from '../settings/schema.js';
-import { startDevice } from '../start-device.js';
+import { openDevice } from '../start-device.js';
 import { dataOfRun, requireStillThere } from '../training/data-place.js';
 import { notesOf } from '../training/earlier-run.js';
+import { givenBatchSize, stepFlops, type Use } from '../training/step-flops.js';
 import type { OpenWeights } from './open.js';
 
 interface KnownWeights extends OpenWeights {
@@ -27,6 +28,8 @@ interface KnownWeights extends OpenWeights {
 
 export interface NetworkFlags extends SettingsFlags {
   readonly data?: string;
+  /** What the network will do, if it will compute. */
+  readonly use?: Use;
 }
 
 /** The model that the weights name is tried first, which spares loading the others. */
@@ -74,10 +77,9 @@ export async function withNetwork<T>(
   // An original tool's config names the device that it trains on, which is not needed here.
   if (original && flags.device === undefined) layers.push({ origin: path, settings: { device: null } });
   const remembered = { origin: path, settings: notesOf(checkpoint).settings };
-  const settings = new Layers(entry.defaults, [remembered], [...layers, impliedBy(known, entry)]).parse(
-    entry.schema,
-  );
-  await startDevice(settings);
+  const all = new Layers(entry.defaults, [remembered], [...layers, impliedBy(known, entry)]);
+  const settings = all.parse(entry.schema);
+  const settleDevice = await openDevice(settings);
   const network = await entry.create(settings, {
     weights: known,
     shards: async () => shards ?? openShards(await folderFor(known, flags.data), kindsOf(entry)),
@@ -85,6 +87,7 @@ export async function withNetwork<T>(
   });
   try {
     loadWeights(network.parameters, state.weights, path);
+    await settleDevice(network, flags.use ? stepFlops(network, flags.use, givenBatchSize(all, settings)) : 0);
     return await work(network, settings);
   } finally {
     network.dispose();
@@ -112,7 +115,7 @@ export async function evaluateWeights(
       describeHeldOut(unseen.heldOut, shards, split, path);
       return { ...evaluation, held_out: unseen.heldOut };
     };
-    return await withNetwork(known, { config: false, ...flags }, score, shards);
+    return await withNetwork(known, { config: false, ...flags, use: 'evaluate' }, score, shards);
   } finally {
     mark.release();
   }
