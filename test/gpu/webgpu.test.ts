@@ -1,12 +1,10 @@
 // WebGPU beside the CPU, on a real GPU or on software Vulkan.
 import { join } from 'node:path';
-import { fromPull } from '@millrace/core';
 import { Grp } from '@millrace/models';
 import { useDevice } from '@millrace/tensor';
 import { compareWithCpu, OPERATION_TOLERANCE } from '@millrace/tensor/internal';
-import { latestCheckpoint, train } from '@millrace/train';
+import { latestCheckpoint } from '@millrace/train';
 import * as tf from '@tensorflow/tfjs';
-import { lastValueFrom, tap, toArray } from 'rxjs';
 import { afterEach, expect, test, vi } from 'vitest';
 import {
   checkModel,
@@ -16,6 +14,7 @@ import {
   prepareCase,
 } from '../../tools/dist/gpu/models.js';
 import { json, refusal } from '../support/command.js';
+import { trainGrp } from '../support/grp-steps.js';
 import { scratch } from '../support/scratch.js';
 
 process.env.MILLRACE_STAND_IN = '1';
@@ -50,30 +49,11 @@ test('a run moves from device to device, and its text is the same on each', asyn
   expect(await predict('webgpu')).toEqual(await predict('cpu'));
 });
 
-/** The default GRP on three games of `rounds` rounds. `onEvent` is given the model too. */
-async function trainGrp(rounds, loop, onEvent = () => {}, out = scratch()) {
-  await useDevice({ device: 'webgpu' });
-  const [model, samples] = [new Grp(), 3 * rounds];
-  const batch = {
-    values: new Float32Array(7 * samples).fill(0.5),
-    width: 7,
-    offsets: Int32Array.of(0, rounds, 2 * rounds, samples),
-    labels: new Int32Array(samples),
-    samples,
-  };
-  const batches = (from) =>
-    fromPull(function* () {
-      for (let { position } = from; ;) yield { ...batch, next: { epoch: 0, position: ++position } };
-    });
-  const job = { model, out, settings: { train: loop }, data: { batchesPerEpoch: 1e6, batches } };
-  return lastValueFrom(train(job).pipe(tap(onEvent), toArray())).finally(() => model.dispose());
-}
-
 test('a GRP step is at most 40 dispatches, whatever the length of the games', async () => {
   const dispatches = vi.spyOn(GPUComputePassEncoder.prototype, 'dispatchWorkgroups');
   const counts = [];
   for (const rounds of [1, 11, 40]) {
-    await trainGrp(rounds, { steps: 1 });
+    await trainGrp('webgpu', rounds, { steps: 1 });
     counts.push(dispatches.mock.calls.length);
     dispatches.mockClear();
   }
@@ -89,7 +69,7 @@ test('nothing is read back between log lines, also with clipping', async () => {
     readAt.add(steps.mock.calls.length);
     return mapAsync.apply(this, args);
   });
-  const events = await trainGrp(2, { steps: 40, log_every: 20, val_every: 40, clip_norm: 1 });
+  const events = await trainGrp('webgpu', 2, { steps: 40, log_every: 20, val_every: 40, clip_norm: 1 });
   expect([...readAt]).toEqual([20, 40]);
   expect(events.filter(({ type }) => type === 'step').map(({ step }) => step)).toEqual(
     Array.from({ length: 40 }, (_, i) => i + 1),
@@ -128,7 +108,9 @@ test.each([
   async (fail, message) => {
     const out = scratch();
     const onEvent = ({ type, step }) => type === 'checkpoint' && step === 4 && fail(tf.backend().device);
-    await expect(trainGrp(2, { steps: 9, checkpoint_every: 2 }, onEvent, out)).rejects.toMatchObject({
+    await expect(
+      trainGrp('webgpu', 2, { steps: 9, checkpoint_every: 2 }, { onEvent, out }),
+    ).rejects.toMatchObject({
       name: 'DeviceError',
       message: expect.stringMatching(message),
     });
