@@ -150,7 +150,7 @@ describe('predict', async () => {
     expect((await predict([input])).json.vectors.flat()).toEqual(expected);
     for (const out of ['out.npy', 'new/out.PARQUET'].map((name) => join(folder, name))) {
       expect((await predict([input, input], out)).json).toEqual({ out, rows: 14, width: 5 });
-      const read = await withSourceVectors([out], undefined, async ([file]) => {
+      const read = await withSourceVectors([out], {}, async ([file]) => {
         for await (const block of file.blocks(99)) return [...block];
       });
       expect(read).toEqual([...expected, ...expected]);

@@ -3,7 +3,7 @@ import { type Flag, type KindListing, type ModelListing, PREDICTIONS_FILE } from
 
 const columnFlag = (side: string): Flag => [
   `--${side}-column <name>`,
-  `the ${side} vectors' column in a Parquet file`,
+  `the ${side} vectors' column or array, in a file that has several`,
 ];
 
 const embedderFlags = (side: string): Flag[] => [
@@ -23,6 +23,10 @@ const pairs: KindListing = {
     convert: {
       flags: [
         ...['source', 'target'].map(columnFlag),
+        [
+          '--pair-by <column>',
+          'the ids that pair the rows, or "position" (default: ids that both files have)',
+        ],
         ...['source', 'target'].flatMap(embedderFlags),
         ['--jitter <copies>', 'add colour-jittered copies of each training image', wholeNumber(0, 1000)],
       ],

@@ -124,7 +124,7 @@ test('a lone graph file trains whatever its name, and what is not used is said',
     test: [join(folder, 'held.csv')],
   });
   expect(rows).toEqual({ train: 18, val: 2, test: 3 });
-  expect(about.notes.join()).toContain('column 3 is not used');
+  expect(about.notes.join()).toContain('not used: "label"');
   await expect(manifestOf(convertGraph, { inputs: [join(folder, 'timed.txt')] })).rejects.toThrow(
     'it is not clear which',
   );

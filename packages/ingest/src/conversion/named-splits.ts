@@ -118,15 +118,3 @@ export function describeNamedSplits(splits: ReadonlyMap<string, Split>): string[
     ([source, split]) => `${source} is ${split} data by its name, so no share is set aside for that.`,
   );
 }
-
-/** Photos with the splits that their folders say. */
-export function withFolderSplits(files: readonly SourceFile[]): SourceFile[] {
-  const training = files.filter(({ split }) => split === 'train');
-  const splits = splitsByName(
-    training.map(({ path }) => path),
-    { arePhotos: true },
-  ).values();
-  return files.map((file) =>
-    file.split === 'train' ? { ...file, split: splits.next().value ?? 'train' } : file,
-  );
-}

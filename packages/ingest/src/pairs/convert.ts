@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { fromPull, UserError } from '@millrace/core';
 import { sha256OfFile, type Side, SIDES } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
-import { withFolderSplits } from '../conversion/named-splits.js';
 import {
   DEFAULT_VAL_SHARE,
   type ConvertEvent,
@@ -12,13 +11,16 @@ import {
 import { listSources } from '../conversion/sources.js';
 import { writeShardSet } from '../conversion/shard-writer.js';
 import { fromImages } from './from-images.js';
-import { type Columns, fromVectors } from './from-vectors.js';
+import { fromVectors } from './from-vectors.js';
+import type { Columns } from './named-arrays.js';
 import { type EmbedderOptions, parseEmbedderOptions } from './preprocessing.js';
 import { isPyTorchName, needsOnnx } from './torchscript.js';
 
 export interface ConvertPairsOptions extends ConvertOptions {
-  /** For Parquet files with several columns of vectors. */
+  /** For files with several columns or arrays of vectors. */
   readonly columns?: Columns;
+  /** The column of ids that pairs the rows of two files, or `position`. One that both have, unless given. */
+  readonly pairBy?: string;
   /** With these, the inputs are images. */
   readonly embedders?: Readonly<Record<Side, EmbedderOptions>>;
   /** How many colour-jittered copies of each training image to add. */
@@ -38,7 +40,7 @@ async function identityOf(given: EmbedderOptions, side: Side): Promise<object> {
  * the inputs and options stay the same.
  */
 export function convertPairs(options: ConvertPairsOptions): Observable<ConvertEvent> {
-  const { embedders, columns = {}, jitter = 0, seed = 0, threads, crew } = options;
+  const { embedders, columns = {}, pairBy, jitter = 0, seed = 0, threads, crew } = options;
   const inputs = inputsOf(options);
   const share = { seed, valShare: inputs.val.length > 0 ? 0 : (options.valShare ?? DEFAULT_VAL_SHARE) };
   const common = { val_share: share.valShare, seed };
@@ -48,21 +50,15 @@ export function convertPairs(options: ConvertPairsOptions): Observable<ConvertEv
     const files = await listSources(inputs, options);
     const plan = { kind: 'pairs', options, files };
     if (embedders) {
-      const images = withFolderSplits(files);
       const [source, target] = await Promise.all(SIDES.map((side) => identityOf(embedders[side], side)));
       yield* writeShardSet({ ...plan, settings: { ...common, jitter, source, target } }, (writer) =>
-        fromImages(writer, images, {
-          embedders,
-          jitter,
-          share: images.some(({ split }) => split === 'val') ? { seed, valShare: 0 } : share,
-          threads,
-          crew,
-        }),
+        fromImages(writer, files, { embedders, jitter, share, threads, crew }),
       );
     } else {
       // The inputs' order decides which files go together, and the list of files does not keep all of it.
-      yield* writeShardSet({ ...plan, settings: { ...common, columns, order: inputs } }, (writer) =>
-        fromVectors(writer, inputs, files, { columns, share }),
+      yield* writeShardSet(
+        { ...plan, settings: { ...common, columns, pair_by: pairBy, order: inputs } },
+        (writer) => fromVectors(writer, inputs, files, { out: options.out, columns, pairBy, share }),
       );
     }
   });

@@ -30,6 +30,8 @@ export interface ImageInput extends Scaling {
   readonly channelsFirst: boolean;
   readonly height: number;
   readonly width: number;
+  /** Whether the model states its height and width. */
+  readonly hasOwnSize: boolean;
 }
 
 async function loadRuntime(): Promise<Runtime> {
@@ -86,6 +88,7 @@ function inputOf({ inputMetadata }: InferenceSession, options: EmbedderOptions, 
     channelsFirst: axis === 1,
     height,
     width,
+    hasOwnSize: ownHeight !== undefined && ownWidth !== undefined,
   };
 }
 

@@ -4,13 +4,18 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { archiveKind, type InputFile, listFiles } from '../inputs/list-files.js';
+import { UserError } from '@millrace/core';
+import { asSkip } from '../inputs/item.js';
+import { archiveKind, type InputFile, listFiles, type ReadOptions } from '../inputs/list-files.js';
 import { streamsOf } from '../inputs/streams.js';
 import { withoutTargets } from './match-files.js';
 import { openVectors, type VectorFile } from './vector-file.js';
 import type { Vectors } from './vectors.js';
 
-const hasVectorName = (name: string): boolean => /\.(npy|parquet|pq)$/i.test(name);
+/** In a folder only the first of these that occurs is read: a CSV beside .npy files describes them. */
+const FORMATS = [/\.(npy|parquet|pq)$/i, /\.(npz|safetensors|fvecs)$/i, /\.(csv|tsv)(\.gz)?$/i];
+
+const hasVectorName = (name: string): boolean => FORMATS.some((format) => format.test(name));
 
 export interface FoundFiles {
   readonly files: VectorFile[];
@@ -33,19 +38,40 @@ export class VectorFinder {
     );
     const wereNamed = inputs.every((input) => plain.has(resolve(input)) || members.has(resolve(input)));
     // The list has no file twice, but one may serve on both sides.
-    if (wereNamed && listed.every(({ within }) => !within))
-      return { files: inputs.map((path) => ({ path, name: path })), unrelated: [], wereNamed };
-
+    const encoding = listed.at(0)?.encoding;
     const found: FoundFiles = { files: [], unrelated: [], wereNamed };
+    if (wereNamed && listed.every(({ within }) => !within)) {
+      for (const path of inputs) found.files.push(await this.withArrays({ path, name: path, encoding }));
+      return found;
+    }
+    const names: string[] = [];
+    for await (const { source } of streamsOf(listed)) names.push(source);
+    const format = FORMATS.find((each) => names.some((name) => each.test(name)));
     for await (const { source: name, file, bytes } of streamsOf(listed)) {
-      if (!hasVectorName(name)) found.unrelated.push(name);
-      else found.files.push({ name, path: archiveKind(file.path) ? await this.unpack(bytes) : file.path });
+      if (wereNamed || format?.test(name)) {
+        const path = archiveKind(file.path) ? await this.unpack(bytes) : file.path;
+        found.files.push(await this.withArrays({ name, path, encoding }));
+      } else {
+        found.unrelated.push(name);
+      }
     }
     return found;
   }
 
   async close(): Promise<void> {
     if (this.folder) await rm(this.folder, { recursive: true, force: true });
+  }
+
+  private async withArrays(file: VectorFile): Promise<VectorFile> {
+    if (!/\.npz$/i.test(file.name)) return file;
+    const arrays = new Map<string, string>();
+    try {
+      for await (const member of (await import('../inputs/zip.js')).members(file.path))
+        arrays.set(member.name.replace(/\.npy$/, ''), await this.unpack(member.stream()));
+    } catch (error) {
+      throw new UserError(`${file.name} cannot be read as .npz: ${asSkip(error).message}. Save it again.`);
+    }
+    return { ...file, arrays };
   }
 
   private async unpack(bytes: AsyncIterable<Uint8Array>): Promise<string> {
@@ -59,13 +85,13 @@ export class VectorFinder {
 /** Runs `work` on the source vectors in files, folders, patterns or archives. */
 export async function withSourceVectors<T>(
   inputs: readonly string[],
-  column: string | undefined,
+  { column, ...options }: ReadOptions & { readonly column?: string },
   work: (files: Vectors[]) => Promise<T>,
 ): Promise<T> {
   const finder = new VectorFinder();
   try {
     const opened: Vectors[] = [];
-    const { files, wereNamed } = await finder.find(inputs, await listFiles(inputs));
+    const { files, wereNamed } = await finder.find(inputs, await listFiles(inputs, options));
     for (const file of wereNamed ? files : withoutTargets(files)) {
       opened.push(await openVectors(file, { side: 'source', column }));
     }

@@ -1,15 +1,20 @@
 // Pairs from images: each is decoded at both embedders' sizes and run through them, once.
-import { mapInOrder, type Side } from '@millrace/core/internal';
+import type { Split } from '@millrace/core';
+import { mapInOrder, type Side, SIDES, sum } from '@millrace/core/internal';
 import { type Crew, spread } from '../conversion/crew.js';
+import { splitsByName } from '../conversion/named-splits.js';
 import type { SourceFile } from '../conversion/sources.js';
 import type { ShardWriter } from '../conversion/shard-writer.js';
-import { chunksOf, type Located } from '../inputs/items.js';
+import { keyOf } from '../fingerprint.js';
+import type { Item } from '../inputs/item.js';
+import { chunksOf } from '../inputs/items.js';
 import { KeySet } from '../key-set.js';
 import { isUnreadable, Skip, type Skipped } from '../skip.js';
 import type { ImageInput } from './embedder.js';
 import { type Copies, openEmbedders, openResizer, type Picture } from './image-workers.js';
-import { PairWriter, type Share } from './pair-writer.js';
-import type { EmbedderOptions } from './preprocessing.js';
+import { HELD_OUT_FIRST, PairSplit, type Share } from './pair-split.js';
+import { PairWriter } from './pair-writer.js';
+import { describePreprocessing, type EmbedderOptions } from './preprocessing.js';
 
 /** Decoded at the same time, on sharp's threads. */
 const IMAGES_AT_ONCE = 8;
@@ -30,46 +35,90 @@ interface Group extends Copies {
   readonly progress: { items: number; bytes: number };
 }
 
+interface Listing {
+  readonly count: number;
+  has(split: Split): boolean;
+  /** The inputs of one split, `size` at a time. */
+  items(split: Split, size: number): AsyncGenerator<Item[]>;
+}
+
+/** A training input is held out if its folders say so, also inside an archive. */
+async function listingOf(files: readonly SourceFile[]): Promise<Listing> {
+  const all: { source: string; file: SourceFile }[] = [];
+  for await (const chunk of chunksOf(files))
+    for (const { item, file } of chunk) all.push({ source: item.source, file });
+  const training = all.flatMap(({ source, file }) => (file.split === 'train' ? source : []));
+  const named = new Map(
+    splitsByName(training, { arePhotos: true }).flatMap((split = 'train', i) =>
+      split === 'train' ? [] : [[training[i], split] as const],
+    ),
+  );
+  const splitOf = (source: string, file: SourceFile): Split =>
+    (file.split === 'train' && named.get(source)) || file.split;
+  const holders = { train: new Set<SourceFile>(), val: new Set<SourceFile>(), test: new Set<SourceFile>() };
+  for (const { source, file } of all) holders[splitOf(source, file)].add(file);
+  return {
+    count: all.length,
+    has: (split) => holders[split].size > 0,
+    async *items(split, size) {
+      for await (const chunk of chunksOf(holders[split])) {
+        const items = chunk.flatMap(({ item, file }) => (splitOf(item.source, file) === split ? item : []));
+        for (let first = 0; first < items.length; first += size) yield items.slice(first, first + size);
+      }
+    },
+  };
+}
+
 /** A few images at a time, without repeats, and then the same again for each jittered copy. */
 async function* groupsOf(
   files: readonly SourceFile[],
   inputs: readonly ImageInput[],
-  pairs: PairWriter,
-  { jitter, crew }: ImagePlan,
+  { jitter, crew, share }: ImagePlan,
 ): AsyncGenerator<Group> {
   const size = Math.max(IMAGES_AT_ONCE, ...inputs.map(({ batch }) => batch));
-  async function* located(): AsyncGenerator<Located<SourceFile>[]> {
-    for await (const chunk of chunksOf(files))
-      for (let first = 0; first < chunk.length; first += size) yield chunk.slice(first, first + size);
-  }
-  const recipe = { module: WORKERS, name: 'openResizer', setup: inputs };
-  const { run, atOnce } = spread(crew, openResizer(inputs), recipe, {
+  const listing = await listingOf(files);
+  const splits = new PairSplit(listing.has('val') ? { ...share, valShare: 0 } : share);
+  const [resizer, recipe] = [openResizer(inputs), { module: WORKERS, name: 'openResizer', setup: inputs }];
+  const { run, atOnce } = spread(crew, resizer, recipe, {
     atOnce: 1,
     doubts: (all) => all.some(isUnreadable),
   });
-  const decoding = mapInOrder(
-    located(),
-    async (some) => ({ some, decoded: await run(some.map(({ item }) => item)) }),
-    atOnce,
-  );
+  // The same picture may be saved in other bytes, and what counts is what the source's embedder sees.
+  const contentOf = ({ pixels }: Pick<Picture, 'pixels'>): bigint => keyOf(pixels[0]);
+  async function* trainingKeys(): AsyncGenerator<bigint> {
+    for await (const items of listing.items('train', size))
+      for (const result of await resizer.run(items)) if (!('reason' in result)) yield contentOf(result);
+  }
 
   const seen = new KeySet();
-  let [items, bytesBefore, current] = [0, 0, files[0]];
-  for await (const { some, decoded } of decoding) {
-    const [pictures, skipped]: [Picture[], Skipped[]] = [[], []];
-    for (const [i, result] of decoded.entries()) {
-      const { item, file } = some[i];
-      if (file !== current) [bytesBefore, current] = [bytesBefore + current.bytes, file];
-      if ('reason' in result) skipped.push(result);
-      else if (seen.add(result.key))
-        pictures.push({ ...result, origin: item.source, split: pairs.splitFor(file.split, result.key) });
-      else skipped.push(new Skip('duplicate', 'an earlier image has the same bytes').of(item.source));
+  const bytesPerItem = sum(files.map(({ bytes }) => bytes)) / listing.count;
+  let items = 0;
+  for (const given of HELD_OUT_FIRST) {
+    if (given === 'train') await splits.balance(trainingKeys());
+    const decoding = mapInOrder(
+      listing.items(given, size),
+      async (some) => ({ some, decoded: await run(some) }),
+      atOnce,
+    );
+    for await (const { some, decoded } of decoding) {
+      const [pictures, skipped]: [Picture[], Skipped[]] = [[], []];
+      for (const [i, result] of decoded.entries()) {
+        if ('reason' in result) {
+          skipped.push(result);
+          continue;
+        }
+        const split = seen.add(result.key)
+          ? splits.place(given, contentOf(result))
+          : new Skip('duplicate', 'an earlier image has the same bytes');
+        if (split instanceof Skip) skipped.push(split.of(some[i].source));
+        else pictures.push({ ...result, origin: some[i].source, split });
+      }
+      const progress = { items: (items += some.length), bytes: items * bytesPerItem };
+      yield { pictures, copy: 0, skipped, progress };
+      const training = pictures.filter(({ split }) => split === 'train');
+      for (let copy = 1; copy <= jitter && training.length > 0; copy++)
+        yield { pictures: training, copy, skipped: [], progress };
     }
-    const progress = { items: (items += some.length), bytes: bytesBefore + some[some.length - 1].reached };
-    yield { pictures, copy: 0, skipped, progress };
-    const training = pictures.filter(({ split }) => split === 'train');
-    for (let copy = 1; copy <= jitter && training.length > 0; copy++)
-      yield { pictures: training, copy, skipped: [], progress };
   }
 }
 
@@ -81,10 +130,10 @@ export async function* fromImages(
   const setup = { options: plan.embedders, seed: plan.share.seed };
   const embedders = await openEmbedders(setup, plan.threads);
   try {
-    const pairs = new PairWriter(writer, plan.share);
+    const pairs = new PairWriter(writer);
     const recipe = { module: WORKERS, name: 'openEmbedders', setup };
     const { run, atOnce } = spread(plan.crew, embedders, recipe, { atOnce: 1 });
-    const groups = groupsOf(files, embedders.inputs, pairs, plan);
+    const groups = groupsOf(files, embedders.inputs, plan);
     const embedded = mapInOrder(groups, async (group) => ({ ...group, vectors: await run(group) }), atOnce);
     for await (const { pictures, copy, skipped, progress, vectors } of embedded) {
       for (const skip of skipped) writer.skip(skip);
@@ -95,7 +144,10 @@ export async function* fromImages(
     }
     await pairs.finish();
     const [source, target] = embedders.inputs;
-    writer.about = { widths: pairs.widths, preprocessing: { source, target } };
+    const notes = SIDES.map((side, i) =>
+      describePreprocessing(side, plan.embedders[side], embedders.inputs[i]),
+    );
+    writer.about = { widths: pairs.widths, preprocessing: { source, target }, notes };
   } finally {
     await embedders.close();
   }

@@ -56,7 +56,7 @@ describe('formats', () => {
     ['ragged.parquet', 'row 2 (counting from 0) has 1 values, and the first has 2'],
     ['null-row.parquet', 'row 1 (counting from 0) has no vector'],
     ['null-value.parquet', 'value 1 of row 1 (counting from 0) is NaN or missing'],
-    ['pixels.onnx', 'neither a .npy nor a Parquet file'],
+    ['pixels.onnx', 'is not a .npy, .npz, Parquet'],
   ])('%s is refused by name: %s', async (name, cause) => {
     const message = await refused([fixture(name), fixture(name)]);
     expect([message.includes(name), message]).toEqual([true, expect.stringContaining(cause)]);
@@ -70,7 +70,7 @@ describe('formats', () => {
     ['has 0 rows', npyHeader([0, 3])],
     ['more than the limit of 65536', npyHeader([1, 1e9])],
     ['is compressed', gzipSync(npy(ROWS))],
-    ['is an .npz', zipSync({ 'arr_0.npy': npy(ROWS) })],
+    ['is a zip', zipSync({ 'arr_0.npy': npy(ROWS) })],
     ['cannot be read as Parquet', readFileSync(fixture('lists.parquet')).subarray(0, 300)],
   ])('a file is refused with "%s"', async (cause, content) => {
     expect(await refused([good, join(folderOf({ 'b.npy': content }), 'b.npy')])).toMatch(
@@ -145,7 +145,7 @@ describe('matching files', () => {
     [/float32.npy has no second file/, [good]],
     [/a.npy: its name does not say/, [folderOf({ 'a.npy': npy(ROWS), 'b.npy': npy(ROWS) })]],
     [/1-source.npy has no target file/, [folderOf({ '1-source.npy': npy(ROWS), '2-target.npy': npy(ROWS) })]],
-    [/no .npy or Parquet file in .*--source-model/, [folderOf({ 'a.JPG': 'x' })]],
+    [/no .npy, .* file in .*--source-model/, [folderOf({ 'a.JPG': 'x' })]],
     [
       /source vectors of width 1, and .* of width 3/,
       [good, good, ...inFolder('train-source.npy', 'train-target.npy')],

@@ -1,49 +1,66 @@
-// Pairs from files of matching vectors: row i of the source's file goes with row i of the target's.
+// Pairs from files of matching vectors.
 import { resolve } from 'node:path';
 import { type Manifest, type Split, UserError } from '@millrace/core';
 import { rowsPerBlock, type Side, SIDES, sum } from '@millrace/core/internal';
 import type { SourceFile } from '../conversion/sources.js';
 import type { ShardWriter } from '../conversion/shard-writer.js';
+import { Spill } from '../examples/spill.js';
 import { keyOf } from '../fingerprint.js';
 import { isImageName } from '../images/decode.js';
+import { Skip } from '../skip.js';
 import { VectorFinder } from './find-vectors.js';
 import { matchFiles } from './match-files.js';
-import { PairWriter, type Share } from './pair-writer.js';
-import { holdsBothSides, openVectors } from './vector-file.js';
+import type { Columns } from './named-arrays.js';
+import { HELD_OUT_FIRST, PairSplit, type Share } from './pair-split.js';
+import { type Pair, PairWriter } from './pair-writer.js';
+import { type Partners, partnersOf } from './partners.js';
+import { FORMAT_NAMES, holdsBothSides, openVectors } from './vector-file.js';
 import type { Vectors } from './vectors.js';
 
-export type Columns = Partial<Record<Side, string>>;
+export interface VectorPlan {
+  readonly out: string;
+  readonly columns: Columns;
+  readonly pairBy?: string;
+  readonly share: Share;
+}
 
 interface Matched extends Record<Side, Vectors> {
   readonly split: Split;
+  readonly partners?: Partners;
 }
 
 function nothingFound(inputs: readonly string[], unrelated: readonly string[]): UserError {
   const advice = unrelated.some(isImageName)
     ? 'To embed its images, give two ONNX embedders with --source-model and --target-model.'
     : 'Save the vectors with np.save.';
-  return new UserError(`There is no .npy or Parquet file in ${inputs.join(', ')}. ${advice}`);
+  return new UserError(`There is no ${FORMAT_NAMES} file in ${inputs.join(', ')}. ${advice}`);
 }
 
 async function matchAll(
   inputs: Manifest['inputs'],
   listed: readonly SourceFile[],
-  columns: Columns,
+  { columns, pairBy }: VectorPlan,
   { finder, writer }: { finder: VectorFinder; writer: ShardWriter },
 ): Promise<Matched[]> {
   const matched = new Map<string, Matched>();
-  for (const given of ['test', 'val', 'train'] as const) {
+  for (const given of HELD_OUT_FIRST) {
     if (inputs[given].length === 0) continue;
     const found = await finder.find(
       inputs[given],
       listed.filter(({ split }) => split === given),
     );
     const { unrelated, wereNamed } = found;
-    if (found.files.length === 0) throw nothingFound(inputs[given], unrelated);
+    // The CSV file among photos lists them.
+    const arePhotos = unrelated.some(isImageName) && found.files.every(({ name }) => /\.[ct]sv/i.test(name));
+    if (found.files.length === 0 || arePhotos) throw nothingFound(inputs[given], unrelated);
     if (found.files.some(({ name }) => isImageName(name)))
       throw nothingFound(inputs[given].slice(0, 3), inputs[given]);
     for (const source of unrelated)
-      writer.skip({ source, reason: 'unrelated', detail: 'it is not a file of vectors' });
+      writer.skip({
+        source,
+        reason: 'unrelated',
+        detail: 'it is not a file of vectors in the format of the others',
+      });
     const files = [];
     for (const file of found.files) files.push({ ...file, holdsBoth: await holdsBothSides(file, columns) });
 
@@ -52,14 +69,16 @@ async function matchAll(
       if (!pair.target) {
         throw new UserError(
           `${source.name} has no second file to go with it. Give the source's vectors and then the target's, ` +
-            'or one Parquet file with a column for each (--source-column, --target-column).',
+            'or one file with a column or an array for each (--source-column, --target-column).',
         );
       }
       const target = await openVectors(pair.target, { side: 'target', column: columns.target });
       const split = given === 'train' ? (pair.split ?? given) : given;
       // Held-out files come first, and stay held out when a folder of training files has them too.
       const key = [source, target].map(({ name }) => resolve(name)).join('\0');
-      if (!matched.has(key)) matched.set(key, { split, source, target });
+      if (matched.has(key)) continue;
+      const partners = pair.source === pair.target ? undefined : await partnersOf(source, target, pairBy);
+      matched.set(key, { split, source, target, partners });
     }
   }
   return [...matched.values()];
@@ -68,7 +87,7 @@ async function matchAll(
 function requireFit(matched: readonly Matched[]): void {
   for (const pair of matched) {
     const { source, target } = pair;
-    if (source.rows !== target.rows) {
+    if (source.rows !== target.rows && !pair.partners?.rows) {
       throw new UserError(
         `${source.name} has ${source.rows} vectors and ${target.name} has ${target.rows}. ` +
           'Their lengths must be equal, since they are paired row by row.',
@@ -85,44 +104,100 @@ function requireFit(matched: readonly Matched[]): void {
   }
 }
 
+const rowOf = (block: Float32Array, { width }: Vectors, row: number): Float32Array =>
+  block.subarray(row * width, (row + 1) * width);
+
+/** -0 is 0. */
+const keyOfVector = (vector: Float32Array): bigint =>
+  keyOf(vector.includes(0) ? vector.map((value) => value + 0) : vector);
+
+/** A block at a time. Targets in another order wait on disk in `folder`. */
+async function* pairsOf({ source, target, partners }: Matched, folder: string): AsyncGenerator<Pair[]> {
+  const count = rowsPerBlock(source.width + target.width);
+  const [places, blocks] = [partners?.rows, target.blocks(count)];
+  const spill = places && new Spill<Float32Array>(folder);
+  try {
+    if (spill)
+      for await (const block of blocks)
+        for (let row = 0; row * target.width < block.length; row++) spill.push(rowOf(block, target, row));
+    let index = 0;
+    for await (const sources of source.blocks(count)) {
+      const targets = (await blocks.next()).value as Float32Array;
+      const pairs: Pair[] = [];
+      for (let row = 0; row * source.width < sources.length; row++, index++) {
+        if (places?.[index] === -1) continue;
+        const partner = spill ? spill.at(places[index]) : rowOf(targets, target, row);
+        pairs.push({ source: rowOf(sources, source, row), target: partner, origin: source.name, index });
+      }
+      yield pairs;
+    }
+  } finally {
+    spill?.close();
+    await blocks.return(undefined);
+  }
+}
+
+async function* keysOf(matched: readonly Matched[]): AsyncGenerator<bigint> {
+  for (const { source, partners } of matched) {
+    let index = 0;
+    for await (const block of source.blocks(rowsPerBlock(source.width)))
+      for (let row = 0; row * source.width < block.length; row++)
+        if (partners?.rows?.[index++] !== -1) yield keyOfVector(rowOf(block, source, row));
+  }
+}
+
+function describe({ source, target, partners, split }: Matched): string {
+  const [from, to] = [source, target].map(
+    ({ name, taken, width }) => `${name} (${taken ? `${taken}, ` : ''}${width} wide)`,
+  );
+  return `For ${split}: ${from} to ${to}, paired ${partners ? `by "${partners.column}"` : 'row by row'}.`;
+}
+
+function listUnpaired({ source, target, partners }: Matched, writer: ShardWriter): string[] {
+  if (!partners?.rows) return [];
+  const paired = partners.rows.reduce((count, row) => count + Number(row >= 0), 0);
+  return [source, target].flatMap(({ name, rows }) => {
+    if (rows === paired) return [];
+    const detail = `${rows - paired} of its ${rows} rows have no partner with their "${partners.column}"`;
+    writer.skip({ source: name, reason: 'unrelated', detail });
+    return `${name}: ${detail}, and are left out.`;
+  });
+}
+
 export async function* fromVectors(
   writer: ShardWriter,
   inputs: Manifest['inputs'],
   listed: readonly SourceFile[],
-  { columns, share }: { columns: Columns; share: Share },
+  plan: VectorPlan,
 ): AsyncGenerator<{ items: number; bytes: number }> {
   const finder = new VectorFinder();
   try {
-    const matched = await matchAll(inputs, listed, columns, { finder, writer });
+    const matched = await matchAll(inputs, listed, plan, { finder, writer });
     requireFit(matched);
+    const notes = [...matched.flatMap((each) => listUnpaired(each, writer)), ...matched.map(describe)];
     const hasValidation = matched.some(({ split }) => split === 'val');
-    const pairs = new PairWriter(writer, hasValidation ? { ...share, valShare: 0 } : share);
+    const [shards, splits] = [
+      new PairWriter(writer),
+      new PairSplit(hasValidation ? { ...plan.share, valShare: 0 } : plan.share),
+    ];
     const bytesPerRow = sum(listed.map(({ bytes }) => bytes)) / sum(matched.map(({ source }) => source.rows));
     let items = 0;
-    for (const { split, source, target } of matched) {
-      const count = rowsPerBlock(source.width + target.width);
-      const partners = target.blocks(count);
-      try {
-        let index = 0;
-        for await (const sources of source.blocks(count)) {
-          const targets = (await partners.next()).value as Float32Array;
-          for (let row = 0; row * source.width < sources.length; row++, items++) {
-            const pair = {
-              source: sources.subarray(row * source.width, (row + 1) * source.width),
-              target: targets.subarray(row * target.width, (row + 1) * target.width),
-              origin: source.name,
-              index: index++,
-            };
-            await pairs.add(pairs.splitFor(split, keyOf(pair.source)), pair);
+    for (const given of HELD_OUT_FIRST) {
+      const own = matched.filter(({ split }) => split === given);
+      if (given === 'train') await splits.balance(keysOf(own));
+      for (const each of own) {
+        for await (const pairs of pairsOf(each, plan.out)) {
+          for (const pair of pairs) {
+            const split = splits.place(given, keyOfVector(pair.source));
+            if (split instanceof Skip) writer.skip(split.of(`${pair.origin}:${pair.index}`));
+            else await shards.add(split, pair);
           }
-          yield { items, bytes: items * bytesPerRow };
+          yield { items: (items += pairs.length), bytes: items * bytesPerRow };
         }
-      } finally {
-        await partners.return(undefined);
       }
     }
-    await pairs.finish();
-    writer.about = { widths: pairs.widths };
+    await shards.finish();
+    writer.about = { widths: shards.widths, notes };
   } finally {
     await finder.close();
   }

@@ -1,11 +1,12 @@
 // NumPy's .npy. npyjs reads whole buffers only, so each block of rows is handed to it behind the file's header.
 import { type FileHandle, open } from 'node:fs/promises';
 import { UserError } from '@millrace/core';
-import { type NumberArray, requireWidth, toFloats, type Vectors } from './vectors.js';
+import { type NumberArray, readInto, toFloats, type Vectors, widthOf } from './vectors.js';
 
 const MAGIC = '\x93NUMPY';
 /** NumPy itself refuses a header of more than 10,000 bytes. */
 export const MOST_HEADER_BYTES = 2 ** 14;
+const IDS_AT_ONCE = 1024;
 const NUMBER_TYPE = /'descr'\s*:\s*'([<>|])(f[248]|[iu][1248])'/;
 
 export const isNpy = (start: Buffer): boolean => start.toString('latin1', 0, MAGIC.length) === MAGIC;
@@ -18,9 +19,43 @@ export function npyHeader(shape: readonly [rows: number, width: number]): Buffer
   return header;
 }
 
-async function readInto(file: FileHandle, name: string, target: Buffer, position: number): Promise<void> {
-  const { bytesRead } = await file.read(target, 0, target.length, position);
-  if (bytesRead < target.length) throw new UserError(`${name} became shorter while it was read.`);
+const headerBytesOf = (start: Buffer): number =>
+  start[6] < 2 ? 10 + start.readUInt16LE(8) : 12 + start.readUInt32LE(8);
+
+/** The file as a list of ids, if it is one of texts or whole numbers. */
+export function npyIds(
+  path: string,
+  name: string,
+  start: Buffer,
+): { rows: number; read: () => AsyncGenerator<string[]> } | undefined {
+  const text = start.length < 12 ? '' : start.toString('latin1', 0, headerBytesOf(start));
+  const [, kind, size] = /'descr'\s*:\s*'[<|]([USiu])(\d{1,4})'/.exec(text) ?? [];
+  const rows = Number(/'shape'\s*:\s*\((\d+),\s*\)/.exec(text)?.[1]);
+  const bytes = Number(size) * (kind === 'U' ? 4 : 1);
+  if (!(bytes > 0 && rows >= 0)) return undefined;
+  function idOf(stored: Buffer): string {
+    const points = (): number[] =>
+      Array.from({ length: bytes / 4 }, (_, i) => Math.min(0x10ffff, stored.readUInt32LE(4 * i)));
+    if (kind === 'U' || kind === 'S')
+      return (kind === 'U' ? String.fromCodePoint(...points()) : stored.toString()).replaceAll('\0', '');
+    const value = BigInt(`0x${stored.reverse().toString('hex')}`);
+    return String(kind === 'i' ? BigInt.asIntN(8 * bytes, value) : value);
+  }
+  async function* read(): AsyncGenerator<string[]> {
+    const file = await open(path);
+    try {
+      for (let first = 0; first < rows; first += IDS_AT_ONCE) {
+        const stored = Buffer.alloc(Math.min(IDS_AT_ONCE, rows - first) * bytes);
+        await readInto(file, name, stored, text.length + first * bytes);
+        yield Array.from({ length: stored.length / bytes }, (_, i) =>
+          idOf(stored.subarray(i * bytes, (i + 1) * bytes)),
+        );
+      }
+    } finally {
+      await file.close();
+    }
+  }
+  return { rows, read };
 }
 
 /** `start` is the file's first `MOST_HEADER_BYTES`. */
@@ -32,7 +67,7 @@ export async function openNpy(
 ): Promise<Vectors> {
   const damaged = new UserError(`${name} is damaged or cut short: its header cannot be read. Save it again.`);
   if (start.length < 12) throw damaged;
-  const headerBytes = start[6] < 2 ? 10 + start.readUInt16LE(8) : 12 + start.readUInt32LE(8);
+  const headerBytes = headerBytesOf(start);
   const header = Buffer.from(start.subarray(0, headerBytes));
   const text = header.toString('latin1');
   if (headerBytes > start.length || !/'shape'\s*:\s*\([\d\s,]*\)/.test(text)) throw damaged;
@@ -50,14 +85,7 @@ export async function openNpy(
   const { parse } = await import('npyjs');
   const { shape, fortranOrder } = parse(Uint8Array.from(header).buffer);
   if (!shape.every(Number.isSafeInteger)) throw damaged;
-  // Stacked outputs of a network keep axes of length 1, as in [rows, 1, width] or [rows, width, 1, 1].
-  const [rows, ...rest] = shape.length === 1 ? [1, ...shape] : shape;
-  if (shape.length === 0 || rest.filter((length) => length !== 1).length > 1)
-    throw new UserError(
-      `${name} has the shape (${shape.join(', ')}). It must be (rows, width), a vector to a row.`,
-    );
-  const width = rest.reduce((size, length) => size * length);
-  requireWidth(name, width);
+  const { rows, width } = widthOf(name, shape);
   const spare = fileBytes - headerBytes - rows * width * bytes;
   if (spare < 0)
     throw new UserError(

@@ -1,5 +1,5 @@
 // Gathers pairs into row groups and files, split by split.
-import { randomFor, type Split } from '@millrace/core';
+import type { Split } from '@millrace/core';
 import {
   fixedLists,
   numbers,
@@ -25,33 +25,12 @@ export interface Pair {
   readonly index: number;
 }
 
-export interface Share {
-  readonly valShare: number;
-  readonly seed: number;
-}
-
 export class PairWriter {
   /** Those of the first pair. */
   widths: PairWidths | undefined;
   private readonly waiting: Record<Split, Pair[]> = { train: [], val: [], test: [] };
-  private firstKey: bigint | undefined;
-  private secondKey: bigint | undefined;
 
-  constructor(
-    private readonly writer: ShardWriter,
-    private readonly share: Share,
-  ) {}
-
-  /** A pair that is not held out already goes by the key of its content, so that its duplicates go the same way. */
-  splitFor(given: Split, key: bigint): Split {
-    const { valShare, seed } = this.share;
-    if (given !== 'train' || valShare === 0) return given;
-    // The first two that differ go one each way, so that neither split is empty.
-    this.firstKey ??= key;
-    if (key === this.firstKey) return 'train';
-    this.secondKey ??= key;
-    return key === this.secondKey || randomFor(seed, key.toString(36)).float() < valShare ? 'val' : 'train';
-  }
+  constructor(private readonly writer: ShardWriter) {}
 
   async add(split: Split, pair: Pair): Promise<void> {
     const widths = (this.widths ??= { source: pair.source.length, target: pair.target.length });

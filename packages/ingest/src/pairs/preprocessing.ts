@@ -89,6 +89,30 @@ export function parseEmbedderOptions(given: object, nameOf: (key: string) => str
   );
 }
 
+/** What an embedder was given, and which of that was assumed. */
+export function describePreprocessing(
+  side: Side,
+  options: EmbedderOptions,
+  input: Scaling & {
+    readonly width: number;
+    readonly height: number;
+    readonly hasOwnSize: boolean;
+    readonly type: string;
+  },
+): string {
+  const { width, height, order, top, mean, std } = input;
+  const assumed = [
+    !(options.scaling ?? options.mean ?? options.std) &&
+      input.type !== 'uint8' && ['the scaling "signed", from -1 to 1', 'scaling'],
+    !options.size && !input.hasOwnSize && ['the size', 'size'],
+  ].filter((each) => each !== false);
+  const doubt = ` Assumed: ${assumed.map(([what, flag]) => `${what} (--${side}-${flag})`).join(' and ')}. A wrong choice gives poor vectors without an error.`;
+  return (
+    `The ${side} embedder gets ${width}x${height} ${order.toUpperCase()} pixels from 0 to ${top}, less ${mean.join(', ')} and divided by ${std.join(', ')}.` +
+    (assumed.length > 0 ? doubt : '')
+  );
+}
+
 export function scalingOf(options: EmbedderOptions, side: Side, takesBytes: boolean): Scaling {
   const { scaling, order, mean, std } = options;
   const own = [...(mean ?? []), ...(std ?? [])];

@@ -1,26 +1,34 @@
 // Opens a file of vectors by its content, and lets only finite numbers out of it.
 import { stat } from 'node:fs/promises';
 import { UserError } from '@millrace/core';
-import type { Side } from '@millrace/core/internal';
 import { startOf } from '../inputs/content.js';
 import { isGzip } from '../inputs/gunzip.js';
 import { isParquet } from '../inputs/parquet-file.js';
+import { type ColumnChoice, type Columns, hasBothSides } from './named-arrays.js';
 import { isNpy, MOST_HEADER_BYTES, openNpy } from './npy.js';
-import { type ColumnChoice, hasBothColumns, openParquetVectors } from './parquet-vectors.js';
+import { openNpz } from './npz.js';
+import { floatTensors, isSafetensors, openFvecs, openSafetensors } from './packed-vectors.js';
+import { listColumns, openParquetVectors } from './parquet-vectors.js';
+import { openTextVectors } from './text-vectors.js';
 import { firstNonFinite, rowName, type Vectors } from './vectors.js';
 
 export interface VectorFile {
   readonly path: string;
   /** As the user knows it, which differs from `path` for a member of an archive. */
   readonly name: string;
+  readonly encoding?: string;
+  /** Of an .npz: where each array is unpacked, by its name. */
+  readonly arrays?: ReadonlyMap<string, string>;
 }
+
+export const FORMAT_NAMES = '.npy, .npz, Parquet, safetensors, .fvecs or CSV';
 
 function whyNotVectors(start: Buffer): string {
   if (start.length === 0) return 'is empty';
   if (isGzip(start)) return 'is compressed. Unpack it with gunzip';
   if (start.toString('latin1', 0, 2) === 'PK')
-    return 'is an .npz or a PyTorch file. Save each array by itself with np.save';
-  return 'is neither a .npy nor a Parquet file. Save the vectors with np.save';
+    return 'is a zip or a PyTorch file. Save its tensors with safetensors or np.save, or if it is an .npz, call it so';
+  return `is not a ${FORMAT_NAMES} file`;
 }
 
 async function* finiteBlocks(vectors: Vectors, count: number): AsyncGenerator<Float32Array> {
@@ -40,20 +48,28 @@ async function* finiteBlocks(vectors: Vectors, count: number): AsyncGenerator<Fl
   }
 }
 
-export async function openVectors(file: VectorFile, choice: ColumnChoice): Promise<Vectors> {
-  const { path, name } = file;
+async function openAny(file: VectorFile, choice: ColumnChoice): Promise<Vectors> {
+  const { path, name, arrays } = file;
+  if (arrays) return openNpz(name, arrays, choice);
   const [start, { size }] = [await startOf(path, MOST_HEADER_BYTES), await stat(path)];
-  if (!isNpy(start) && !isParquet(start)) throw new UserError(`${name} ${whyNotVectors(start)}.`);
-  const vectors = await (isNpy(start)
-    ? openNpy(path, name, start, size)
-    : openParquetVectors(path, name, choice));
+  if (isNpy(start)) return openNpy(path, name, start, size);
+  if (isParquet(start)) return openParquetVectors(path, name, choice);
+  if (/\.fvecs$/i.test(name)) return openFvecs(path, name, start, size);
+  if (isSafetensors(start)) return openSafetensors(path, name, size, choice);
+  if (/\.(csv|tsv|txt|vec)(\.gz)?$/i.test(name)) return openTextVectors(file, choice);
+  throw new UserError(`${name} ${whyNotVectors(start)}.`);
+}
+
+export async function openVectors(file: VectorFile, choice: ColumnChoice): Promise<Vectors> {
+  const { name } = file;
+  const vectors = await openAny(file, choice);
   if (vectors.rows === 0) throw new UserError(`${name} holds no vectors: it has 0 rows.`);
   return { ...vectors, blocks: (count) => finiteBlocks(vectors, count) };
 }
 
-export async function holdsBothSides(
-  file: VectorFile,
-  columns: Partial<Record<Side, string>>,
-): Promise<boolean> {
-  return isParquet(await startOf(file.path, 4)) && hasBothColumns(file.path, columns);
+export async function holdsBothSides({ path, name, arrays }: VectorFile, columns: Columns): Promise<boolean> {
+  if (arrays) return hasBothSides([...arrays.keys()], columns);
+  const start = await startOf(path, 9);
+  if (isParquet(start)) return hasBothSides(await listColumns(path), columns);
+  return isSafetensors(start) && hasBothSides([...(await floatTensors(path, name)).tensors.keys()], columns);
 }

@@ -1,4 +1,5 @@
 // A file of vectors, one to a row, whatever its format.
+import type { FileHandle } from 'node:fs/promises';
 import { UserError } from '@millrace/core';
 import { MAX_VECTOR_WIDTH } from '@millrace/core/internal';
 import { util } from 'apache-arrow';
@@ -8,6 +9,10 @@ export interface Vectors {
   readonly name: string;
   readonly rows: number;
   readonly width: number;
+  /** Which part of the file they are, where it has several. */
+  readonly taken?: string;
+  /** Its columns of text or whole numbers, which may hold ids. Each gives its values some at a time. */
+  readonly ids?: ReadonlyMap<string, () => AsyncIterable<string[]>>;
   /** The rows in order, laid end to end: `count` of them at a time, and then the rest. */
   blocks(count: number): AsyncGenerator<Float32Array>;
 }
@@ -30,6 +35,55 @@ export function requireWidth(name: string, width: number): void {
     throw new UserError(
       `${name} holds vectors of ${width} values, more than the limit of ${MAX_VECTOR_WIDTH}. Each row must be one vector.`,
     );
+}
+
+/** Stacked outputs of a network keep axes of length 1, as in [rows, 1, width] or [rows, width, 1, 1]. */
+export function widthOf(name: string, shape: readonly number[]): { rows: number; width: number } {
+  const [rows, ...rest] = shape.length === 1 ? [1, ...shape] : shape;
+  if (shape.length === 0 || rest.filter((length) => length !== 1).length > 1)
+    throw new UserError(
+      `${name} has the shape (${shape.join(', ')}). It must be (rows, width), a vector to a row.`,
+    );
+  const width = rest.reduce((size, length) => size * length);
+  requireWidth(name, width);
+  return { rows, width };
+}
+
+export async function readInto(
+  file: FileHandle,
+  name: string,
+  target: Buffer,
+  position: number,
+): Promise<void> {
+  const { bytesRead } = await file.read(target, 0, target.length, position);
+  if (bytesRead < target.length) throw new UserError(`${name} became shorter while it was read.`);
+}
+
+export const noVector = (name: string, row: number): UserError =>
+  new UserError(`${name}: ${rowName(row)} has no vector. Remove that pair, or fill it in.`);
+
+/** Single vectors, checked and laid end to end in blocks of `count`. */
+export async function* inBlocks(
+  { name, rows, width }: Pick<Vectors, 'name' | 'rows' | 'width'>,
+  pieces: AsyncIterable<readonly (ArrayLike<number> | undefined)[]>,
+  count: number,
+): AsyncGenerator<Float32Array> {
+  let [block, row] = [new Float32Array(count * width), 0];
+  for await (const piece of pieces) {
+    for (const vector of piece) {
+      if (!vector) throw noVector(name, row);
+      if (vector.length !== width)
+        throw new UserError(
+          `${name}: ${rowName(row)} has ${vector.length} values, and the first has ${width}. All must have one width.`,
+        );
+      block.set(vector, (row++ % count) * width);
+      if (row % count > 0) continue;
+      yield block;
+      block = new Float32Array(count * width);
+    }
+  }
+  if (row !== rows) throw new UserError(`${name} is damaged: it has ${row} of its ${rows} rows.`);
+  if (row % count > 0) yield block.subarray(0, (row % count) * width);
 }
 
 /** The index of the first NaN or infinity, or -1. */
