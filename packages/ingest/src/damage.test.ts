@@ -107,9 +107,13 @@ test('a .npy shape that is no list of numbers', async () => {
 test('an edge list', () =>
   expectToSurviveDamage('# a graph\nsource,relation,target\na,"r, 1",b\nb,s,c\n', (bytes) =>
     drain(
-      edgeRows({ source: 'a', bytes: inTwo(bytes) }, recogniseLayout, (_, problem) => {
-        throw new UserError(problem);
-      }),
+      edgeRows(
+        { source: 'a', bytes: inTwo(bytes) },
+        (head) => recogniseLayout(head, {}, true),
+        (_, problem) => {
+          throw new UserError(problem);
+        },
+      ),
     ),
   ));
 

@@ -106,8 +106,8 @@ test.each(
     [convertTable, lines(2, () => '1,'.repeat(2 ** 16) + 1), 'the limit is 65536'],
     [convertTable, lines(10_002, (i) => `1,c${i}`), 'more than 10000 different values'],
     [convertTable, `a${'\u0301'.repeat(1001)},b`, '500 accents'],
-    [convertGraph, lines(50_001, (i) => `a,r${i},b`), 'limit of 50,000 relations'],
-    [convertGraph, lines(10_001, (i) => `a${i},r${i},b`), 'relations times its nodes'],
+    [convertGraph, lines(50_001, (i) => `a,r${i},a`), 'limit of 50,000 relations'],
+    [convertGraph, lines(10_001, (i) => `a${i},r${i},a${i + 1}`), 'relations times its nodes'],
   ].map(([convert, text, message]) => [message, convert, text]),
 )('a table with %s', async (message, convert, text) => {
   const inputs = [folderOf({ 'a.csv': text })];

@@ -7,17 +7,12 @@ import fc from 'fast-check';
 import { zipSync } from 'fflate';
 import { lastValueFrom } from 'rxjs';
 import { describe, expect, test } from 'vitest';
-import { converted, fixture, refused } from '../testing/pairs.js';
+import { converted, fixture, npy, refused } from '../testing/pairs.js';
 import { npyHeader } from './npy.js';
 import { samplePairs } from './sample.js';
 import { openVectors } from './vector-file.js';
 
 const ROWS = Array.from({ length: 5 }, (_, row) => [3 * row - 4, 3 * row - 3, 3 * row - 2]);
-const npy = (rows) =>
-  Buffer.concat([
-    npyHeader([rows.length, rows[0].length]),
-    Buffer.from(Float32Array.from(rows.flat()).buffer),
-  ]);
 const pairsOf = (rows) => rows.map(({ source, target }) => [...source, ...target]);
 const good = fixture('float32.npy');
 

@@ -1,9 +1,11 @@
 import { fileURLToPath } from 'node:url';
 import { scratch } from '#support/scratch.js';
 import { openShards, UserError } from '@millrace/core';
+import { zipSync } from 'fflate';
 import { lastValueFrom } from 'rxjs';
 import { expect } from 'vitest';
 import { convertPairs } from '../pairs/convert.js';
+import { npyHeader } from '../pairs/npy.js';
 
 export const fixture = (name) => fileURLToPath(new URL(`../../fixtures/pairs/${name}`, import.meta.url));
 
@@ -28,3 +30,17 @@ export async function refused(inputs, options) {
   expect(error).toBeInstanceOf(UserError);
   return error.message;
 }
+
+/** Rows of numbers as a float32 .npy file. */
+export const npy = (rows) =>
+  Buffer.concat([
+    npyHeader([rows.length, rows[0].length]),
+    Buffer.from(Float32Array.from(rows.flat()).buffer),
+  ]);
+
+export const npz = (arrays) =>
+  zipSync(
+    Object.fromEntries(
+      Object.entries(arrays).map(([name, rows]) => [`${name}.npy`, Array.isArray(rows) ? npy(rows) : rows]),
+    ),
+  );

@@ -24,16 +24,16 @@ class Inputs {
     return files[this.random.below(files.length)];
   }
 
-  pathOf = ({ folder, name }) => join(this.root, folder, name);
+  pathOf = ({ folder, inside, name }) => join(this.root, folder, inside, name);
 
   /** The first digits decide where it sorts. */
   newName = (ending) => `${100 + this.random.below(900)}-${this.names++}${ending}`;
 
   async write(ids, folder = `pool${this.random.below(2)}`) {
-    const { ending, bytes, mayGzip = true } = await this.subject.fileOf(ids, this.random);
+    const { ending, bytes, mayGzip = true, inside = '' } = await this.subject.fileOf(ids, this.random);
     const isPacked = mayGzip && this.random.below(4) === 0;
-    const file = { ids, folder, name: this.newName(isPacked ? `${ending}.gz` : ending) };
-    mkdirSync(join(this.root, folder), { recursive: true });
+    const file = { ids, folder, inside, name: this.newName(isPacked ? `${ending}.gz` : ending) };
+    mkdirSync(join(this.root, folder, inside), { recursive: true });
     writeFileSync(this.pathOf(file), isPacked ? gzipSync(bytes) : bytes);
     this.files.push(file);
   }
@@ -48,7 +48,7 @@ class Inputs {
   move(file, folder) {
     const from = this.pathOf(file);
     Object.assign(file, { folder, name: this.newName(file.name.slice(file.name.indexOf('.'))) });
-    mkdirSync(join(this.root, folder), { recursive: true });
+    mkdirSync(join(this.root, folder, file.inside), { recursive: true });
     renameSync(from, this.pathOf(file));
   }
 
@@ -102,7 +102,8 @@ const CHANGES = {
 
 /**
  * The `subject` has:
- * - `fileOf(ids, random)`: `{ ending, bytes, mayGzip? }` of a file with these contents. Equal ids are equal content.
+ * - `fileOf(ids, random)`: `{ ending, bytes, mayGzip?, inside? }` of a file with these contents, and the folder that
+ *   it lies in within its input. Equal ids are equal content.
  * - `mostInFile`: how many contents a file may hold (1), and `files`: how many to start with (30).
  * - `convert({ inputs, val, test, out, seed })`: a promise of the conversion.
  * - `contentsIn(shards, split)`: a string or number for each row, which is equal for equal content.
