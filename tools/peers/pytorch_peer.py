@@ -1,9 +1,12 @@
 """Training steps in PyTorch: the peer that our step times are divided by.
 
-    python pytorch_peer.py WORKLOAD [--threads N] [--seconds S] [--device cuda] [--compile]
+    python pytorch_peer.py WORKLOAD [--threads N] [--seconds S] [--device cuda]
+                           [--precision float32|tf32|bf16] [--compile [MODE]]
 
 A step is forward, backward and the optimiser update. Batches are built before the clock starts, which
 favours the peer. Prints one JSON line; `per_second` counts the workload's unit, from the median step.
+On a GPU the clock is read every 20 steps, so that the host runs ahead as it does in a real script, and
+`--compile reduce-overhead` replays CUDA graphs. float32 is PyTorch's default, in which cuDNN may use TF32.
 The Decagon workloads read graphs/decagon and graphs/decagon-small in the folder that MILLRACE_DATA names.
 """
 
@@ -93,7 +96,7 @@ class LlamaBlock(nn.Module):
 
     def forward(self, x, turn):
         split = lambda t: t.unflatten(-1, (-1, self.h))
-        rope = lambda t: torch.view_as_real(torch.view_as_complex(t.unflatten(-1, (-1, 2))) * turn).flatten(-2)
+        rope = lambda t: torch.view_as_real(torch.view_as_complex(t.float().unflatten(-1, (-1, 2))) * turn).flatten(-2)
         y = self.n1(x)
         q, k, v = (t.transpose(1, 2) for t in (rope(split(self.q(y))), rope(split(self.k(y))), split(self.v(y))))
         y = F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
@@ -228,6 +231,7 @@ WORKLOADS = {
     "grp-tuned": grp_tuned,
     "llama-260k": lambda: llama((64, 172, 5, 8, 4, 512, 512), batch=8),
     "llama-tiny": lambda: llama((288, 768, 6, 6, 6, 32000, 256), batch=4),
+    "llama-15m": lambda: llama((288, 768, 6, 6, 6, 32000, 256), batch=32),
     "decagon-small": lambda: decagon("decagon-small", 1),
     "decagon-full": lambda: decagon("decagon", 500),
     "embedding": embedding,
@@ -241,9 +245,11 @@ def main():
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--precision", choices=["float32", "tf32", "bf16"], default="float32")
+    parser.add_argument("--compile", nargs="?", const="default", metavar="MODE")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
+    torch.set_float32_matmul_precision("highest" if args.precision == "float32" else "high")
     torch.manual_seed(0)
     random.seed(0)
 
@@ -253,21 +259,25 @@ def main():
         model.groups = [(*g[:3], tuple(m.to(args.device) for m in g[3])) for g in model.groups]
     batches = [[t.to(args.device) for t in batch] for batch in batches]
     optimizer = torch.optim.AdamW(model.parameters(), fused=args.workload != "grp")
-    loss = torch.compile(model) if args.compile else model
+    loss = torch.compile(model, mode=args.compile) if args.compile else model
+    device = torch.device(args.device).type
 
-    warm_up, times = 3, []
-    while len(times) < warm_up + 5 or sum(times[warm_up:]) < args.seconds:
+    warm_up, burst, times = 3, 1 if device == "cpu" else 20, []
+    while len(times) < warm_up + 5 or sum(times[warm_up:]) * burst < args.seconds:
         start = time.perf_counter()
-        optimizer.zero_grad()
-        loss(*batches[len(times) % len(batches)]).backward()
-        optimizer.step()
-        if args.device != "cpu":
+        for i in range(burst):
+            optimizer.zero_grad()
+            with torch.autocast(device, torch.bfloat16, enabled=args.precision == "bf16"):
+                value = loss(*batches[(len(times) + i) % len(batches)])
+            value.backward()
+            optimizer.step()
+        if device != "cpu":
             torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
+        times.append((time.perf_counter() - start) / burst)
     step = statistics.median(times[warm_up:])
-    result = {"workload": args.workload, "torch": torch.__version__, "threads": args.threads}
+    result = {"workload": args.workload, "torch": torch.__version__, "threads": args.threads, "precision": args.precision}
     result["peak_mb"] = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6)
-    print(json.dumps({**result, "step_ms": round(step * 1e3, 2), "per_second": round(count / step), "unit": unit}))
+    print(json.dumps({**result, "step_ms": round(step * 1e3, 3), "per_second": round(count / step), "unit": unit}))
 
 
 if __name__ == "__main__":

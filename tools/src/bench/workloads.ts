@@ -10,7 +10,8 @@ export interface Workload {
   readonly steps: number;
   /** For a sample, forward and back, in dense products. Without it, memory is taken to be the limit. */
   readonly operations?: number;
-  readonly args: () => Args;
+  /** Without `shards`, it trains on the benchmark's own data. */
+  readonly args: (shards?: string) => Args;
 }
 
 /** Two operations a weight, for the output and for each of two gradients. */
@@ -32,16 +33,18 @@ const llamaOperations = (d: number, f: number, k: number, layers: number, v: num
   PER_WEIGHT * (layers * d * (2 * d + 2 * k + 3 * f + t) + v * d);
 
 /** The peer's loss is over drug pairs alone. */
-const decagonArgs = (graph: string) => (): Args => [
-  ...['decagon', '--data', graphShards(graph)],
-  ...settings({
-    'train.batch_size': 1024,
-    'model.dropout': 0,
-    'model.families': 'side_effects',
-    'optimizer.name': 'adamw',
-    'optimizer.lr': 0.001,
-  }),
-];
+const decagonArgs =
+  (graph: string) =>
+  (shards = graphShards(graph)): Args => [
+    ...['decagon', '--data', shards],
+    ...settings({
+      'train.batch_size': 1024,
+      'model.dropout': 0,
+      'model.families': 'side_effects',
+      'optimizer.name': 'adamw',
+      'optimizer.lr': 0.001,
+    }),
+  ];
 
 export const WORKLOADS: Record<string, Workload> = {
   grp: {
@@ -49,8 +52,8 @@ export const WORKLOADS: Record<string, Workload> = {
     samples: 512,
     steps: 3000,
     operations: PER_WEIGHT * (192 * (7 + 3 * 64) + 128 * (128 + 24)),
-    args: () => [
-      ...['grp', '--data', converted('games', () => ['games', simulatedLogs(100_000)])],
+    args: (shards = converted('games', () => ['games', simulatedLogs(100_000)])) => [
+      ...['grp', '--data', shards],
       ...settings({ 'train.batch_size': 512 }),
     ],
   },
@@ -58,13 +61,13 @@ export const WORKLOADS: Record<string, Workload> = {
     samples: 8 * 512,
     steps: 40,
     operations: llamaOperations(64, 172, 32, 5, 512, 512),
-    args: () => llamaArgs(tokenShards(512), '260k', 8),
+    args: (shards = tokenShards(512)) => llamaArgs(shards, '260k', 8),
   },
   'llama-tiny': {
     samples: 4 * 256,
     steps: 10,
     operations: llamaOperations(288, 768, 288, 6, 32_000, 256),
-    args: () => llamaArgs(tokenShards(32_000), 'tiny', 4),
+    args: (shards = tokenShards(32_000)) => llamaArgs(shards, 'tiny', 4),
   },
   'decagon-small': { samples: 1024, steps: 1500, args: decagonArgs('decagon-small') },
   'decagon-full': { samples: 1024, steps: 30, args: decagonArgs('decagon') },
@@ -72,8 +75,8 @@ export const WORKLOADS: Record<string, Workload> = {
     samples: 256,
     steps: 100,
     operations: PER_WEIGHT * 2 * 1024 * (512 + 2048) - 2 * 512 * 1024,
-    args: () => [
-      ...['embedding', '--preset', 'plain', '--data', pairShards()],
+    args: (shards = pairShards()) => [
+      ...['embedding', '--preset', 'plain', '--data', shards],
       ...settings({ 'train.batch_size': 256, 'optimizer.name': 'adamw' }),
     ],
   },
@@ -82,6 +85,6 @@ export const WORKLOADS: Record<string, Workload> = {
     samples: 128,
     steps: 300,
     operations: PER_WEIGHT * (196 * 64 * 288 + 128 * (3136 + 10)) + 4 * 784 * 32 * 9,
-    args: () => ['classifier', '--data', fashionShards()],
+    args: (shards = fashionShards()) => ['classifier', '--data', shards],
   },
 };

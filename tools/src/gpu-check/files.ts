@@ -3,18 +3,19 @@ import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { ROOT } from '../bench/harness.js';
 
-/** Large, and loaded only for reports, ONNX embedders, MPI, or by parts of tfjs-node-gpu that Millrace skips. */
-const LEFT_OUT =
-  /^(vega|vega-lite|onnxruntime-node|koffi|core-js|@mapbox\/node-pre-gyp|@types\/.*|.*musl.*)$/;
+/** Large, and loaded only for reports, ONNX embedders, or by parts of tfjs-node-gpu that Millrace skips. */
+const LEFT_OUT = /^(vega|vega-lite|onnxruntime-node|core-js|@mapbox\/node-pre-gyp|@types\/.*|.*musl.*)$/;
 const NEVER_LOADED = /\.(map|[cm]?ts|html|tsbuildinfo|o|stamp)$|(^|\/)node_modules\//;
 const LICENCE = /^licen[cs]e/i;
 
 /** For packages that ship many builds, the one that Node loads. */
 const ONLY: readonly (readonly [name: RegExp, files: RegExp])[] = [
-  [/^@millrace\//, /^(dist|build)\//],
+  [/^@millrace\//, /^(dist|build|cuda\/ptx)\//],
   [/^@tensorflow\/tfjs-node-gpu$/, /^(dist|binding)\//],
   [/^@tensorflow\//, /^dist\/[^/]+\.node\.js$/],
   [/^webgpu$/, new RegExp(`^index\\.js$|^dist/${process.platform}-${process.arch}/`)],
+  [/^koffi$/, /\.cjs$/],
+  [/^@koromix\//, /^index\.js$|^linux_/],
   [/^parquet-wasm$/, /^node\//],
   [/^rxjs$/, /^dist\/cjs\//],
 ];

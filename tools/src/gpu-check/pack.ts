@@ -1,4 +1,4 @@
-// tools/gpu-check [FOLDER]: packs Node, Dawn and the built project for a GPU host that has neither Node nor a network.
+// tools/gpu-check [FOLDER]: packs Node, koffi, Dawn and the built project for a GPU host that has neither Node nor a network.
 // The host unpacks Node with gzip, which every host has; Node then unpacks the rest, which Brotli makes smaller.
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
@@ -59,7 +59,8 @@ async function packProject(path: string): Promise<void> {
 const [given = join(ROOT, '.cache', 'gpu-check'), ...extra] = process.argv.slice(2);
 if (extra.length > 0 || given.startsWith('-')) fail('Usage: tools/gpu-check [FOLDER]');
 if (process.platform !== 'linux') fail('gpu-check packs for Linux hosts, and so runs on Linux only.');
-if (!fs.existsSync(join(ROOT, 'node_modules', 'webgpu'))) fail('Dawn is not installed. Run "npm ci".');
+for (const name of ['koffi', 'webgpu'])
+  if (!fs.existsSync(join(ROOT, 'node_modules', name))) fail(`${name} is not installed. Run "npm ci".`);
 const out = resolve(given);
 if (
   fs.existsSync(out) &&

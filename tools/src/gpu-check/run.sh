@@ -1,6 +1,6 @@
 #!/bin/sh
-# run [--device NAME]...   checks Millrace on this host's GPUs, and prints step times beside PyTorch's.
-# run millrace ARGS...     runs the packed millrace command.
+# run [--device NAME]... [--minutes N]   checks Millrace on this host's GPUs, and prints step times beside PyTorch's.
+# run millrace ARGS...                   runs the packed millrace command.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 work=$(mktemp -d)

@@ -1,62 +1,66 @@
-// A step's time in Millrace and in the PyTorch peer.
+// A step's time in Millrace and in the PyTorch peer, both after a warm-up.
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { fresh, ROOT, WORK } from '../bench/harness.js';
-import type { Workload } from './workloads.js';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Args, BIN, fresh, onlySteps, ROOT, settings } from '../bench/harness.js';
+import { patience } from './progress.js';
+import { IS_SMALL, peerData } from './workloads.js';
 
-export interface Timing {
-  readonly device: string;
-  readonly isSmall: boolean;
-  /** How long to go on after the first logged steps. */
-  readonly seconds: number;
-  /** When to give up. */
-  readonly timeout: number;
-}
+const [WARM_UP_MS, TIMED_MS, PEER_SECONDS] = IS_SMALL ? [0, 1000, 0] : [2000, 5000, 2];
+/** As many as the peer takes between two readings of its clock. */
+const STEPS_A_LINE = IS_SMALL ? 1 : 20;
+const [NEVER, POLL_MS] = [10_000_000, 2];
 
-const [SMALL_STEPS, NEVER] = [3, 10_000_000];
-const [INTERRUPTED, POLL_MS] = [143, 200];
-
-/** Milliseconds, over all the steps of a run: the first, which compiles shaders, counts too. */
-export async function ourStep(
-  workload: Workload,
-  { device, isSmall, seconds, timeout }: Timing,
-): Promise<number> {
-  const { model, preset, settings, small } = workload;
-  const { batch, length = 1 } = isSmall && small ? small : workload;
-  const pairs = [
-    ...settings,
-    ...((isSmall && small?.settings) || []),
-    ...[`train.batch_size=${batch}`, 'train.val_steps=1', 'train.log_every=10'],
-    ...[`train.val_every=${NEVER}`, `train.checkpoint_every=${NEVER}`],
-  ];
+/**
+ * Milliseconds, between two lines of a run's log. A line is written once the device has finished its step, so the
+ * first one comes after the start-up and the driver's compilation of the kernels.
+ */
+export async function ourStep(args: Args, device: string): Promise<number> {
   const out = fresh('run');
-  const args = [
-    ...[join(ROOT, 'bin', 'millrace.js'), 'train', model, '--json', '--device', device],
-    ...['--data', workload.shards(isSmall), '--out', out],
-    ...['--steps', String(isSmall ? SMALL_STEPS : NEVER), ...(preset ? ['--preset', preset] : [])],
-    ...pairs.flatMap((pair) => ['--set', pair]),
+  const log = join(out, 'metrics.jsonl');
+  const command = [
+    ...[BIN, 'train', ...args, '--json', '--device', device, '--out', out],
+    ...[...onlySteps(NEVER), ...settings({ 'train.log_every': STEPS_A_LINE })],
   ];
-  const child = spawn(process.execPath, args, { timeout, killSignal: 'SIGKILL' });
-  let [stdout, stderr] = ['', ''];
-  child.stdout.setEncoding('utf8').on('data', (text: string) => (stdout += text));
-  child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr += text));
-  // The clock starts at the first line of the log. An interrupted run still reports its rate.
-  let end = Infinity;
-  const clock = setInterval(() => {
-    if (statSync(join(out, 'metrics.jsonl'), { throwIfNoEntry: false })?.size)
-      end = Math.min(end, performance.now() + 1000 * seconds);
-    if (!isSmall && !child.killed && performance.now() > end) child.kill();
-  }, POLL_MS);
-  await once(child, 'close');
-  clearInterval(clock);
-  if (child.exitCode !== 0 && child.exitCode !== INTERRUPTED)
-    throw new Error(child.signalCode === 'SIGKILL' ? 'It ran out of time.' : stderr.trim());
-  const { per_second } = JSON.parse(stdout) as { per_second: number };
-  if (!(per_second > 0)) throw new Error('It took no step.');
-  return (1000 * batch * length) / per_second;
+  const child = spawn(process.execPath, command.map(String), {
+    stdio: ['ignore', 'ignore', 'pipe'],
+    timeout: patience(),
+    killSignal: 'SIGKILL',
+  });
+  const [said, closed] = [text(child.stderr), once(child, 'close')];
+  const logBytes = (): number => statSync(log, { throwIfNoEntry: false })?.size ?? 0;
+
+  async function nextLine(): Promise<{ time: number; step: number }> {
+    const before = logBytes();
+    while (logBytes() === before) {
+      if (child.killed) throw new Error('It ran out of time.');
+      if (child.exitCode !== null || child.signalCode)
+        throw new Error(
+          `It ended with ${child.signalCode ?? `status ${child.exitCode}`}. ${lastLineOf(await said)}`,
+        );
+      await sleep(POLL_MS);
+    }
+    const [time, lines] = [performance.now(), readFileSync(log, 'utf8').split('\n')];
+    return { time, step: (JSON.parse(lines[lines.length - 2]) as { step: number }).step };
+  }
+
+  try {
+    await nextLine();
+    await sleep(WARM_UP_MS);
+    const first = await nextLine();
+    await sleep(TIMED_MS);
+    const last = await nextLine();
+    return (last.time - first.time) / (last.step - first.step);
+  } finally {
+    child.kill('SIGKILL');
+    await closed;
+  }
 }
+
+const lastLineOf = (output: string): string => output.trim().split('\n').at(-1) ?? '';
 
 export interface Peer {
   readonly python: string;
@@ -67,20 +71,29 @@ export interface Peer {
 const DESCRIBE = `import sys, torch
 print("PyTorch", torch.__version__, "on", torch.cuda.get_device_name() if sys.argv[1] == "cuda" else "the CPU")`;
 
-export function findPeer(device: Peer['device'], timeout: number): Peer | undefined {
+export function findPeer(device: Peer['device']): Peer | undefined {
   const python = process.env.MILLRACE_PYTHON ?? 'python3';
-  const { status, stdout } = spawnSync(python, ['-c', DESCRIBE, device], { encoding: 'utf8', timeout });
+  const { status, stdout } = spawnSync(python, ['-c', DESCRIBE, device], {
+    encoding: 'utf8',
+    timeout: patience(),
+  });
   return status === 0 ? { python, device, description: stdout.trim() } : undefined;
 }
 
-/** Milliseconds: the median after a warm-up. */
-export function peerStep({ python, device }: Peer, name: string, seconds: number, timeout: number): number {
+/** Milliseconds: the median step. */
+export function peerStep({ python, device }: Peer, name: string, flags: readonly string[]): number {
   const script = join(ROOT, 'tools', 'peers', 'pytorch_peer.py');
+  // Beside a stand-in the time means nothing, and PyTorch's threads crawl on a busy machine.
+  const threads = IS_SMALL ? ['--threads', '1'] : [];
+  const env = { ...process.env, ...(name.startsWith('decagon') && { MILLRACE_DATA: peerData() }) };
   const { status, stdout, stderr, error } = spawnSync(
     python,
-    [script, name, '--device', device, '--seconds', String(seconds)],
-    { encoding: 'utf8', env: { ...process.env, MILLRACE_DATA: WORK }, timeout },
+    [script, name, '--device', device, '--seconds', String(PEER_SECONDS), ...threads, ...flags],
+    { encoding: 'utf8', env, timeout: patience(), killSignal: 'SIGKILL' },
   );
-  if (status !== 0) throw new Error(error ? 'It ran out of time.' : stderr.trim());
-  return (JSON.parse(stdout) as { step_ms: number }).step_ms;
+  if (status !== 0) {
+    const cause = stderr.split('\n').findLast((line) => /^[\w.]*(Error|Exception)\b/.test(line));
+    throw new Error(error ? 'It ran out of time.' : (cause ?? lastLineOf(stderr)));
+  }
+  return (JSON.parse(lastLineOf(stdout)) as { step_ms: number }).step_ms;
 }
