@@ -1,21 +1,15 @@
 // The whole check takes minutes. This guards what rots: the list of files to pack, and going on after a failure.
-import { execFileSync } from 'node:child_process';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, expect, it, onTestFinished, vi } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { json, ROOT } from '#support/command.js';
+import { posing } from '#support/cuda.js';
 import { scratch } from '#support/scratch.js';
 import { checkModels } from '../../tools/dist/gpu-check/agreement.js';
 import { projectFiles } from '../../tools/dist/gpu-check/files.js';
 import { failures, setBudget } from '../../tools/dist/gpu-check/progress.js';
 
-const env = { MILLRACE_STAND_IN: '1' };
-
-beforeAll(() => {
-  env.MILLRACE_CUDA_DRIVER =
-    process.env.MILLRACE_CUDA_DRIVER ??
-    execFileSync(join(ROOT, 'tools', 'setup-cuda-stand-in.sh'), { encoding: 'utf8' }).trim();
-}, 600_000);
+const { env } = posing();
 
 it('packs all that is needed to decode images, write shards, train on cuda and open Dawn', async () => {
   const cwd = scratch();
