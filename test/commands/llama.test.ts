@@ -98,3 +98,9 @@ test('a prompt file is read in the encoding that is named, and is printed as tex
   expect(await refusal([...args, file])).toContain('--encoding');
   expect((await run([...args, file, '--encoding', 'latin1'])).stdout).toBe('Café\n\\u001b[2J');
 });
+
+test("predict refuses another tokenizer than the weights' own", async () => {
+  const args = ['predict', out, '--max-tokens', 1, '--tokenizer'];
+  expect(await refusal([...args, 'bytes'])).toContain('not the tokenizer of these weights: it has 256 ids');
+  await json([...args, TOKENIZER_BIN]);
+});

@@ -65,6 +65,8 @@ export interface PredictRequest {
   readonly inputs: readonly string[];
   readonly json?: boolean;
   readonly out?: OutputFile;
+  /** What the weights themselves hold. The network's metadata may have more. */
+  readonly stored?: Metadata;
   /** Of text inputs. */
   readonly encoding?: string;
   readonly acceptDamaged?: boolean;

@@ -48,7 +48,7 @@ async function* examplesOf(
   skipped: SkippedInputs,
 ): AsyncGenerator<Sourced<{ example: Example }>> {
   if (encoding.kind === 'table') return yield* tableExamples(encoding, request, skipped);
-  for await (const picture of readImages(request.inputs, encoding)) {
+  for await (const picture of readImages(request.inputs, encoding, request)) {
     if ('reason' in picture) skipped.add(picture);
     else yield { source: picture.source, example: picture.pixels };
   }

@@ -30,7 +30,11 @@ export async function run(
   const out = flags.out === undefined ? undefined : await claimOutput(flags.out, claim);
   const predictions = await known.entry.predictions();
   await withNetwork(known, { ...flags, use: 'predict' }, async (network, settings) => {
-    const prediction = await predictions.predict(network, { ...flags, inputs, out }, settings);
+    const prediction = await predictions.predict(
+      network,
+      { ...flags, inputs, out, stored: known.state.metadata },
+      settings,
+    );
     if ('json' in prediction) printEither(flags, prediction.json, prediction.text);
     else await printStream(prediction);
   });

@@ -46,7 +46,7 @@ const FORMATS: Partial<Record<string, (blocks: Blocks, shape: Shape) => AsyncIte
 
 export async function predict(
   network: EmbeddingConverter,
-  { inputs, out, sourceColumn, encoding }: PredictRequest & { readonly sourceColumn?: string },
+  { inputs, out, sourceColumn, encoding, acceptDamaged }: PredictRequest & { readonly sourceColumn?: string },
 ): Promise<Prediction> {
   const { sourceWidth, targetWidth: width } = network.config;
   const extension = extname(out?.path ?? '').toLowerCase();
@@ -54,7 +54,7 @@ export async function predict(
   if (out !== undefined && !encode)
     throw new UserError(`--out ${out.path}: the name must end in ${Object.keys(FORMATS).join(', ')}.`);
 
-  return withSourceVectors(inputs, { column: sourceColumn, encoding }, async (files) => {
+  return withSourceVectors(inputs, { column: sourceColumn, encoding, acceptDamaged }, async (files) => {
     if (files.length === 0)
       throw new UserError('There is nothing to convert. Name a file of source vectors.');
     for (const { name, width } of files) {

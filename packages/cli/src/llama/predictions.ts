@@ -10,6 +10,7 @@ import { take, takeWhile } from 'rxjs';
 import type { Prediction, PredictRequest } from '../model-entry.js';
 import { warn } from '../terminal.js';
 import type { LlamaSettings } from './settings.js';
+import { differenceOf } from './tokenizer.js';
 
 const DEFAULT_MAX_TOKENS = 256;
 const MAX_PROMPT_BYTES = 2 ** 24;
@@ -22,7 +23,10 @@ interface Request extends PredictRequest {
   readonly tokenizer?: string;
 }
 
-async function tokenizerFor({ metadata, config }: Llama, named?: string): Promise<Tokenizer> {
+async function tokenizerFor(
+  { metadata, config }: Llama,
+  { tokenizer: named, stored }: Request,
+): Promise<Tokenizer> {
   const tokenizer = await (named === undefined ? tokenizerOfMetadata(metadata) : readTokenizer(named));
   if (!tokenizer)
     throw new UserError(
@@ -32,6 +36,13 @@ async function tokenizerFor({ metadata, config }: Llama, named?: string): Promis
   if (named !== undefined && tokenizer.size > config.vocab_size)
     warn(
       `${named} has ${tokenizer.size} ids and the model ${config.vocab_size}. Check that it made the model's tokens.`,
+    );
+  // One that was only found beside the weights may be overruled.
+  const own = named === undefined ? undefined : await tokenizerOfMetadata(stored);
+  const difference = own && differenceOf(own, tokenizer);
+  if (difference)
+    throw new UserError(
+      `${named} is not the tokenizer of these weights: ${difference}. Leave out --tokenizer.`,
     );
   return tokenizer;
 }
@@ -71,7 +82,7 @@ export async function predict(
   if (inputs.length + Number(request.prompt !== undefined) > 1)
     throw new UserError('Give one prompt: a text file, or text in quotes after --prompt.');
   const prompt = request.prompt ?? (inputs.length > 0 ? await readPrompt(inputs[0], encoding) : '');
-  const tokenizer = await tokenizerFor(network, request.tokenizer);
+  const tokenizer = await tokenizerFor(network, request);
   const given = promptIds(tokenizer, prompt, network.config.vocab_size);
   const drawn = generateTokens(network, given, { temperature, topP, seed, vocabulary: tokenizer.size }).pipe(
     take(maxTokens),

@@ -28,6 +28,22 @@ export async function tokenizerBeside(path: string, vocabulary: number): Promise
   return undefined;
 }
 
+/** The first way in which `theirs` gives ids another meaning, if there is one. */
+export function differenceOf(own: Tokenizer, theirs: Tokenizer): string | undefined {
+  if (Buffer.compare(own.bytes, theirs.bytes) === 0) return undefined;
+  // Compared by their pieces, since one tokenizer can come in two formats.
+  const spelt = (tokenizer: Tokenizer, id: number): string =>
+    JSON.stringify(tokenizer.decode([0, id]).trim());
+  const id =
+    own.size === theirs.size
+      ? [...Array(own.size).keys()].find((i) => spelt(own, i) !== spelt(theirs, i))
+      : -1;
+  if (id === undefined) return undefined;
+  return id < 0
+    ? `it has ${theirs.size} ids, not ${own.size}`
+    : `its id ${id} is ${JSON.stringify(theirs.decode([id]))}, not ${JSON.stringify(own.decode([id]))}`;
+}
+
 /** A run checks its data before it trains, and again before its last evaluation. */
 const checked = new WeakSet<ShardSet>();
 
@@ -63,19 +79,8 @@ export async function commonTokenizer(
     checkIds(vocabulary, shards, own, theirs);
     return own ?? theirs;
   }
-  if (Buffer.compare(own.bytes, theirs.bytes) === 0) return own;
-  // Compared by their pieces, since one tokenizer can come in two formats.
-  const spelt = (tokenizer: Tokenizer, id: number): string =>
-    JSON.stringify(tokenizer.decode([0, id]).trim());
-  const id =
-    own.size === theirs.size
-      ? [...Array(own.size).keys()].find((i) => spelt(own, i) !== spelt(theirs, i))
-      : -1;
-  if (id === undefined) return own;
-  const difference =
-    id < 0
-      ? `it has ${theirs.size} ids, not ${own.size}`
-      : `its id ${id} is ${JSON.stringify(theirs.decode([id]))}, not ${JSON.stringify(own.decode([id]))}`;
+  const difference = differenceOf(own, theirs);
+  if (!difference) return own;
   throw new UserError(
     `${shards.folder} was made with another tokenizer than the weights: ${difference}. ` +
       "Convert the text again with --tokenizer, naming the weights' tokenizer or the shard set that they were trained on.",

@@ -5,7 +5,7 @@ import { mapInOrder } from '@millrace/core/internal';
 import { type Crew, spread, type Worker } from '../conversion/crew.js';
 import { type Item, orSkipped } from '../inputs/item.js';
 import { chunksOf } from '../inputs/items.js';
-import { type InputFile, listFiles } from '../inputs/list-files.js';
+import { type InputFile, listFiles, type ReadOptions } from '../inputs/list-files.js';
 import { streamsOf } from '../inputs/streams.js';
 import { isUnreadable, type Skipped } from '../skip.js';
 import { decodeImage, type ImageShape, isImageName } from './decode.js';
@@ -83,8 +83,9 @@ export async function* idxPictures(
 export async function* readImages(
   inputs: readonly string[],
   { height, width, channels }: ImageShape,
+  options: ReadOptions = {},
 ): AsyncGenerator<Picture | Skipped> {
-  const [files, shape] = [await listFiles(inputs), { height, width, channels }];
+  const [files, shape] = [await listFiles(inputs, options), { height, width, channels }];
   const named = new Set(inputs.map((input) => resolve(input)));
   let [found, hasIdx] = [0, false];
   function isWanted({ source, ...item }: Item): boolean {

@@ -51,7 +51,7 @@ export async function* readRows(
   encoding: TableEncoding,
   options: ReadRowsOptions = {},
 ): AsyncGenerator<RawRow> {
-  const files = await listFiles(inputs, { encoding: options.encoding });
+  const files = await listFiles(inputs, options);
   const isMissing = missingTest(encoding.missing);
   const hints = { header: options.header, isMissing, names: encoding.columns.map(({ name }) => name) };
   const isNumbers = encoding.columns.map(({ kind }) => kind === 'number');
