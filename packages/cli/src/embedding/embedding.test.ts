@@ -6,6 +6,7 @@ import { npyHeader, withSourceVectors } from '@millrace/ingest/internal';
 import { EmbeddingConverter, readWeightsFile } from '@millrace/models';
 import { useDevice } from '@millrace/tensor';
 import { describe, expect, test } from 'vitest';
+import { claimOutput } from '../output-file.js';
 import { chosenLayers } from '../settings/gather.js';
 import { Layers } from '../settings/layers.js';
 import { embedding } from './entry.js';
@@ -144,7 +145,8 @@ describe('predict', async () => {
   const network = EmbeddingConverter.from((await readWeightsFile(fixture('crossface.ckpt'))).weights);
   const input = npy('in.npy', sources.shape, sources.values);
   const expected = crossface.output.values.map((value) => expect.closeTo(value, 5));
-  const predict = (inputs, out) => predictVectors(network, { inputs, out });
+  const predict = async (inputs, out) =>
+    predictVectors(network, { inputs, out: out && (await claimOutput(out, { command: 'predict' })) });
 
   test("prints PyTorch's vectors, and writes the same in each format", async () => {
     expect((await predict([input])).json.vectors.flat()).toEqual(expected);
