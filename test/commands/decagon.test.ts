@@ -60,7 +60,7 @@ describe('the commands', () => {
     await graphOf(raw, { out: other, seed: 1 });
     expect((await json(['eval', out, '--data', other])).stderr).toContain('Left out of the scores');
     await lastValueFrom(sampleGraph({ out: join(other, '.raw'), count: 3000 }));
-    await graphOf(join(other, '.raw'), { out: other });
+    await graphOf(join(other, '.raw'), { out: other, replace: true });
     expect(await refusal(['eval', out, '--data', other])).toMatch(/belongs to a graph with other nodes/);
   });
 

@@ -1,8 +1,15 @@
 // Values that wait on disk, so that a conversion can see all its rows before it places any.
 import { randomUUID } from 'node:crypto';
-import { closeSync, openSync, readSync, unlinkSync, writeFileSync } from 'node:fs';
+import { closeSync, openSync, readSync, statfsSync, unlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
+
+/** Of the disk that holds the folder. */
+export function freeBytes(folder: string): number {
+  const { bavail, bsize, blocks } = statfsSync(folder);
+  // Some network file systems report nothing.
+  return blocks > 0 ? bavail * bsize : Infinity;
+}
 
 /** Call `close`. The file has no name, so a kill leaves nothing behind. */
 export class Spill<T> implements Iterable<T> {

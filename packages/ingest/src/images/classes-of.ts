@@ -100,9 +100,9 @@ export async function classesOf(
   if (found.length === 0) {
     if (label !== undefined)
       throw new UserError('--label names a column, but no CSV file among the inputs lists the images.');
-    if (folders.length < 2 || !folders.every(isSplitName)) return byFolders;
+    if (folders.length < 2 || areClasses(folders)) return byFolders;
     throw new UserError(
-      `The images are in the folders ${listed(folders)}, which are splits and not classes. Put each class in a folder of its own ` +
+      `The images are in the folders ${listed(folders)}, which seem to be splits or parts, not classes. Put each class in a folder of its own ` +
         "inside them, or add a CSV file of the images' names and classes. If they are classes, add --class-folders.",
     );
   }

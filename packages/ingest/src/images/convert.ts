@@ -10,6 +10,7 @@ import { type ShardWriter, writeShardSet } from '../conversion/shard-writer.js';
 import { ClassTally, MAX_CLASSES, splitSettings } from '../examples/classes.js';
 import { ExampleWriter } from '../examples/example-writer.js';
 import { GatheredExamples, type PlacedExample } from '../examples/gathered-examples.js';
+import { freeBytes } from '../examples/spill.js';
 import { keyOf } from '../fingerprint.js';
 import type { Item } from '../inputs/item.js';
 import { streamsOf } from '../inputs/streams.js';
@@ -84,6 +85,16 @@ function requireFewClasses(names: ReadonlySet<string>): void {
     throw new UserError(`The images have more than the limit of ${MAX_CLASSES} classes.`);
 }
 
+/** Before any is decoded. */
+export function requireRoom(count: number, { height, width, channels }: ImageShape, out: string): void {
+  const [needed, free] = [count * height * width * channels, freeBytes(out)].map((bytes) => bytes / 1e9);
+  if (needed <= free) return;
+  throw new UserError(
+    `${count} images at ${width}x${height} need ${needed.toFixed(1)} GB while they are converted, and the disk of ${out} has ${free.toFixed(1)} GB free. ` +
+      'Give a smaller --size, or another --out.',
+  );
+}
+
 /** The images, decoded, with the splits of their inputs. */
 async function* examplesOf(
   files: readonly SourceFile[],
@@ -142,6 +153,7 @@ async function* fill(
   const { total, hasVal } = census(catalogue);
   const classes = new Set(Array.from(catalogue.images.values(), ({ label }) => label));
   requireFewClasses(classes);
+  requireRoom(total, shape, options.out);
   const [tally, histogram] = [new ClassTally(), new Histogram(shape.channels)];
   const shards = new ExampleWriter<Uint8Array>(writer, (rows) => ({
     pixels: makeData({ type: new FixedSizeBinary(size), length: rows.length, data: Buffer.concat(rows) }),

@@ -3,11 +3,13 @@ import { basename, dirname, resolve, sep } from 'node:path';
 import { type Split, UserError } from '@millrace/core';
 import { splitInName, splitsByName } from '../conversion/named-splits.js';
 import type { SourceFile } from '../conversion/sources.js';
+import { countOne, type Counts } from '../examples/classes.js';
 import { isRowLabel, isSubmission, wordsOf } from '../inputs/column-names.js';
 import { detached, readDelimited } from '../inputs/delimited.js';
 import { type InputStream, streamsOf } from '../inputs/streams.js';
 import { missingTest, nameIn, quoted } from '../table/cells.js';
 import { delimitedTable } from '../table/delimited-table.js';
+import { spellingsIn } from '../table/spellings.js';
 import { chosenColumn, describeColumns, isIndex, type TableFile, unnamed } from '../table/table-file.js';
 import { isImageName } from './decode.js';
 import type { Placed } from './folders.js';
@@ -151,6 +153,10 @@ export function placeByTables(
     return given === 'train' ? splitInName(wordsOf(basename(table.source)).join(' ')) : given;
   });
   const leavesTraining = said.some((split = 'train') => split === 'train');
+  const counts: Counts = new Map();
+  for (const { labels, column } of tables)
+    for (const { cells } of labels.rows) countOne(counts, nameIn(cells[column]));
+  const { usual } = spellingsIn('', counts);
   const placed = new Map<string, Placed>();
   for (const [at, { labels, column }] of tables.entries()) {
     const { table, imageColumn, rows } = labels;
@@ -169,7 +175,7 @@ export function placeByTables(
         (source: string) => Number(source.endsWith(name)),
       ])
         if (found.length > 1) found = best(found, score);
-      const [source, label] = [found[0], nameIn(cell)];
+      const [source, label] = [found[0], usual(nameIn(cell))];
       const fault = (cause: string): UserError =>
         new UserError(`${table.source}, line ${line}: ${quoted(name)} ${cause}.`);
       if (found.length > 1) throw fault(`could be ${found[0]} or ${found[1]}. Write its folder before it`);

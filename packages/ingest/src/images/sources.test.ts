@@ -1,13 +1,14 @@
 // Where images get their classes from, which formats are read, and what becomes of copies.
 import { basename, join } from 'node:path';
-import { folderOf } from '#support/scratch.js';
+import { folderOf, scratch } from '#support/scratch.js';
 import { encodeParquet } from '@millrace/core/internal';
 import { Binary, Field, Int32, RecordBatch, Schema, Struct, Table, vectorFromArray } from 'apache-arrow';
 import { zipSync } from 'fflate';
 import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
+import { tarOf } from '../testing/archives.js';
 import { converted } from '../testing/examples.js';
-import { convertImages } from './convert.js';
+import { convertImages, requireRoom } from './convert.js';
 import { decodeImage } from './decode.js';
 import { readImages } from './pictures.js';
 
@@ -40,10 +41,10 @@ describe('a table of classes', () => {
     [
       'for folders that only store',
       {
-        ...pictures('images_part_1/a images_part_1/b images_part_2/c'),
-        'metadata.csv': 'image_id,dx\na,mole\nb,spot\nc,mole\n',
+        ...pictures('images_part_1/a images_part_1/b images_part_2/c images_part_2/d'),
+        'metadata.csv': 'image_id,dx\na,mole\nb,spot\nc,mole.\nd,mole\n',
       },
-      '0:train:mole 1:train:spot 2:train:mole',
+      '0:train:mole 1:train:spot 2:train:mole 3:train:mole',
     ],
     [
       'with paths, an index and more columns',
@@ -107,7 +108,7 @@ describe('a table of classes', () => {
   });
 
   test.each([
-    [pictures('train/a test/b'), /"test", "train", which are splits and not classes|"train", "test", which/],
+    [pictures('train/a test/b'), /"test", "train", which seem to be splits|"train", "test", which/],
     [
       { ...pictures('a b'), 'l.csv': 'file,label\na,cat\nb,dog\na,dog\n' },
       /line 4: "a" has the classes "cat" and "dog"/,
@@ -116,6 +117,7 @@ describe('a table of classes', () => {
       { ...pictures('part1/a part2/a part2/b'), 'l.csv': 'file,label\na,cat\nb,dog\n' },
       /line 2: "a" could be .*part1.* or .*part2/,
     ],
+    [pictures('images_part_1/a images_part_2/b'), /splits or parts, not classes.*--class-folders/],
   ])('is refused with its cause: %#', (files, message) => expect(convert(files)).rejects.toThrow(message));
 });
 
@@ -202,6 +204,26 @@ describe('formats', () => {
       shades.push(...pixels);
     expect(shades).toEqual([0, 1, 2, 3]);
   });
+});
+
+test('an archive that is cut short is refused, unless the part that is left is accepted', async () => {
+  const tar = await tarOf(
+    Object.fromEntries(PNG.map((png, i) => [`${'abcd'[Math.floor(i / 10)]}/${i}.png`, png])),
+  );
+  const files = { 'set.tar': tar.subarray(0, 20 * 1024 + 100) };
+  await expect(convert(files)).rejects.toThrow(/set.tar .*after 20 files.*--accept-damaged/);
+  const { train, encoding, skipped } = await convert(files, { acceptDamaged: true });
+  expect([train.length, encoding.classes, skipped.map(({ reason }) => reason)]).toEqual([
+    20,
+    ['a', 'b'],
+    ['damaged'],
+  ]);
+});
+
+test('images that the disk has no room for are refused', () => {
+  const shape = { height: 512, width: 512, channels: 3 };
+  expect(() => requireRoom(1e10, shape, scratch())).toThrow(/need 7864320.0 GB .*--size/);
+  expect(() => requireRoom(1, shape, scratch())).not.toThrow();
 });
 
 test('copies stay in one split and none is lost, whatever their names and formats', async () => {
