@@ -1,14 +1,14 @@
 // Every kind of data is converted with two seeds, and weights from the first set are scored on the second.
-import { copyFileSync, rmSync } from 'node:fs';
+import { copyFileSync, cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { randomFor } from '@millrace/core';
-import { json, logOf, set } from '#support/command';
+import { json, logOf, refusal, set } from '#support/command';
 import { SMALL_LLAMA, TOKENIZER_BIN } from '#support/llama';
 import { mortalProject, PYTORCH_CHECKPOINT, trainToStep } from '#support/mortal-project';
 import { folderOf, scratch } from '#support/scratch';
 import { sharedRows } from '#support/shard-rows';
 import { expect, test } from 'vitest';
-import { KINDS } from '../release/kinds.js';
+import { formatOne, KINDS } from '../release/kinds.js';
 
 const CONTENT = {
   games: ['rounds', 'final_scores'],
@@ -147,4 +147,10 @@ test("Mortal's state_file is known for as long as only Millrace writes it", asyn
   copyFileSync(PYTORCH_CHECKPOINT, stateFile);
   await json(trainToStep(12), { cwd });
   expect(await heldOut()).toEqual({ known: false, left_out });
+});
+
+test("a config's conversion does not replace other data, and names a way out that train has", async () => {
+  const { cwd } = await mortalProject();
+  cpSync(join(formatOne('table'), 'shards'), join(cwd, 'models', 'grp-shards'), { recursive: true });
+  expect(await refusal(trainToStep(1), { cwd })).toContain('Move that folder away');
 });

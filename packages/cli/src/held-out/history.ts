@@ -7,6 +7,7 @@ import { trainedOn, type TrainedRows } from '@millrace/features/internal';
 import type { Checkpoint } from '@millrace/train';
 import { TRAINED_ROWS_FILE } from '@millrace/train/internal';
 import type { Files, ModelEntry } from '../model-entry.js';
+import { say } from '../terminal.js';
 import { dataOfRun, trainingChecksums } from '../training/data-place.js';
 import { notesOf } from '../training/earlier-run.js';
 import type { OpenWeights } from '../weights/open.js';
@@ -62,6 +63,10 @@ export async function trainedRowsOf(
   // A file that is lost or damaged may have had more: the rows of the weights that the run started from.
   const { init, original_weights } = notesOf(checkpoint);
   const hadFile = init !== undefined || existsSync(join(checkpoint.path, TRAINED_ROWS_FILE));
+  if (!hadFile)
+    say(
+      `${path} names only its own data. If it started from other weights, their training rows are not known.`,
+    );
   const complete = !hadFile || (init?.length === 0 && !original_weights);
   return { ...(await trainedOn(set, rows, keying, signal)), complete };
 }

@@ -13,6 +13,16 @@ import type { CommonSettings } from '../settings/schema.js';
 import { say } from '../terminal.js';
 import { requireStillThere } from './data-place.js';
 
+/** A conversion that would replace other data names flags of `convert`, which mean something else here or nothing. */
+function withOwnAdvice(error: unknown): never {
+  if (error instanceof UserError)
+    error.message = error.message.replace(
+      /Choose another --out, or add --replace.*/,
+      'Move that folder away, or name a shard set with --data.',
+    );
+  throw error;
+}
+
 export async function findData(
   kinds: readonly string[],
   settings: CommonSettings,
@@ -37,7 +47,7 @@ export async function findData(
       } else {
         await convertSample(kind, { ...shared, out: sample }, signal);
       }
-    });
+    }).catch(withOwnAdvice);
   }
   if (isReady && given === undefined) requireStillThere(out);
   const mark = await markInUse(out);
