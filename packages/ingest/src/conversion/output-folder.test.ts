@@ -110,6 +110,24 @@ describe.each(Object.keys(KINDS))('a folder with a set of %s', (kind) => {
     mark.release();
   });
 
+  test('of the first release converts again from the inputs that it names, and leaves no old file', async () => {
+    const [input, out] = [folderOf(filesOf(0, 40)), scratch()];
+    cpSync(new URL(`../../../../test/release/snapshot/format-1/${kind}/shards`, import.meta.url), out, {
+      recursive: true,
+    });
+    const stored = await manifestIn(out);
+    await expect(convert(input, out)).rejects.toThrow('--replace');
+    folderOf(
+      { 'manifest.json': JSON.stringify({ ...stored, inputs: { ...stored.inputs, train: [input] } }) },
+      out,
+    );
+    const fresh = scratch();
+    expect((await convert(input, out)).manifest).toEqual((await convert(input, fresh)).manifest);
+    expect(readdirSync(out, { recursive: true }).sort()).toEqual(
+      readdirSync(fresh, { recursive: true }).sort(),
+    );
+  });
+
   test("loses none of the user's files, whatever their names", async () => {
     const { input, out } = await used();
     folderOf({ 'assets/0123456789ab-logo.svg': 'mine' }, out);

@@ -1,5 +1,5 @@
 // The files that a conversion reads, each with its split and a key that changes when the file does.
-import type { Manifest, Split } from '@millrace/core';
+import { type Manifest, type Split, UserError } from '@millrace/core';
 import { decoderFor, sum } from '@millrace/core/internal';
 import { fingerprintOf } from '../fingerprint.js';
 import {
@@ -27,6 +27,8 @@ function asSource(file: InputFile, split: Split): SourceFile {
 /** So that a row which is also among the training inputs stays held out. */
 const HELD_OUT_FIRST = ['test', 'val', 'train'] as const;
 
+const UNREAD_ARCHIVE = /\.(7z|rar|tbz2?|txz|tzst|tar\.(bz2|xz|zst|lz4))$/i;
+
 /** How many files are measured at a time. */
 const BLOCK_FILES = 1024;
 
@@ -43,6 +45,14 @@ export class Sources implements Iterable<SourceFile> {
   static async find(inputs: Manifest['inputs'], options: SourceOptions): Promise<Sources> {
     // An unknown encoding is refused before any work.
     decoderFor(options.encoding);
+    // Skipped as one stray file, it would take all that it holds with it.
+    const archive = Object.values(inputs)
+      .flat()
+      .find((input) => UNREAD_ARCHIVE.test(input));
+    if (archive)
+      throw new UserError(
+        `${archive} is an archive of a type that is not read. Unpack it, or pack it as .zip or .tar.gz.`,
+      );
     const found: Record<Split, FoundFile[]> = { train: [], val: [], test: [] };
     for (const split of HELD_OUT_FIRST)
       found[split] = await findFiles(inputs[split], ownFilesOf(options.out));
@@ -67,9 +77,6 @@ export class Sources implements Iterable<SourceFile> {
   }
 }
 
-export async function listSources(
-  inputs: Manifest['inputs'],
-  options: SourceOptions | string,
-): Promise<SourceFile[]> {
-  return [...(await Sources.find(inputs, typeof options === 'string' ? { out: options } : options))];
+export async function listSources(inputs: Manifest['inputs'], options: SourceOptions): Promise<SourceFile[]> {
+  return [...(await Sources.find(inputs, options))];
 }

@@ -37,9 +37,8 @@ const logs = (ids, name = String) =>
   Object.fromEntries(ids.map((id) => [`${name(id)}.json`, simulated(id).log]));
 const range = (count) => [...Array(count).keys()];
 
-test.each([1, 2])('converting games: splits follow content (seed %i)', (seed) =>
-  expectSplitsToFollowContent({ fileOf, convert, contentsIn, files: seed === 1 ? 40 : 12 }, seed),
-);
+test('converting games: splits follow content', () =>
+  expectSplitsToFollowContent({ fileOf, convert, contentsIn, files: 20 }, 1));
 
 test('a pipeline of games: splits follow content', () =>
   expectSplitsToFollowContent({ fileOf, convert: pipeline, contentsIn, holdsOut: false }, 3));

@@ -9,7 +9,14 @@ import { Zip, ZipDeflate, zipSync } from 'fflate';
 import { lastValueFrom, toArray } from 'rxjs';
 import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
-import { convertGames, convertImages, convertTable, convertTokens, readGames } from '../index.js';
+import {
+  convertGames,
+  convertGraph,
+  convertImages,
+  convertTable,
+  convertTokens,
+  readGames,
+} from '../index.js';
 import { tarOf } from '../testing/archives.js';
 import { simulated } from '../testing/logs.js';
 import { loadItem } from './item.js';
@@ -101,6 +108,15 @@ describe.each([
   ['games', convertGames, 1, (i) => [`${i}.json`, Buffer.from(simulated(i).log)]],
   ['tokens', convertTokens, 240, (i) => [`${i}.txt`, lines(i, (n) => 10_000 + n)]],
   [
+    'a graph',
+    convertGraph,
+    40,
+    (i) => [
+      `${i}.csv`,
+      Buffer.concat([Buffer.from('source,target\n'), lines(i, (n) => `a${n % 37},a${37 + (n % 41)}`)]),
+    ],
+  ],
+  [
     'a table',
     convertTable,
     40,
@@ -144,4 +160,11 @@ test("a pipeline cannot filter an archive's damage away unseen", async () => {
     lastValueFrom(readGames([scratchFile('a.zip', zeroed(stored, 99, 4))], options).pipe(toArray()));
   await expect(read()).rejects.toThrow('a.zip/a.json is damaged');
   expect(await read({ acceptDamaged: true })).toMatchObject([{ reason: 'damaged' }]);
+});
+
+test('a named archive of another type is refused, though the other inputs are sound', async () => {
+  const inputs = [scratchFile('a.json', simulated(0).log), scratchFile('2024.tar.xz', '\xfd7zXZ')];
+  await expect(lastValueFrom(convertGames({ inputs, out: scratch() }))).rejects.toThrow(
+    '2024.tar.xz is an archive of a type',
+  );
 });

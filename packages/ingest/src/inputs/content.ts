@@ -66,7 +66,7 @@ export async function* textOf(
   bytes: AsyncIterable<Uint8Array>,
 ): AsyncGenerator<string> {
   const decoder = decoderFor(encoding);
-  const undecodable = (): UserError => new UserError(`${source} ${notInEncoding(encoding)}.`);
+  const undecodable = (sign = ''): UserError => new UserError(`${source} ${notInEncoding(encoding)}.${sign}`);
   // Python's csv module writes \r\r\n on Windows.
   const withNewlines = (text: string): string => text.replace(/\r{1,2}\n|\r/g, '\n');
   let returns = '';
@@ -74,7 +74,7 @@ export async function* textOf(
     for await (const chunk of bytes) {
       const text = returns + decoder.decode(chunk, { stream: true });
       // UTF-16 with no byte-order mark passes for UTF-8 but for these.
-      if (text.includes('\0')) throw undecodable();
+      if (text.includes('\0')) throw undecodable(' It holds a NUL character.');
       returns = /\r*$/.exec(text.slice(-2))?.[0] ?? '';
       yield withNewlines(text.slice(0, text.length - returns.length));
     }

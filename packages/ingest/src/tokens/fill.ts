@@ -62,8 +62,7 @@ function overlapNotes(passages: PassageSample, sources: readonly Source[]): stri
     if (overlap.passages < OVERLAP.fewestPassages || overlap.share < OVERLAP.noted) return [];
     const finding = `About ${Math.round(100 * overlap.share)}% of the ${split} data also stands in the training data, in passages of ${PASSAGE_TOKENS} tokens or more`;
     const given = sources.find((source) => source.split === split);
-    if (!given || overlap.share < OVERLAP.refused)
-      return `${finding}, so its scores will look better than they are.`;
+    if (!given || overlap.share < OVERLAP.refused) return `${finding}, which scores will leave out.`;
     throw new UserError(`${finding}. Cut it out of the training inputs, or leave out ${given.name}.`);
   });
 }

@@ -44,6 +44,7 @@ const OTHER_FORMATS: readonly OtherFormat[] = [
     start: 'PK\x03\x04',
     advice: 'a zip container, as office documents, EPUB and .npz are: save what it holds as text or as .npy',
   },
+  { start: 'version https://git-lfs.', advice: 'a Git LFS pointer: fetch the file with git lfs pull' },
   { start: 'PAR1\x15', advice: 'Parquet: give it a name that ends in .parquet' },
   { start: '\x93NUMPY', advice: 'a NumPy array: give it a name that ends in .npy' },
 ];

@@ -62,7 +62,7 @@ export class ListSplitter implements RecordSplitter {
       if (this.depth === 0) {
         if (this.hasOpened)
           throw new UserError(
-            `${this.source} has more after its list. Name it .jsonl if each line is a record.`,
+            `${this.source} has more after its list. It must be one list of records, or have one object on each line.`,
           );
         [this.hasOpened, this.unfinished, from] = [true, '', next];
       } else if (this.depth === 1 && (character === ',' || character === ']')) {

@@ -49,7 +49,7 @@ async function* jsonRecords(file: TextFile, key: string): AsyncGenerator<TextRec
     records.flatMap((record) => (++number && record.trim() ? { number, text: textInJson(record, key) } : []));
   for await (const text of textOf(file, file.bytes)) {
     if (!splitter && text.trim()) {
-      const isList = file.format === 'json' && text.trimStart().startsWith('[');
+      const isList = text.trimStart().startsWith('[');
       splitter = new (isList ? ListSplitter : LineSplitter)(file.source);
     }
     if (splitter) yield read(splitter.add(text));

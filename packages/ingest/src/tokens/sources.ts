@@ -79,14 +79,16 @@ export async function chooseSources(
   );
   const used = new Map<number, Source>();
   const skipped: Skipped[] = [];
-  const [seen, indexed] = [new Set<string>(), new Map<string, IdType>()];
+  const [seen, indexed] = [new Map<string, SourceFile>(), new Map<string, IdType>()];
   let index = -1;
   for await (const stream of streamsOf(files)) {
     index++;
     const { source, file } = stream;
     const identity = file.absolute + source.slice(file.path.length);
     const idType = source.endsWith('.idx') && typeInIndex(await startOfStream(stream));
-    if (seen.has(identity)) skipped.push({ source, reason: 'duplicate', detail: 'it is held out' });
+    // An archive may have two members of one name.
+    if ((seen.get(identity) ?? file) !== file)
+      skipped.push({ source, reason: 'duplicate', detail: 'an earlier input names it' });
     else if (basename(source) === VOCABULARY_FILE) await onVocabulary(stream);
     else if (idType) indexed.set(source.replace(/idx$/, 'bin'), idType);
     else {
@@ -94,7 +96,7 @@ export async function chooseSources(
       if ('format' in found) used.set(index, { name: source, format: found.format, split: file.split });
       else skipped.push({ source, reason: 'ignored', detail: found.detail });
     }
-    seen.add(identity);
+    if (!seen.has(identity)) seen.set(identity, file);
   }
 
   function leaveOut(detail: string, isUnwanted: (source: Source) => boolean): void {

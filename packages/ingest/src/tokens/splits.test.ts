@@ -70,11 +70,11 @@ describe('text', () => {
   });
 
   test('a document that is held out by name does not train, however long it is', async () => {
-    const [short, long] = [story(1), story(2, 30_000)];
+    const [short, long] = [`${story(1)} café`, story(2, 30_000)];
     const files = {
       'train.jsonl': jsonLines([short, story(3), long]),
       'val.txt': `${long}\n`,
-      'test.txt': short,
+      'test.txt': short.normalize('NFD'),
     };
     const { train, skipped } = await convertedTokens(files);
     expect([train, skipped]).toEqual([`${story(3)}\n\n`, { duplicate: 2 }]);

@@ -28,7 +28,10 @@ export type Placement =
       readonly length: number;
     };
 
-/** Copies may differ in their white space, as a file and a JSON line do. */
+/** Accents, kana's voicing marks and Hangul's letters, where they are stored apart. */
+const DECOMPOSED = /[\u0300-\u036f]|\u3099|\u309a|[\u1100-\u11ff]/;
+
+/** Copies may differ in their white space, as a file and a JSON line do, and in how their accents are stored. */
 class DocumentHasher {
   private readonly hash: Hash;
   private length = 0;
@@ -39,7 +42,9 @@ class DocumentHasher {
   }
 
   add(text: string): this {
-    const telling = text.replace(END_OF_TEXT, '').replace(/\s+/g, '');
+    let telling = text.replace(END_OF_TEXT, '').replace(/\s+/g, '');
+    // Normalising takes quadratic time on a pile of accents.
+    if (DECOMPOSED.test(telling)) telling = telling.replace(/\p{M}{32,}/gu, '').normalize();
     this.hash.update(telling);
     this.isBlank &&= telling === '';
     this.length += text.length;

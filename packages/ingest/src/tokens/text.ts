@@ -25,7 +25,7 @@ export async function openText(
     if (source === file.path && !source.endsWith('.gz')) return { source, format, bytes };
     throw new UserError(`${source}: Parquet cannot be read inside an archive. Unpack it first.`);
   }
-  const { start, whole } = await peek(unpacked(source, bytes), 16);
+  const { start, whole } = await peek(unpacked(source, bytes), 32);
   const other = otherFormatOf(source, start);
   if (other) throw new UserError(`${source} cannot be read as text: ${other}.`);
   return { source, format, encoding, bytes: whole };
