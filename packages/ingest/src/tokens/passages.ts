@@ -6,7 +6,7 @@ import { keyOf } from '../fingerprint.js';
 import type { Ids } from './bins.js';
 
 export const PASSAGE_TOKENS = 128;
-const MOST_PASSAGES = 2 ** 16;
+const MOST_PASSAGES = 2 ** 14;
 /** At first one passage in 2^5 is picked. */
 const FIRST_RARITY = 5;
 

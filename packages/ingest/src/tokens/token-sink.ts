@@ -19,7 +19,8 @@ const [FILE_TOKENS, GROUP_TOKENS] = [2 ** 22, 2 ** 17];
 
 class SplitBuffer {
   readonly segments: Segment[] = [];
-  readonly waiting = new Int32Array(FILE_TOKENS);
+  /** Takes memory only as it is first filled. */
+  waiting = new Int32Array(FILE_TOKENS);
   filled = 0;
   last: Source | undefined;
 }
@@ -27,6 +28,7 @@ class SplitBuffer {
 export class TokenSink {
   written = 0;
   private readonly buffers = { train: new SplitBuffer(), val: new SplitBuffer(), test: new SplitBuffer() };
+  private binSplit: Split | undefined;
   private readonly counts = new Float64Array(MAX_VOCABULARY);
 
   constructor(
@@ -46,6 +48,7 @@ export class TokenSink {
     // The validation data goes on from the training data only if that has ended.
     if (split === 'train' && val.last) val.segments[0].continues = false;
     buffer.last = from;
+    if (from.format === 'bin') await this.changeTo(split);
     const segment = segments[segments.length - 1];
     this.check(ids, segment, from);
     if (split === 'train') for (let i = 0; i < ids.length; i++) this.counts[ids[i]]++;
@@ -77,6 +80,17 @@ export class TokenSink {
       segments: SPLITS.flatMap((split) => this.segmentsOf(split)),
       tokenizer: tokenizer && { format: tokenizer.format, size: tokenizer.size },
     };
+  }
+
+  /** Token files come a split at a time, so the memory that one split has filled serves the next. */
+  private async changeTo(split: Split): Promise<void> {
+    const before = this.binSplit;
+    this.binSplit = split;
+    if (!before || before === split) return;
+    await this.flush(before);
+    await this.flush(split);
+    const [from, to] = [this.buffers[before], this.buffers[split]];
+    [from.waiting, to.waiting] = [to.waiting, from.waiting];
   }
 
   private check(ids: Ids, segment: Segment, { name }: Source): void {
