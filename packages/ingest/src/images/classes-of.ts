@@ -3,8 +3,10 @@ import { type Manifest, type Split, UserError } from '@millrace/core';
 import { SPLITS } from '@millrace/core/internal';
 import { endsInSplit, splitInName } from '../conversion/named-splits.js';
 import type { SourceFile } from '../conversion/sources.js';
+import { countOne, type Counts } from '../examples/classes.js';
 import { wordsOf } from '../inputs/column-names.js';
 import { nameIn, quoted } from '../table/cells.js';
+import { spellingsIn } from '../table/spellings.js';
 import { columnFinder, isIndex, listed } from '../table/table-file.js';
 import { type Placed, placeImages } from './folders.js';
 import {
@@ -66,7 +68,7 @@ function agrees(
   return [0, 1].every((side) => new Set(pairs.map((pair) => pair[side])).size === size);
 }
 
-export async function classesOf(
+async function asSpelt(
   { images, tables, tableFiles }: FoundImages,
   inputs: Manifest['inputs'],
   choices: ClassChoices,
@@ -124,4 +126,20 @@ export async function classesOf(
       return `${table.source} names the images in ${image}, and their classes in ${classes}.${lacking}`;
     }),
   };
+}
+
+/** `train/Cat` and `test/cat` are one class, as they would be in a table. */
+export async function classesOf(...given: Parameters<typeof asSpelt>): Promise<ImageClasses> {
+  const { placed, tables, notes } = await asSpelt(...given);
+  const counts: Counts = new Map();
+  for (const { label } of placed.values()) countOne(counts, label);
+  const { usual } = spellingsIn('', counts);
+  for (const [source, { label, split }] of placed)
+    if (usual(label) !== label) placed.set(source, { label: usual(label), split });
+  const other = [...counts.keys()].find((name) => usual(name) !== name);
+  const merged =
+    other === undefined
+      ? []
+      : [`Spellings of a class are merged: ${quoted(other)} counts as ${quoted(usual(other))}.`];
+  return { placed, tables, notes: [...notes, ...merged] };
 }

@@ -1,15 +1,14 @@
 // Classes from a table that lists the images, as competitions and Hugging Face's image folders have them.
 import { basename, dirname, resolve, sep } from 'node:path';
 import { type Split, UserError } from '@millrace/core';
+import { spellingKey } from '@millrace/core/internal';
 import { splitInName, splitsByName } from '../conversion/named-splits.js';
 import type { SourceFile } from '../conversion/sources.js';
-import { countOne, type Counts } from '../examples/classes.js';
 import { isRowLabel, isSubmission, wordsOf } from '../inputs/column-names.js';
 import { detached, readDelimited } from '../inputs/delimited.js';
 import { type InputStream, streamsOf } from '../inputs/streams.js';
 import { missingTest, nameIn, quoted } from '../table/cells.js';
 import { delimitedTable } from '../table/delimited-table.js';
-import { spellingsIn } from '../table/spellings.js';
 import { chosenColumn, describeColumns, isIndex, type TableFile, unnamed } from '../table/table-file.js';
 import { isImageName } from './decode.js';
 import type { Placed } from './folders.js';
@@ -153,10 +152,6 @@ export function placeByTables(
     return given === 'train' ? splitInName(wordsOf(basename(table.source)).join(' ')) : given;
   });
   const leavesTraining = said.some((split = 'train') => split === 'train');
-  const counts: Counts = new Map();
-  for (const { labels, column } of tables)
-    for (const { cells } of labels.rows) countOne(counts, nameIn(cells[column]));
-  const { usual } = spellingsIn('', counts);
   const placed = new Map<string, Placed>();
   for (const [at, { labels, column }] of tables.entries()) {
     const { table, imageColumn, rows } = labels;
@@ -175,12 +170,12 @@ export function placeByTables(
         (source: string) => Number(source.endsWith(name)),
       ])
         if (found.length > 1) found = best(found, score);
-      const [source, label] = [found[0], usual(nameIn(cell))];
+      const [source, label] = [found[0], nameIn(cell)];
       const fault = (cause: string): UserError =>
         new UserError(`${table.source}, line ${line}: ${quoted(name)} ${cause}.`);
       if (found.length > 1) throw fault(`could be ${found[0]} or ${found[1]}. Write its folder before it`);
       const earlier = placed.get(source);
-      if (earlier && earlier.label !== label)
+      if (earlier && spellingKey(earlier.label) !== spellingKey(label))
         throw fault(
           `has the classes ${quoted(earlier.label)} and ${quoted(label)}, and an image can have only one`,
         );

@@ -206,6 +206,11 @@ describe('formats', () => {
   });
 });
 
+test('folders that spell a class in two ways are one class, unless the case is the meaning', async () => {
+  const result = await convert(pictures('train/Cat/1 train/Cat/2 train/A/3 train/a/4 test/cat/5'));
+  expect(placesOf(result)).toBe('0:train:Cat 1:train:Cat 2:train:A 3:train:a 4:test:Cat');
+});
+
 test('an archive that is cut short is refused, unless the part that is left is accepted', async () => {
   const tar = await tarOf(
     Object.fromEntries(PNG.map((png, i) => [`${'abcd'[Math.floor(i / 10)]}/${i}.png`, png])),
