@@ -1,8 +1,6 @@
 // Training inputs whose own names say that they are held out, such as test.csv beside train.csv.
 import { resolve, sep } from 'node:path';
 import type { Split } from '@millrace/core';
-import { streamsOf } from '../inputs/streams.js';
-import type { SourceFile } from './sources.js';
 
 /** Words are told apart by anything but letters, as in `val_source2.npy`. */
 const SPLIT_WORD =
@@ -98,16 +96,13 @@ export function splitsByName(paths: readonly string[], { arePhotos = false } = {
   return [byFile, byFolder].find(trains) ?? paths.map(() => undefined);
 }
 
-/** The training inputs that are held out by their names, by source. */
-export async function namedSplits<File extends SourceFile>(
-  files: readonly File[],
-  isData: (source: string, file: File) => boolean,
-): Promise<Map<string, Split>> {
-  const sources: string[] = [];
-  for await (const { source, file } of streamsOf(files.filter(({ split }) => split === 'train')))
-    if (isData(source, file)) sources.push(source);
+/** Those of the training inputs that are held out by their names. */
+export function heldOutByName(
+  sources: readonly string[],
+  options?: { arePhotos?: boolean },
+): Map<string, Split> {
   return new Map(
-    splitsByName(sources).flatMap((split = 'train', i) =>
+    splitsByName(sources, options).flatMap((split = 'train', i) =>
       split === 'train' ? [] : [[sources[i], split] as const],
     ),
   );

@@ -11,7 +11,7 @@ import {
   SPLITS,
 } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
-import { describeNamedSplits, splitsByName } from '../conversion/named-splits.js';
+import { describeNamedSplits, heldOutByName } from '../conversion/named-splits.js';
 import {
   type ConvertEvent,
   type ConvertOptions,
@@ -108,10 +108,7 @@ async function overviewOf(files: readonly PlannedFile[]): Promise<Overview> {
   const training = tables.flatMap(({ source, split }) =>
     split === 'train' && !leftOut.has(source) ? source : [],
   );
-  const named = splitsByName(training).flatMap((split = 'train', i) =>
-    split === 'train' ? [] : [[training[i], split] as const],
-  );
-  return { leftOut, named: new Map(named), isAlone: tables.length === 1 };
+  return { leftOut, named: heldOutByName(training), isAlone: tables.length === 1 };
 }
 
 /** What reading the files has shown. */

@@ -2,7 +2,7 @@
 import type { Split } from '@millrace/core';
 import { mapInOrder, type Side, SIDES, sum } from '@millrace/core/internal';
 import { type Crew, spread } from '../conversion/crew.js';
-import { splitsByName } from '../conversion/named-splits.js';
+import { heldOutByName } from '../conversion/named-splits.js';
 import type { SourceFile } from '../conversion/sources.js';
 import type { ShardWriter } from '../conversion/shard-writer.js';
 import { keyOf } from '../fingerprint.js';
@@ -48,11 +48,7 @@ async function listingOf(files: readonly SourceFile[]): Promise<Listing> {
   for await (const chunk of chunksOf(files))
     for (const { item, file } of chunk) all.push({ source: item.source, file });
   const training = all.flatMap(({ source, file }) => (file.split === 'train' ? source : []));
-  const named = new Map(
-    splitsByName(training, { arePhotos: true }).flatMap((split = 'train', i) =>
-      split === 'train' ? [] : [[training[i], split] as const],
-    ),
-  );
+  const named = heldOutByName(training, { arePhotos: true });
   const splitOf = (source: string, file: SourceFile): Split =>
     (file.split === 'train' && named.get(source)) || file.split;
   const holders = { train: new Set<SourceFile>(), val: new Set<SourceFile>(), test: new Set<SourceFile>() };

@@ -2,7 +2,7 @@
 // rows without labels and a sample submission.
 import { basename } from 'node:path';
 import type { Split } from '@millrace/core';
-import { splitInName, splitsByName } from '../conversion/named-splits.js';
+import { heldOutByName, splitInName } from '../conversion/named-splits.js';
 import type { SourceFile } from '../conversion/sources.js';
 import { isSubmission } from '../inputs/column-names.js';
 import type { Skipped } from '../skip.js';
@@ -33,25 +33,20 @@ export async function chooseTables(
 ): Promise<ChosenTables> {
   const tables: TableFile[] = [];
   for await (const { table, file } of found) if (file.split === 'train') tables.push(table);
-  const splitsOf = (some: TableFile[]): (Split | undefined)[] =>
-    splitsByName(some.map(({ source }) => source));
-  const splits = splitsOf(tables);
-  const trains = ({ source }: TableFile, i: number): boolean =>
-    (splits[i] ?? 'train') === 'train' && !isSubmission(basename(source));
+  const splitsOf = (some: TableFile[]): Map<string, Split> => heldOutByName(some.map(({ source }) => source));
+  const heldOut = splitsOf(tables);
+  const trains = ({ source }: TableFile): boolean => !heldOut.has(source) && !isSubmission(basename(source));
   const training =
-    tables.find((table, i) => trains(table, i) && splitInName(basename(table.source))) ?? tables.find(trains);
+    tables.find((table) => trains(table) && splitInName(basename(table.source))) ?? tables.find(trains);
   const leftOut: Skipped[] = [];
-  const kept = tables.filter((table, i) => {
+  const kept = tables.filter((table) => {
     const { source, names } = table;
-    if (!training || label === undefined || trains(table, i)) return true;
+    if (!training || label === undefined || trains(table)) return true;
     const isAnswers = isSubmission(basename(source)) && names.join() !== training.names.join();
     const lack = isAnswers ? undefined : whyUnlabelled(table, training, String(label));
     if (isAnswers) leftOut.push({ source, reason: 'ignored', detail: 'it is a sample submission' });
     if (lack) leftOut.push({ source, reason: 'ignored', detail: `${lack}, so it is for "millrace predict"` });
     return !isAnswers && !lack;
   });
-  const named = splitsOf(kept).flatMap((split = 'train', i) =>
-    split === 'train' ? [] : [[kept[i].source, split] as const],
-  );
-  return { leftOut, named: new Map(named) };
+  return { leftOut, named: splitsOf(kept) };
 }
