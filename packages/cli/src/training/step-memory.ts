@@ -20,7 +20,7 @@ export const parameterCount = ({ parameters }: Model): number =>
 
 function llamaFloats({ config }: Llama, isFused: boolean): StepFloats {
   const { dim, hidden_dim, n_layers, n_heads, n_kv_heads, vocab_size, max_seq_len } = config;
-  const perLayer = 17 * dim + (4 * dim * n_kv_heads) / n_heads + 6 * hidden_dim;
+  const perLayer = 11 * dim + (2 * dim * n_kv_heads) / n_heads + 4 * hidden_dim;
   // Only the portable forms keep the attention weights and the logits.
   const unfused = isFused ? 0 : 8 * n_layers * n_heads * max_seq_len + 4 * vocab_size;
   return { perRow: max_seq_len * (n_layers * perLayer + unfused) };
@@ -45,7 +45,7 @@ function classifierFloats({ encoding, config }: Classifier): StepFloats {
 
 function embeddingFloats({ config }: EmbeddingConverter): StepFloats {
   const { network, sourceWidth, hidden, targetWidth } = config;
-  return { perRow: 2 * (sourceWidth + targetWidth) + (network === 'plain' ? 2.5 : 3.5) * sum(hidden) };
+  return { perRow: 2 * (sourceWidth + targetWidth) + (network === 'plain' ? 2 : 3) * sum(hidden) };
 }
 
 function decagonFloats({ graph, families, config: { widths } }: Decagon, isFused: boolean): StepFloats {
