@@ -70,7 +70,10 @@ async function* csvRecords(
     const first = header ? 0 : 1;
     const names = (header ??= rows[0]);
     const column = names.indexOf(key);
-    if (column < 0) return yield [{ number: lines[0], text: lacksKey(key, names, 'columns') }];
+    if (column < 0) {
+      yield [{ number: lines[0], text: lacksKey(key, names, 'columns') }];
+      return;
+    }
     yield rows.slice(first).map((cells, i) => ({
       number: lines[first + i],
       text:
@@ -84,7 +87,10 @@ async function* csvRecords(
 async function* parquetRecords({ source }: TextFile, key: string): AsyncGenerator<TextRecord[], void> {
   const file = await openParquet(source);
   const names = file.schema.fields.filter(({ type }) => isTextType(type as DataType)).map(({ name }) => name);
-  if (!names.includes(key)) return yield [{ number: 1, text: lacksKey(key, names, 'columns of text') }];
+  if (!names.includes(key)) {
+    yield [{ number: 1, text: lacksKey(key, names, 'columns of text') }];
+    return;
+  }
   let number = 0;
   for await (const batch of file.batches({ columns: [key], rows: PARQUET_BATCH_ROWS }))
     yield Array.from(batch.getChild(key) as Iterable<string | null>, (text) => ({

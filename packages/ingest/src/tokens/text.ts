@@ -46,7 +46,8 @@ export async function* readText(
   const cutter = new Cutter(marksDocuments);
   if (file.format === 'text') {
     for await (const text of textOf(file, file.bytes)) yield [...cutter.add(text)];
-    return yield [...cutter.end()];
+    yield [...cutter.end()];
+    return;
   }
   let hasText = false;
   for await (const records of recordsOf(file, textKey)) {
