@@ -3,11 +3,14 @@ import { type Ranks, type ShardSet, UserError } from '@millrace/core';
 import { findTrained, rowsLost, trainedOn, type TrainedRows, withPast } from '@millrace/features/internal';
 import type { TrainedRowsRecord } from '@millrace/train/internal';
 import type { ModelEntry, Network } from '../model-entry.js';
-import { warn } from '../terminal.js';
+import { say, warn } from '../terminal.js';
 import type { RunPlan } from '../training/plan.js';
 import { trainedRowsOf } from './history.js';
 import { readCompanion, writeTrainedRows } from './rows-file.js';
 import { describeHeldOut, nothingUnseen, type Unseen, withoutFound } from './unseen.js';
+
+/** Reading this many takes long enough to be worth a word. */
+const MANY_ROWS = 5e6;
 
 export interface RunRows {
   readonly record: TrainedRowsRecord;
@@ -32,6 +35,8 @@ async function gather(
   const train = shards.split('train');
   const keying = past.find(Boolean)?.keying ?? (await entry.keying?.(network.metadata ?? {}, out)) ?? {};
   const same = past.find((rows) => rows?.shards.join() === train.checksums.join());
+  if (!same && train.rows > MANY_ROWS)
+    say('Reading the training data once, to keep it out of held-out scores.');
   const now = same ?? (await trainedOn(shards, train, keying, signal));
   // Only games are converted a part at a time, and only their keys cover all of a row.
   const lost = own && shards.manifest.kind === 'games' ? rowsLost(own, now) : undefined;

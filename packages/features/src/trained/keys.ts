@@ -87,27 +87,46 @@ export function difference(keys: Keys, without: Keys): Keys {
   return list.finish();
 }
 
+const GUESSES = 4;
+
+/** Keys are spread evenly, so a key's value tells its place, with far fewer cache misses than bisecting has. */
 function includes(keys: Keys, key: number): boolean {
-  let low = 0;
-  for (let size = keys.length, half; (half = size >> 1) > 0; size -= half)
-    if (keys[low + half] <= key) low += half;
-  return keys[low] === key;
+  const last = keys.length - 1;
+  if (last < 0) return false;
+  let at = 0;
+  for (let guess = 0; guess < GUESSES; guess++)
+    at = Math.max(0, Math.min(last, at + Math.round(((key - keys[at]) / 2 ** 53) * last)));
+  while (at > 0 && keys[at] > key) at--;
+  while (at < last && keys[at] < key) at++;
+  return keys[at] === key;
 }
 
-export type HasKey = (key: number) => boolean;
+const FILTER_BITS_PER_KEY = 16;
 
-const FILTER_BITS_PER_KEY = 8;
+/** Looks keys up in several sets. Most are in none, which a table of bits tells without a search. */
+export class KeyIndex {
+  private readonly filter: Int32Array;
+  private readonly mask: number;
 
-/** Whether any of the sets has a key. Most keys are in none, which a table of bits tells without a search. */
-export function lookUpIn(sets: readonly Keys[]): HasKey {
-  const count = sets.reduce((total, { length }) => total + length, 4);
-  const mask = 2 ** Math.min(31, Math.ceil(Math.log2(FILTER_BITS_PER_KEY * count))) - 1;
-  const filter = new Int32Array((mask >>> 5) + 1);
-  for (const keys of sets)
-    for (let i = 0; i < keys.length; i++) filter[(keys[i] & mask) >>> 5] |= 1 << keys[i];
-  return (key) => {
-    if ((filter[(key & mask) >>> 5] & (1 << key)) === 0) return false;
-    for (const keys of sets) if (includes(keys, key)) return true;
-    return false;
-  };
+  constructor(private readonly sets: readonly Keys[]) {
+    const count = sets.reduce((total, { length }) => total + length, 2);
+    this.mask = 2 ** Math.min(30, Math.ceil(Math.log2(FILTER_BITS_PER_KEY * count))) - 1;
+    this.filter = new Int32Array((this.mask >>> 5) + 1);
+    for (const keys of sets)
+      for (let i = 0; i < keys.length; i++) this.filter[(keys[i] & this.mask) >>> 5] |= 1 << keys[i];
+  }
+
+  has(key: number): boolean {
+    return this.mayHave(key) && this.sets.some((keys) => includes(keys, key));
+  }
+
+  /** The same for a hash's lanes, in integers alone until the table says that it may be there. */
+  hasLanes(low: number, high: number): boolean {
+    return this.mayHave(scramble(low)) && this.has(keyOf(low, high));
+  }
+
+  /** Only the low 32 bits count. */
+  private mayHave(key: number): boolean {
+    return (this.filter[(key & this.mask) >>> 5] & (1 << key)) !== 0;
+  }
 }

@@ -2,9 +2,9 @@
 // training text is hashed in blocks of B tokens, and held-out text with a hash that rolls over every position. Any
 // shared passage of 2B - 1 tokens holds a whole block. A shorter document has a key of its own.
 import type { ShardSplit } from '@millrace/core';
-import { TOKEN_COLUMN } from '@millrace/core/internal';
-import { type HasKey, Hash, KeyList, keyOf, type Keys } from './keys.js';
+import { Hash, type KeyIndex, KeyList, keyOf, type Keys } from './keys.js';
 import { addStretch, type Stretches } from './left-out.js';
+import { readTokens } from './read-tokens.js';
 
 export interface PassageOptions {
   /** B */
@@ -37,14 +37,14 @@ async function* piecesOf(
   signal?: AbortSignal,
 ): AsyncGenerator<Piece> {
   const buffer = new Int32Array(2 * block + rowGroups.reduce((most, { rows }) => Math.max(most, rows), 0));
-  let [length, start] = [0, 0];
-  for (const group of rowGroups) {
+  let [length, start, left] = [0, 0, rowGroups.length];
+  for await (const tokens of readTokens(rowGroups)) {
     signal?.throwIfAborted();
     const fresh = Math.min(length, 2 * block);
     buffer.copyWithin(0, length - fresh, length);
-    buffer.set((await group.read([TOKEN_COLUMN])).getChild(TOKEN_COLUMN)?.toArray() as Int32Array, fresh);
-    [start, length] = [start + length - fresh, fresh + group.rows];
-    yield { tokens: buffer.subarray(0, length), fresh, start, isLast: group === rowGroups.at(-1) };
+    buffer.set(tokens, fresh);
+    [start, length] = [start + length - fresh, fresh + tokens.length];
+    yield { tokens: buffer.subarray(0, length), fresh, start, isLast: --left === 0 };
   }
 }
 
@@ -62,7 +62,7 @@ function eachBlock({ tokens, fresh, start }: Piece, block: number, list: KeyList
 }
 
 /** The blocks that end in the piece, at any position. */
-function findBlocks({ tokens, fresh, start }: Piece, block: number, has: HasKey, found: number[]): void {
+function findBlocks({ tokens, fresh, start }: Piece, block: number, index: KeyIndex, found: number[]): void {
   let [low, high, lowPower, highPower] = [0, 0, 1, 1];
   for (let i = 0; i < block; i++)
     [lowPower, highPower] = [Math.imul(lowPower, LOW_BASE), Math.imul(highPower, HIGH_BASE)];
@@ -72,7 +72,7 @@ function findBlocks({ tokens, fresh, start }: Piece, block: number, has: HasKey,
     low = (Math.imul(low, LOW_BASE) + word - Math.imul(leaving, lowPower)) | 0;
     high = (Math.imul(high, HIGH_BASE) + word - Math.imul(leaving, highPower)) | 0;
     // The shared passage may go on for up to B - 1 tokens on either side.
-    if (i >= fresh && i >= block - 1 && has(keyOf(low, high)))
+    if (i >= fresh && i >= block - 1 && index.hasLanes(low, high))
       addStretch(found, Math.max(0, start + i + 2 - 2 * block), start + i + block);
   }
 }
@@ -117,17 +117,17 @@ export async function passageKeys(
 export async function findPassages(
   split: ShardSplit,
   options: PassageOptions,
-  has: HasKey,
+  index: KeyIndex,
   window: number,
   signal?: AbortSignal,
 ): Promise<Stretches> {
   const [blocks, documents]: number[][] = [[], []];
   const findDocuments = documentFinder(
     options,
-    (key, from, to) => has(key) && addStretch(documents, from, to),
+    (key, from, to) => index.has(key) && addStretch(documents, from, to),
   );
   for await (const piece of piecesOf(split, options, signal)) {
-    findBlocks(piece, options.block, has, blocks);
+    findBlocks(piece, options.block, index, blocks);
     findDocuments(piece);
   }
   const finds = [blocks, documents].flatMap((list) =>

@@ -6,7 +6,7 @@ import type { Data, RecordBatch } from 'apache-arrow';
 import type { Value } from '../classifier/encode.js';
 import { type ReadColumn, tableReader } from '../classifier/labelled-batches.js';
 import type { RowReader } from '../window-loader.js';
-import { type HasKey, Hash, KeyList, type Keys } from './keys.js';
+import { Hash, type KeyIndex, KeyList, type Keys } from './keys.js';
 import { addStretch, type Stretches } from './left-out.js';
 
 /** Its rows are added to a hash that was just started. */
@@ -186,13 +186,13 @@ export async function findRows(
   shards: ShardSet,
   split: ShardSplit,
   options: RowKeyOptions,
-  has: HasKey,
+  index: KeyIndex,
   signal?: AbortSignal,
 ): Promise<Stretches> {
   const found: number[] = [];
   let place = 0;
   function visit(key: number, keyWithLine: number): void {
-    if (has(key) || has(keyWithLine)) addStretch(found, place, place + 1);
+    if (index.has(key) || index.has(keyWithLine)) addStretch(found, place, place + 1);
     place++;
   }
   await scan(shards, split, options, visit, signal);

@@ -4,7 +4,7 @@ import { lastValueFrom, toArray } from 'rxjs';
 import { expect, test } from 'vitest';
 import { spreadWindows, tokenBatches, tokenWindows } from '../llama/token-windows.js';
 import { rowBatches } from '../row-batches.js';
-import { Hash, KeyList, lookUpIn } from './keys.js';
+import { Hash, KeyIndex, KeyList } from './keys.js';
 import { addStretch, withoutRows } from './left-out.js';
 import { findPassages, passageKeys } from './passages.js';
 
@@ -22,8 +22,8 @@ const isIn = (stretches, place) => stretches.filter((edge) => edge <= place).len
 const holds = (text, part) => `,${text},`.includes(`,${part},`);
 
 async function marked(train, val, options, groupRows) {
-  const has = lookUpIn([await passageKeys(splitOf(train, groupRows[0]), options)]);
-  const found = await findPassages(splitOf(val, groupRows[1]), options, has, 0);
+  const index = new KeyIndex([await passageKeys(splitOf(train, groupRows[0]), options)]);
+  const found = await findPassages(splitOf(val, groupRows[1]), options, index, 0);
   return val.map((_, place) => isIn(found, place));
 }
 
@@ -44,7 +44,10 @@ test('keys are what earlier runs have stored', async () => {
 test('rows that differ in one small number have different keys', () => {
   const [list, hash] = [new KeyList(0), new Hash()];
   for (let i = 0; i < 2 ** 18; i++) list.push(hash.start().add([i & 63, (i >> 6) & 63, i >> 12]).key);
-  expect(list.finish().length).toBe(2 ** 18);
+  const keys = list.finish();
+  expect(keys.length).toBe(2 ** 18);
+  const index = new KeyIndex([keys.filter((_, i) => i % 2), new Float64Array()]);
+  expect(keys.every((key, i) => index.has(key) === (i % 2 === 1))).toBe(true);
 });
 
 test('every shared passage of 2B - 1 tokens is found in whole, and nothing far from a shared block', async () => {

@@ -2,7 +2,7 @@
 // in whole, however few steps were taken on it.
 import type { ShardSet, ShardSplit, Split } from '@millrace/core';
 import type { ReadColumn } from '../classifier/labelled-batches.js';
-import { difference, type Keys, lookUpIn, NO_KEYS, union } from './keys.js';
+import { difference, KeyIndex, type Keys, NO_KEYS, union } from './keys.js';
 import type { Stretches } from './left-out.js';
 import { findPassages, type PassageOptions, passageKeys } from './passages.js';
 import { findRows, repeatsByChance, rowKeys } from './row-keys.js';
@@ -72,11 +72,11 @@ export async function findTrained(
   { window = 0, signal }: { readonly window?: number; readonly signal?: AbortSignal } = {},
 ): Promise<{ found: Stretches; complete: boolean }> {
   const { keying, complete, by_line: byLine, latest, earlier } = trained;
-  const [rows, has] = [shards.split(split), lookUpIn([latest, earlier])];
+  const [rows, index] = [shards.split(split), new KeyIndex([latest, earlier])];
   if (keying.passages)
-    return { found: await findPassages(rows, keying.passages, has, window, signal), complete };
+    return { found: await findPassages(rows, keying.passages, index, window, signal), complete };
   const options = { ...keying, byLine };
-  const found = await findRows(shards, rows, options, has, signal);
+  const found = await findRows(shards, rows, options, index, signal);
   if (!byLine) return { found, complete };
   // A trained row that is no longer on its line could be any of its equals.
   const all = await rowKeys(shards, shards.split('all'), options, signal);
