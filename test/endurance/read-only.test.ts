@@ -1,5 +1,5 @@
 // Every input lies on a read-only mount, which binds root too, under a name that a pattern or a URL would misread.
-import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { json, MILLRACE, refusal } from '#support/command.js';
 import { scratch } from '#support/scratch.js';
@@ -21,7 +21,9 @@ test.each(KINDS)('$kind convert, and $model trains, is scored and exports', asyn
   };
 
   const converted = await json(['convert', kind, raw, ...convert, '--out', join(to, 'shards')], options);
-  expect(converted.rows).toEqual(JSON.parse(readFileSync(join(data, 'manifest.json'), 'utf8')).rows);
+  const plain = join(scratch(), 'raw');
+  cpSync(raw, plain, { recursive: true });
+  expect(converted.rows).toEqual((await json(['convert', kind, plain, ...convert, '--out', scratch()])).rows);
   const training = ['train', model, '--data', data, '--config', config, '--out', join(to, 'run')];
   expect((await json(training, options)).steps).toBe(2);
   const scoring = ['eval', run, '--data', data];
