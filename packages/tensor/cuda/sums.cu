@@ -1,25 +1,20 @@
-// Sums along an axis, rows by id, and sums of rows by id.
+// Sums of floats along an axis, and of rows by id.
 #include "reduce.cuh"
 
 // input [rows, width] gives sums [rows].
-KERNEL sumRows(int lanes, int rows, int width, const float* input, float factor, float* sums) {
+KERNEL sumRows(int lanes, int rows, int width, const float* input, float* sums) {
   const Row row(lanes, width);
   if (row.index >= rows) return;
   const float sum = row.sum([&](int at, int) { return input[at]; });
-  if (row.lane == 0) sums[row.index] = sum * factor;
+  if (row.lane == 0) sums[row.index] = sum;
 }
 
 // input [outer, rows, inner] gives sums [outer, inner], which are the `columns`.
-KERNEL sumColumns(Columns columns, int inner, const float* input, Dropout dropout, float factor, float* sums) {
+KERNEL sumColumns(Columns columns, int inner, const float* input, Dropout dropout, float* sums) {
   columns.sum({sums}, [&](int row, int column, float* sum) {
     const int at = (column / inner * columns.rows + row) * inner + column % inner;
-    sum[0] += input[at] * dropout.factor(at) * factor;
+    sum[0] += input[at] * dropout.factor(at);
   });
-}
-
-KERNEL lookup(int count, int width, const int* ids, const float* table, float* output) {
-  const int i = threadIndex();
-  if (i < count) output[i] = table[ids[i / width] * width + i % width];
 }
 
 // A scatter-add in a fixed order: segment s sums the rows places[offsets[s]] up to places[offsets[s + 1]] of

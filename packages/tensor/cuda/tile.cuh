@@ -13,11 +13,12 @@ struct Product {
   float* aRowSums;      // [m], or null
   Meeting meeting;      // for a split product: a counter for each tile, and kPartSize parts for each block
   int m, n, k;
-  int aStride, bStride;  // between stored rows
+  int aStride, bStride, cStride;  // between stored rows
   int aBatchStride, bBatchStride;
   int splits;      // of the depth, to make more blocks of a product with few tiles
   int firstBlock;  // several products may share a launch
   int accumulates;
+  int isAligned;  // whether the rows of C, and the bias, are whole float4s
   float slope;  // of the activation below zero; 1 for none
 };
 
@@ -179,12 +180,12 @@ class Tile {
   // Up to four neighbours, as one access where rows are aligned. Zeros if there is no array.
   __device__ float4 readFour(const float* values, int at, int count) const {
     if (!values) return {};
-    if (p_.n % 4 == 0) return *reinterpret_cast<const float4*>(values + at);
+    if (p_.isAligned) return *reinterpret_cast<const float4*>(values + at);
     return {values[at], count > 1 ? values[at + 1] : 0, count > 2 ? values[at + 2] : 0, count > 3 ? values[at + 3] : 0};
   }
 
   __device__ void writeFour(int at, int count, float4 four) const {
-    if (p_.n % 4 == 0) {
+    if (p_.isAligned) {
       *reinterpret_cast<float4*>(p_.c + at) = four;
       return;
     }
@@ -205,7 +206,7 @@ class Tile {
       for (int i = 0; i < kEach; i++) {
         const int row = firstRow_ + ownRow() + i % 4 + i / 4 * 64;
         if (row >= p_.m) continue;
-        const int at = (batch * p_.m + row) * p_.n + column;
+        const int at = (batch * p_.m + row) * p_.cStride + column;
         const float4 earlier = readFour(p_.accumulates ? p_.c : nullptr, at, count), gate = readFour(p_.gate, at, count);
         const float* sums = sums_ + i * kEach + j;
         writeFour(at, count,

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "simd.h"
+#include "array.h"
 
 namespace millrace {
 
@@ -52,6 +52,20 @@ class Arguments {
   }
 
   const int32_t* integers(double length) { return static_cast<int32_t*>(array(napi_int32_array, length)); }
+
+  const double* doubles(double length) { return static_cast<double*>(array(napi_float64_array, length)); }
+
+  Array anyArray(double leastLength) {
+    napi_typedarray_type type;
+    size_t length = 0;
+    void* data = nullptr;
+    const bool isArray = napi_get_typedarray_info(env_, next(), &type, &length, &data, nullptr, nullptr) == napi_ok;
+    require(isArray && (type == napi_float32_array || type == napi_int32_array || type == napi_uint8_array),
+            "has the wrong element type");
+    require(length >= leastLength, "is too short");
+    return {data, type == napi_float32_array ? Array::kFloat : type == napi_int32_array ? Array::kInteger : Array::kByte,
+            Index(length)};
+  }
 
   float* floatsOrNull(double length) {
     napi_valuetype type;

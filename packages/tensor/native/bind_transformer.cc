@@ -4,7 +4,6 @@
 #include "attention.h"
 #include "exports.h"
 #include "head_loss.h"
-#include "lookup.h"
 #include "rms_norm.h"
 #include "swiglu.h"
 
@@ -81,28 +80,6 @@ double callSwigluBackward(Arguments& in) {
   return 0;
 }
 
-Lookup readLookup(Arguments& in) {
-  Index entries = in.size(), width = in.size(), count = in.size();
-  const int32_t* ids = in.integers(count);
-  in.require(std::all_of(ids, ids + count, [=](Index id) { return id >= 0 && id < entries; }),
-             "must hold rows of the table");
-  return {entries, width, count, ids};
-}
-
-double callLookupForward(Arguments& in) {
-  Lookup lookup = readLookup(in);
-  float* table = in.floats(lookup.entries, lookup.width);
-  lookupForward(lookup, table, in.floats(lookup.count, lookup.width));
-  return 0;
-}
-
-double callLookupBackward(Arguments& in) {
-  Lookup lookup = readLookup(in);
-  float* rowsGradient = in.floats(lookup.count, lookup.width);
-  lookupBackward(lookup, rowsGradient, in.floats(lookup.entries, lookup.width));
-  return 0;
-}
-
 double callHeadLoss(Arguments& in) {
   Index rows = in.size(), width = in.size(), classes = in.size(), sliceRows = in.size();
   in.require(sliceRows > 0, "must be at least 1");
@@ -119,8 +96,6 @@ const Exports exports{
     {"rmsNormBackward", callRmsNormBackward},
     {"swigluForward", callSwigluForward},
     {"swigluBackward", callSwigluBackward},
-    {"lookupForward", callLookupForward},
-    {"lookupBackward", callLookupBackward},
     {"headLoss", callHeadLoss},
 };
 

@@ -26,4 +26,5 @@ export {
 } from './ops/update.js';
 export { copyOut, keepPace, readsAreCostly, valuesOf } from './reading.js';
 export { computesCorrectly } from './self-test.js';
+export { timingScript } from './stock/script-time.js';
 export { overwrite } from './variables.js';

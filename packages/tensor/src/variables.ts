@@ -1,6 +1,7 @@
-// Kernels update weights and optimiser state in place, so each needs memory that nothing else refers to.
+// Kernels update weights and optimiser state in place, and no other tensor may see that.
 import * as tf from '@tensorflow/tfjs';
 import { currentBackend } from './backends/backend.js';
+import { scaled } from './ops/scale.js';
 
 function copyOf(values: Float32Array): Float32Array {
   const copy = currentBackend().hostArray?.(values.length) ?? new Float32Array(values.length);
@@ -16,4 +17,13 @@ export function ownVariable(values: Float32Array, shape: readonly number[]): tf.
 /** Replaces a variable's values with a copy of `values`. */
 export function overwrite(variable: tf.Variable, values: Float32Array): void {
   tf.tidy(() => variable.assign(tf.tensor(copyOf(values), variable.shape)));
+}
+
+/** Gives a variable a copy of its values if anything shares them, such as its clone or the tensor that it was made of. */
+export function unshare(variable: tf.Variable): void {
+  const backend = currentBackend();
+  if (backend.refCount(variable.dataId) === 1 && !backend.isAliased?.(variable)) return;
+  const values = backend.peek?.(variable);
+  if (values) overwrite(variable, values);
+  else tf.tidy(() => variable.assign(scaled(variable, 1)));
 }

@@ -36,7 +36,8 @@ export function gradientsOf<B extends Batch>(
         return batch.samples === samples ? scores.loss : scores.loss.mul(batch.samples / samples);
       }, variables);
       for (const [name, variable] of model.parameters) {
-        if (!(variable.name in grads)) continue;
+        // A frozen variable has a gradient of null.
+        if (!grads[variable.name]) continue;
         const [gradient, earlier] = [grads[variable.name], gradients.get(name)];
         // A sum starts as a clone, since two parameters may have been given the same tensor.
         gradients.set(name, accumulates ? (earlier?.add(gradient) ?? gradient.clone()) : gradient);

@@ -12,6 +12,8 @@ export interface Backend {
   allocate(shape: number[]): tf.TensorInfo;
   /** Host memory for a tensor that kernels will update in place. Any new array unless given. */
   hostArray?(length: number): Float32Array;
+  /** Whether other tensors or the user may see a tensor's memory, besides those that `refCount` counts. */
+  isAliased?(tensor: tf.TensorInfo): boolean;
   /** A tensor's values, not copied, if they can be had with no wait. */
   peek?(tensor: tf.TensorInfo): Float32Array | undefined;
   /** Starts what is queued, and resolves when the work from before the last call is done. */

@@ -9,7 +9,7 @@ import { fileURLToPath } from 'node:url';
 
 /** The functions that native/bind_*.cc export, by name. */
 export type Addon = Readonly<
-  Record<string, (...args: (number | boolean | Float32Array | Int32Array | null)[]) => number>
+  Record<string, (...args: (number | boolean | NodeJS.TypedArray | null)[]) => number>
 >;
 
 export type Variant = 'baseline' | 'avx2' | 'avx512';

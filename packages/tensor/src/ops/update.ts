@@ -1,6 +1,8 @@
-// One optimiser update of all parameters. Kernels write in place, so the weights and each piece of state must
-// come from `ownVariable`. A gradient is never written, since two parameters may share it.
+// One optimiser update of all parameters. Kernels write the weights and their state in place. A gradient is never
+// written, since two parameters may share it.
 import * as tf from '@tensorflow/tfjs';
+import { currentBackend } from '../backends/backend.js';
+import { unshare } from '../variables.js';
 import { type Operation, requireShape, run } from './operation.js';
 
 /** The gradient used is clamp(gradient * gradientScale * scale, ±gradientLimit) + coupledDecay * weights. */
@@ -81,22 +83,26 @@ export const SgdUpdate = updateBy<SgdRule>('SgdUpdate', ({ weights, state, rule 
   weights.assign(weights.sub(direction.mul(rule.rate)));
 });
 
-function checked<Rule>(parameters: readonly ParameterUpdate<Rule>[]): typeof parameters {
+function update<Rule>(
+  operation: Update<Rule>,
+  parameters: readonly ParameterUpdate<Rule>[],
+  scale?: tf.Scalar,
+): void {
+  const isInPlace = currentBackend().kernels?.has(operation);
   for (const { weights, gradient, state } of parameters) {
     requireShape('A parameter', weights, weights.shape);
     requireShape("A parameter's gradient", gradient, weights.shape);
     for (const tensor of state) requireShape("A parameter's state", tensor, weights.shape);
+    if (isInPlace) [weights, ...state].forEach(unshare);
   }
-  return parameters;
+  run(operation, { scale }, parameters);
 }
 
-export function adamUpdate(parameters: readonly ParameterUpdate<AdamRule>[], scale?: tf.Scalar): void {
-  run(AdamUpdate, { scale }, checked(parameters));
-}
+export const adamUpdate = (parameters: readonly ParameterUpdate<AdamRule>[], scale?: tf.Scalar): void =>
+  update(AdamUpdate, parameters, scale);
 
-export function sgdUpdate(parameters: readonly ParameterUpdate<SgdRule>[], scale?: tf.Scalar): void {
-  run(SgdUpdate, { scale }, checked(parameters));
-}
+export const sgdUpdate = (parameters: readonly ParameterUpdate<SgdRule>[], scale?: tf.Scalar): void =>
+  update(SgdUpdate, parameters, scale);
 
 export const ClipFactor: Operation<{ gradients: tf.Tensor[] }, { limit: number; guard: number }> = {
   name: 'ClipFactor',

@@ -3,9 +3,11 @@
 import * as tf from '@tensorflow/tfjs';
 import { MathBackendCPU } from '@tensorflow/tfjs-backend-cpu';
 import type { Addon } from '../../native/addon.js';
+import type { Primitives } from '../../primitives/primitives.js';
 import type { Backend } from '../backend.js';
 import { type Kernels, kernelsFor } from '../kernel.js';
 import { BufferPool } from './buffer-pool.js';
+import { nativePrimitives } from './primitives.js';
 
 type DataId = tf.TensorInfo['dataId'];
 type Values = tf.backend_util.BackendValues;
@@ -13,6 +15,13 @@ type Values = tf.backend_util.BackendValues;
 /** A tensor stands for its values, a list for its tensors, and `undefined` for a null pointer. */
 export type Argument =
   number | boolean | Float32Array | Int32Array | tf.TensorInfo | readonly tf.TensorInfo[] | undefined;
+
+const ARRAYS: Partial<
+  Record<tf.DataType, Float32ArrayConstructor | Int32ArrayConstructor | Uint8ArrayConstructor>
+> = {
+  int32: Int32Array,
+  bool: Uint8Array,
+};
 
 /** Stops MathBackendCPU's advertisement for tfjs-node. */
 export function silenceBanner(backend: tf.KernelBackend): void {
@@ -23,6 +32,7 @@ export const kernel = kernelsFor<CpuBackend>();
 
 export class CpuBackend extends MathBackendCPU implements Backend {
   readonly queuesWork = false;
+  readonly primitives: Primitives | undefined;
   private readonly pool: BufferPool;
 
   constructor(
@@ -32,19 +42,31 @@ export class CpuBackend extends MathBackendCPU implements Backend {
   ) {
     super();
     this.pool = new BufferPool(addon, isStrict);
+    this.primitives = addon && nativePrimitives(addon, (tensor) => this.valuesOf(tensor));
     silenceBanner(this);
   }
 
   /** A tensor's own memory, not a copy. */
-  peek({ dataId, dtype }: tf.TensorInfo): Float32Array {
-    if (dtype !== 'float32') throw new TypeError(`Expected a float32 tensor, not ${dtype}.`);
-    const values = this.data.get(dataId).values;
-    // The stock Cast relabels integers without converting them.
-    return values instanceof Float32Array ? values : Float32Array.from(values as Int32Array);
+  peek(tensor: tf.TensorInfo): Float32Array {
+    if (tensor.dtype !== 'float32') throw new TypeError(`Expected a float32 tensor, not ${tensor.dtype}.`);
+    return this.valuesOf(tensor) as Float32Array;
   }
 
-  allocate(shape: number[]): tf.TensorInfo {
-    return this.makeTensorInfo(shape, 'float32', this.pool.take(tf.util.sizeFromShape(shape)));
+  peekIntegers(tensor: tf.TensorInfo): Int32Array {
+    return this.valuesOf(tensor) as Int32Array;
+  }
+
+  isAliased(tensor: tf.TensorInfo): boolean {
+    return !this.pool.hasOneUser(this.valuesOf(tensor).buffer);
+  }
+
+  allocate(shape: number[], dtype: tf.DataType = 'float32'): tf.TensorInfo {
+    const length = tf.util.sizeFromShape(shape);
+    const floats = this.pool.take(dtype === 'bool' ? Math.ceil(length / 4) : length);
+    const Type = ARRAYS[dtype] ?? Float32Array;
+    const values =
+      dtype === 'float32' ? floats : new Type(floats.buffer as ArrayBuffer, floats.byteOffset, length);
+    return this.makeTensorInfo(shape, dtype, values);
   }
 
   hostArray(length: number): Float32Array {
@@ -81,5 +103,12 @@ export class CpuBackend extends MathBackendCPU implements Backend {
   /** A copy, since buffers are reused and weights are updated in place. */
   override readSync(dataId: DataId): Values {
     return super.readSync(dataId).slice();
+  }
+
+  private valuesOf({ dataId, dtype }: tf.TensorInfo): Float32Array | Int32Array | Uint8Array {
+    const { values } = this.data.get(dataId);
+    const Type = ARRAYS[dtype] ?? Float32Array;
+    // Some of tfjs's own kernels relabel values without converting them.
+    return values instanceof Type ? values : new Type(Array.from(values as Int32Array));
   }
 }

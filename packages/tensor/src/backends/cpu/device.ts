@@ -4,9 +4,10 @@ import type { Device } from '../../device.js';
 import { loadVariant, usableVariants, type Variant } from '../../native/addon.js';
 import { compileKernels, USE_WSL } from '../../native/compile.js';
 import { usableCores } from '../../native/cores.js';
+import { registerStockKernels } from '../../stock/register.js';
 import { CpuBackend, silenceBanner } from './backend.js';
 import { NATIVE_KERNELS } from './kernels.js';
-import { registerStockKernels } from './stock-kernels.js';
+import { registerScriptKernels } from './script-kernels.js';
 
 /** With no variant, all is JavaScript. `isStrict` is `BufferPool`'s. */
 export async function useCpuBackend(variant?: Variant, threads = 1, isStrict = false): Promise<void> {
@@ -14,7 +15,8 @@ export async function useCpuBackend(variant?: Variant, threads = 1, isStrict = f
   const addon = variant && loadVariant(variant);
   if (!tf.findBackendFactory(name)) {
     tf.registerBackend(name, () => new CpuBackend(addon, addon ? NATIVE_KERNELS : new Map(), isStrict));
-    registerStockKernels(name);
+    if (addon) registerStockKernels(name, { run: ({ kernelFunc }, call) => kernelFunc(call) });
+    else registerScriptKernels(name);
   }
   addon?.setThreads(threads);
   await tf.setBackend(name);

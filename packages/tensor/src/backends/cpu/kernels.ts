@@ -1,4 +1,5 @@
 // The fused operations in C++. Each kernel here only puts an addon function's arguments in order.
+import { kernelsOnPrimitives } from '../../stock/fused-kernels.js';
 import type { Kernels } from '../kernel.js';
 import { convolutionKernels } from './kernels/convolution.js';
 import { denseKernels } from './kernels/dense.js';
@@ -10,6 +11,7 @@ import { transformerKernels } from './kernels/transformer.js';
 import { updateKernels } from './kernels/update.js';
 
 export const NATIVE_KERNELS: Kernels = new Map([
+  ...kernelsOnPrimitives,
   ...convolutionKernels,
   ...denseKernels,
   ...elementwiseKernels,

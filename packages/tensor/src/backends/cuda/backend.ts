@@ -1,11 +1,12 @@
 // The `cuda` device's tfjs backend. A tensor stays on the host until a kernel first needs it, and then on the card.
 import * as tf from '@tensorflow/tfjs';
-import type { Backend } from '../backend.js';
+import type { Machine, Primitives } from '../../primitives/primitives.js';
 import { DeviceError } from '../gpu.js';
 import { type Kernels, kernelsFor } from '../kernel.js';
 import type { Card } from './card.js';
 import { type Argument, Launcher } from './launcher.js';
 import { type Block, MemoryPool } from './memory-pool.js';
+import { cardPrimitives } from './primitives.js';
 import { Transfers } from './transfers.js';
 
 type DataId = tf.TensorInfo['dataId'];
@@ -14,7 +15,7 @@ type Values = tf.backend_util.BackendValues;
 interface Data {
   readonly dtype: tf.DataType;
   readonly length: number;
-  /** One of these two. */
+  /** At least one of these. Floats, which may be updated in place, are never in both. */
   values?: Values;
   block?: Block;
   refCount: number;
@@ -27,8 +28,9 @@ const COUNTERS = 4096;
 
 export const kernel = kernelsFor<CudaBackend>();
 
-export class CudaBackend extends tf.KernelBackend implements Backend {
+export class CudaBackend extends tf.KernelBackend implements Machine {
   readonly queuesWork = true;
+  readonly primitives: Primitives = cardPrimitives(this);
   readonly launcher: Launcher;
   readonly transfers: Transfers;
   /** The address of zeros with which the blocks of a launch count their arrival. */
@@ -50,7 +52,7 @@ export class CudaBackend extends tf.KernelBackend implements Backend {
     this.launcher = new Launcher(card, this.pool, this.transfers, (tensor) => this.address(tensor));
     this.paceEvents = [card.newEvent(), card.newEvent()];
     this.counters = this.pool.take(4 * COUNTERS).address;
-    this.fill(this.counters, COUNTERS, 0);
+    card.cu.cuMemsetD32Async(this.counters, 0, COUNTERS, card.stream);
   }
 
   /** `name` is a module of cuda/ and a kernel in it, as in "norms.rmsNorm". */
@@ -58,21 +60,16 @@ export class CudaBackend extends tf.KernelBackend implements Backend {
     this.launcher.launch(name, blocks, args);
   }
 
-  fill(address: number, count: number, value: number): void {
-    const [bits] = new Uint32Array(Float32Array.of(value).buffer);
-    if (count > 0) this.card.cu.cuMemsetD32Async(address, bits, count, this.card.stream);
-  }
-
-  /** Of a float32 tensor's value number `offset` on the card. */
+  /** Of a tensor's value number `offset` on the card, where a bool takes a word too. */
   address({ dataId }: tf.TensorInfo, offset = 0): number {
     const data = this.data.get(dataId);
     if (!data.block) {
-      if (data.dtype !== 'float32') throw new TypeError(`Expected a float32 tensor, not ${data.dtype}.`);
-      // The stock Cast relabels integers without converting them.
-      const floats =
-        data.values instanceof Float32Array ? data.values : Float32Array.from(data.values as Int32Array);
-      data.block = this.uploaded(floats);
-      data.values = undefined;
+      const Words = data.dtype === 'float32' ? Float32Array : Int32Array;
+      // Some of tfjs's own kernels relabel values without converting them.
+      data.block = this.uploaded(
+        data.values instanceof Words ? data.values : new Words(data.values as Uint8Array),
+      );
+      if (data.dtype === 'float32') data.values = undefined;
     }
     return data.block.address + 4 * offset;
   }
@@ -87,21 +84,26 @@ export class CudaBackend extends tf.KernelBackend implements Backend {
     return block.address;
   }
 
-  allocate(shape: number[]): tf.TensorInfo {
+  allocate(shape: number[], dtype: tf.DataType = 'float32'): tf.TensorInfo {
     const [dataId, length] = [{}, tf.util.sizeFromShape(shape)];
     this.data.set(dataId, {
-      dtype: 'float32',
+      dtype,
       length,
       values: undefined,
       block: this.take(length),
       refCount: 1,
     });
-    return { dataId, shape, dtype: 'float32' };
+    return { dataId, shape, dtype };
   }
 
   peek({ dataId }: tf.TensorInfo): Float32Array | undefined {
     const { values } = this.data.get(dataId);
     return values instanceof Float32Array ? values : undefined;
+  }
+
+  peekIntegers({ dataId }: tf.TensorInfo): Int32Array | undefined {
+    const { values } = this.data.get(dataId);
+    return values instanceof Int32Array ? values : undefined;
   }
 
   keepPace(): Promise<void> {
@@ -190,10 +192,10 @@ export class CudaBackend extends tf.KernelBackend implements Backend {
 
   /** Always a copy. */
   private valuesOf(dataId: DataId): Values {
-    const { values, block, length } = this.data.get(dataId);
-    if (!block) return (values as Values).slice();
-    const floats = new Float32Array(length);
-    this.transfers.download(block.address, floats);
-    return floats;
+    const { values, block, length, dtype } = this.data.get(dataId);
+    if (values || !block) return (values as Values).slice();
+    const words = dtype === 'float32' ? new Float32Array(length) : new Int32Array(length);
+    this.transfers.download(block.address, words);
+    return dtype === 'bool' ? new Uint8Array(words) : words;
   }
 }

@@ -1,11 +1,12 @@
 // `--device cuda`: our own kernels on NVIDIA's driver, with no toolkit or library beside it.
 import * as tf from '@tensorflow/tfjs';
+import { registerStockKernels } from '../../stock/register.js';
 import { DeviceError, type Gpu } from '../gpu.js';
 import { CudaBackend } from './backend.js';
 import { Card } from './card.js';
 import { CU, type Driver, intFrom, startDriver } from './driver.js';
+import { ON_HOST } from './host-kernels.js';
 import { PTX_KERNELS } from './kernels.js';
-import { registerStockKernels } from './stock-kernels.js';
 
 export { mayHaveCuda } from './host.js';
 
@@ -43,7 +44,7 @@ async function use(card: Card, index: number): Promise<void> {
     // A driver that cannot compile shows now, while another device can still be chosen.
     backend.launcher.modules.kernel('elementwise.addScaled');
     tf.registerBackend(name, () => backend, PRIORITY);
-    registerStockKernels(name);
+    registerStockKernels(name, ON_HOST);
   }
   await tf.setBackend(name);
 }

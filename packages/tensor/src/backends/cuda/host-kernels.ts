@@ -2,7 +2,10 @@
 // That is right for every kernel, and slow.
 import * as tf from '@tensorflow/tfjs';
 import { MathBackendCPU } from '@tensorflow/tfjs-backend-cpu';
+import { layoutKernels } from '../../stock/layout.js';
+import type { Script } from '../../stock/register.js';
 import { silenceBanner } from '../cpu/backend.js';
+import type { CudaBackend } from './backend.js';
 
 type Info = tf.TensorInfo;
 
@@ -18,10 +21,7 @@ function copyTo(cpu: MathBackendCPU, { shape, dtype }: Info, values: tf.backend_
   return complex;
 }
 
-export const onHost = (
-  { kernelFunc }: tf.KernelConfig,
-  call: Parameters<tf.KernelFunc>[0],
-): Info | Info[] => {
+const run: Script['run'] = ({ kernelFunc }, call) => {
   if (!host) silenceBanner((host = new MathBackendCPU()));
   const [cpu, card] = [host, call.backend as tf.KernelBackend];
   const inputs = (Array.isArray(call.inputs) ? [] : {}) as tf.NamedTensorInfoMap;
@@ -44,3 +44,12 @@ export const onHost = (
     }
   }
 };
+
+/** Ids that are on the host stay there while they are cast and rearranged, since a gather's gradient sorts them there. */
+const isBetter: Script['isBetter'] = (kernelName, { backend, inputs, attrs }) => {
+  const [cuda, tensors] = [backend as CudaBackend, Object.values(inputs) as Info[]];
+  if (kernelName === tf.Cast) return attrs?.dtype === 'int32' && cuda.peek(tensors[0]) !== undefined;
+  return kernelName in layoutKernels && tensors.every((tensor) => cuda.peekIntegers(tensor));
+};
+
+export const ON_HOST: Script = { run, isBetter };

@@ -1,4 +1,5 @@
 // The fused operations in CUDA C++, whose sources are in cuda/.
+import { kernelsOnPrimitives } from '../../stock/fused-kernels.js';
 import type { Kernels } from '../kernel.js';
 import { attentionKernels } from './kernels/attention.js';
 import { convolutionKernels } from './kernels/convolution.js';
@@ -12,6 +13,7 @@ import { normKernels } from './kernels/norms.js';
 import { updateKernels } from './kernels/update.js';
 
 export const PTX_KERNELS: Kernels = new Map([
+  ...kernelsOnPrimitives,
   ...attentionKernels,
   ...convolutionKernels,
   ...denseKernels,

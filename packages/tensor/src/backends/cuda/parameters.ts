@@ -5,7 +5,7 @@ import type * as tf from '@tensorflow/tfjs';
 export type Pointer = tf.TensorInfo | number | undefined;
 export type Field = Pointer | boolean | Struct;
 
-/** A value of one of the structs in cuda/. Its letters are `p` for a pointer, `i` an int, `f` a float and `s` a struct. */
+/** A value of one of the structs in cuda/. Its letters are `p` for a pointer, `i` an int, `f` a float, `s` a struct and `x` a number of words to skip. */
 export interface Struct {
   readonly letters: string;
   readonly fields: readonly Field[];
@@ -50,6 +50,10 @@ export class Packer {
         throw new TypeError('A number was expected.');
       (letter === 'i' ? this.ints : this.floats)[start] = Number(field);
       return start + 1;
+    }
+    if (letter === 'x') {
+      if (!(Number(field) >= 0)) throw new TypeError('An array of a struct is too long.');
+      return start + Number(field);
     }
     if (letter === 'p') {
       const [at, address] = [

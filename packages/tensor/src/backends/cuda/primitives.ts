@@ -1,109 +1,149 @@
-// Strided arithmetic and copies, and sums, of which both stock and fused kernels are made.
-import * as tf from '@tensorflow/tfjs';
-import type { Dropout as DropoutRule } from '../../ops/dropout.js';
-import { placesOf } from '../../ops/pattern.js';
+// The primitives on the card.
+import type * as tf from '@tensorflow/tfjs';
+import {
+  type Around,
+  type Matrix,
+  MOST_AXES,
+  type Primitives,
+  REDUCTIONS,
+  type View,
+} from '../../primitives/primitives.js';
+import { ADD, MOST_ARRAYS, MOST_INSTRUCTIONS, MOST_SLOTS } from '../../primitives/program.js';
+import { sizeOf } from '../backend.js';
 import type { CudaBackend } from './backend.js';
-import { Dropout, LANES, launchColumns, launchEach, launchRows, WARPS } from './grid.js';
-import { type Pointer, struct } from './parameters.js';
+import { LANES, launchColumns, launchEach, THREADS } from './grid.js';
+import { type Field, struct, type Struct } from './parameters.js';
+import { multiply, multiplyBy } from './product.js';
+import { scatterAdd, sumAxis } from './sums.js';
 
-/** In the order of `Formula` in cuda/elementwise.cu. */
-// prettier-ignore
-export const FORMULAS: readonly string[] = [
-  tf.Identity, tf.Add, tf.Sub, tf.Multiply, tf.RealDiv, tf.Maximum, tf.Minimum, tf.Neg, tf.Abs, tf.Square, tf.Sqrt,
-  tf.Rsqrt, tf.Exp, tf.Log, tf.Tanh, tf.Sigmoid, tf.Softplus, tf.Relu, tf.Step,
-];
+/** In the order of `Type` in cuda/evaluate.cu. */
+const TYPES: readonly tf.DataType[] = ['float32', 'int32', 'bool'];
+const [Operand, OPERAND_WORDS] = [struct(`p ii ${'i'.repeat(MOST_AXES)}`), 4 + MOST_AXES];
+const AroundStruct = struct('iiii');
+const WindowStruct = struct('i'.repeat(15));
 
-export const MOST_AXES = 6;
-const Walk = struct('i'.repeat(1 + 4 * MOST_AXES));
+const padded = (numbers: readonly number[]): number[] =>
+  Array.from({ length: MOST_AXES }, (_, axis) => numbers[axis] ?? 0);
 
-/** Values at `at`, with a step for each axis of some shape. */
-export interface View {
-  readonly at: Pointer;
-  readonly strides: readonly number[];
-}
+/** An array in a struct, of which the end is not used. */
+const listOf = (letters: string, fields: Field[], unusedWords: number): Struct => ({
+  letters: `${letters}x`,
+  fields: [...fields, unusedWords],
+});
 
-export const stridesOf = (shape: readonly number[]): number[] =>
-  shape.map((_, axis) => tf.util.sizeFromShape(shape.slice(axis + 1)));
+const aroundOf = (sizes: Around, { dtype }: tf.TensorInfo): Struct =>
+  AroundStruct(...sizes, dtype !== 'float32');
 
-export const viewOf = (tensor: tf.TensorInfo): View => ({ at: tensor, strides: stridesOf(tensor.shape) });
+const isPlain = (operand: View | number): operand is View =>
+  typeof operand !== 'number' && operand.tensor.dtype === 'float32' && operand.strides[0] === 1;
 
-/** output = formula(a, b) at every place of `shape`. `b` may be a constant. */
-export function applyFormula(
-  cuda: CudaBackend,
-  formula: string,
-  shape: readonly number[],
-  output: View,
-  a: View,
-  b: View | number = 0,
-): void {
-  const [other, constant] = typeof b === 'number' ? [undefined, b] : [b, 0];
-  // Innermost first. Axes that run on from each other in all three arrays become one, which saves a division.
-  const axes: number[][] = [];
-  for (let axis = shape.length - 1; axis >= 0; axis--) {
-    if (shape[axis] === 1) continue;
-    const [steps, inner] = [[a.strides[axis], other?.strides[axis] ?? 0, output.strides[axis]], axes.at(-1)];
-    if (inner && steps.every((step, i) => step === inner[0] * inner[i + 1])) inner[0] *= shape[axis];
-    else axes.push([shape[axis], ...steps]);
-  }
-  const walk = Walk(axes.length, ...axes.flat(), ...Array<number>(4 * (MOST_AXES - axes.length)).fill(0));
-  const count = tf.util.sizeFromShape([...shape]);
-  launchEach(
-    cuda,
-    'elementwise.strided',
-    count,
-    walk,
-    FORMULAS.indexOf(formula),
-    a.at,
-    other?.at,
-    constant,
-    output.at,
-  );
-}
+export function cardPrimitives(cuda: CudaBackend): Primitives {
+  const at = ({ tensor, offset }: Pick<Matrix, 'tensor' | 'offset'>): number => cuda.address(tensor, offset);
+  const operandOf = (view: View, slot: number): Struct =>
+    Operand(at(view), TYPES.indexOf(view.tensor.dtype), slot, ...padded(view.strides));
 
-/** Writes `input`, seen as `shape`, with its axes in the given order. */
-export function transpose(
-  cuda: CudaBackend,
-  input: Pointer,
-  shape: number[],
-  order: number[],
-  output: Pointer,
-): void {
-  const [turned, strides] = [shape, stridesOf(shape)].map((all) => order.map((axis) => all[axis]));
-  applyFormula(cuda, tf.Identity, turned, { at: output, strides: stridesOf(turned) }, { at: input, strides });
-}
+  return {
+    evaluate(program, lengths, inputs, outputs, inIntegers) {
+      const count = lengths.reduce((all, length) => all * length, 1);
+      // The tape and residual networks add so often that it is worth sparing the interpreter.
+      const views = [...inputs, ...outputs];
+      if (program === ADD && lengths.length === 1 && views.every(isPlain))
+        return launchEach(
+          cuda,
+          'elementwise.addScaled',
+          count,
+          at(views[0]),
+          at(views[1]),
+          1,
+          undefined,
+          at(views[2]),
+        );
 
-/** Sums [outer, length, inner] over its middle axis, after a factor and dropout. */
-export function sumAxis(
-  cuda: CudaBackend,
-  [outer, length, inner]: readonly number[],
-  input: Pointer,
-  output: Pointer,
-  { factor = 1, dropout }: { factor?: number; dropout?: DropoutRule } = {},
-): void {
-  if (inner === 1 && !dropout)
-    return launchRows(cuda, 'sums.sumRows', [outer, length], input, factor, output);
-  const dropped = Dropout(dropout?.rate ?? 0, dropout?.seed ?? 0);
-  launchColumns(cuda, 'sums.sumColumns', [length, outer * inner], inner, input, dropped, factor, output);
-}
+      const { code, literals, results, slots } = program;
+      const [arrays, constants]: [Struct[], number[]] = [[], []];
+      for (const [slot, input] of [...inputs, ...literals].entries()) {
+        if (typeof input === 'number') constants.push(slot, input);
+        else arrays.push(operandOf(input, slot));
+      }
+      const counts = [arrays.length, outputs.length, constants.length / 2, code.length];
+      arrays.push(...outputs.map((output, i) => operandOf(output, results[i])));
+      const job = {
+        letters: `${'i'.repeat(6 + MOST_AXES)}sss`,
+        fields: [
+          ...[inIntegers, lengths.length, ...padded(lengths), ...counts],
+          listOf('s'.repeat(arrays.length), arrays, OPERAND_WORDS * (MOST_ARRAYS - arrays.length)),
+          listOf(
+            (inIntegers ? 'ii' : 'if').repeat(constants.length / 2),
+            constants,
+            MOST_SLOTS - constants.length,
+          ),
+          listOf('i'.repeat(code.length), Array.from(code), MOST_INSTRUCTIONS - code.length),
+        ],
+      };
+      cuda.launcher.launch(
+        'evaluate.evaluate',
+        Math.ceil(count / THREADS),
+        [count, job],
+        4 * THREADS * slots,
+      );
+    },
 
-/** Segments of this many rows or more, on average, get a block each. */
-const LONG_SEGMENT = 32;
+    reduce(reduction, sizes, input, output) {
+      if (reduction === 'sum' && input.dtype === 'float32') return sumAxis(cuda, sizes, input, output);
+      const [outer, , inner] = sizes;
+      const [lanes, kind] = [inner === 1 ? LANES : 1, REDUCTIONS.indexOf(reduction)];
+      launchEach(
+        cuda,
+        'axes.reduce',
+        outer * inner * lanes,
+        lanes,
+        aroundOf(sizes, input),
+        kind,
+        input,
+        output,
+      );
+    },
 
-/**
- * Adds row i of `values` [ids, width] to row ids[i] of `sums`, in order, starting from zero. With `right`, of the
- * same shape, it adds the rows' outer products to [, width, width].
- */
-export function scatterAdd(
-  cuda: CudaBackend,
-  ids: Int32Array,
-  values: Pointer,
-  sums: tf.TensorInfo,
-  right?: Pointer,
-): void {
-  const [segments, width] = sums.shape;
-  const { offsets, columns } = placesOf(ids, segments);
-  const jobs = segments * Math.ceil((right === undefined ? width : width * width) / LANES);
-  const areLong = ids.length >= LONG_SEGMENT * segments;
-  const blocks = areLong ? jobs : Math.ceil(jobs / WARPS);
-  cuda.launch('sums.sumSegments', blocks, segments, width, areLong, offsets, columns, values, right, sums);
+    scan: (sizes, exclusive, reverse, input, output) =>
+      launchEach(
+        cuda,
+        'axes.scan',
+        sizes[0] * sizes[2],
+        aroundOf(sizes, input),
+        exclusive,
+        reverse,
+        input,
+        output,
+      ),
+
+    gather(sizes, ids, input, output) {
+      const count = ids instanceof Int32Array ? ids.length : sizeOf(ids);
+      launchEach(cuda, 'axes.gather', sizeOf(output), aroundOf(sizes, input), count, ids, input, output);
+    },
+
+    scatterAdd: (shape, ids, values, sums) => scatterAdd(cuda, ids, values, { ...sums, shape: [...shape] }),
+
+    multiply: ({ a, b, c, ...rest }) =>
+      multiply(cuda, {
+        ...rest,
+        a: { ...a, at: at(a) },
+        b: { ...b, at: at(b) },
+        c: at(c),
+        cStride: c.stride,
+      }),
+
+    slide(name, window, a, b, c) {
+      const [images, height, width, channels, rows, columns, filters, sizeY, sizeX] = window;
+      const [rule, places, area] = [WindowStruct(...window), images * rows * columns, sizeY * sizeX];
+      const product = (sizes: [number, number, number], left: tf.TensorInfo, right: tf.TensorInfo): void =>
+        multiplyBy(cuda, `convolution.${name}`, rule, { sizes, a: { at: left }, b: { at: right }, c });
+      if (name === 'conv2d') product([places, filters, area * channels], a, b);
+      else if (name === 'conv2dInputGradient')
+        product([images * height * width, channels, area * filters], a, b);
+      else if (name === 'conv2dWeightGradient') product([area * channels, filters, places], b, a);
+      else if (name === 'depthwiseWeightGradient')
+        launchColumns(cuda, `channelwise.${name}`, [places, area * channels], rule, a, b, c);
+      else launchEach(cuda, `channelwise.${name}`, sizeOf(c), rule, a, b, c);
+    },
+  };
 }

@@ -20,6 +20,8 @@ export interface Product {
   readonly a: Matrix;
   readonly b: Matrix;
   readonly c: Pointer;
+  /** Between the rows of C, where that is more than n. */
+  readonly cStride?: number;
   readonly batches?: number;
   readonly bias?: Pointer;
   readonly slope?: number;
@@ -36,7 +38,7 @@ const [LEAST_SPLIT_DEPTH, MOST_SPLITS] = [64, 64];
 const LEAST_LARGE_TILES = 0.9 * MULTIPROCESSORS;
 const MOST_IN_GROUP = 8;
 
-const ProductStruct = struct('ppp ppp s iii ii ii iii f');
+const ProductStruct = struct('ppp ppp s iii iii ii iiii f');
 const Products = struct(`${'s'.repeat(MOST_IN_GROUP)} i`);
 
 const tilesOf = ({ sizes: [m, n], batches = 1 }: Product, size: number): number =>
@@ -64,15 +66,16 @@ function withPlan(
   withScratch(cuda, splits.some((count) => count > 1) ? [[blocks, PART_SIZE]] : [], (parts) => {
     let firstBlock = 0;
     const structs = products.map(
-      ({ sizes: [m, n, k], a, b, c, bias, gate, aRowSums, accumulates, slope }, i) => {
+      ({ sizes: [m, n, k], a, b, c, cStride = n, bias, gate, aRowSums, accumulates, slope }, i) => {
         const first = firstBlock;
         firstBlock += tiles[i] * splits[i];
         const meeting = Meeting(parts && cuda.address(parts, first * PART_SIZE), cuda.counters + 4 * first);
         const [aStride, bStride] = [a.stride ?? (a.transposed ? m : k), b.stride ?? (b.transposed ? k : n)];
+        const isAligned = n % 4 === 0 && cStride % 4 === 0 && (typeof c !== 'number' || c % 16 === 0);
         // prettier-ignore
         return ProductStruct(
-        a.at, b.at, c, bias, gate, aRowSums, meeting, m, n, k, aStride, bStride,
-        a.batchStride ?? 0, b.batchStride ?? 0, splits[i], first, accumulates ?? false, slope ?? 1,
+        a.at, b.at, c, bias, gate, aRowSums, meeting, m, n, k, aStride, bStride, cStride,
+        a.batchStride ?? 0, b.batchStride ?? 0, splits[i], first, accumulates ?? false, isAligned, slope ?? 1,
       );
       },
     );

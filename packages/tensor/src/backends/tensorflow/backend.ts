@@ -3,13 +3,14 @@
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
+import { replaceGradients } from '../../stock/gradients.js';
 import type { Backend } from '../backend.js';
 import type { Binding } from './binding.js';
 import { dropoutKernel } from './dropout.js';
 import { packageFolder } from './installation.js';
 import { BACKEND, replaceKernels } from './kernels.js';
 import type { NodeBackend } from './operations.js';
-import { spreadGradientsOnDevice, withScalarsKept } from './uploads.js';
+import { withScalarsKept } from './uploads.js';
 
 /** Below every other backend, so that tfjs never picks this one by itself. */
 const PRIORITY = -1;
@@ -42,5 +43,5 @@ export function registerTensorflowBackend(binding: Binding): void {
   }
   tf.registerBackend(BACKEND, create, PRIORITY);
   replaceKernels();
-  spreadGradientsOnDevice();
+  replaceGradients();
 }

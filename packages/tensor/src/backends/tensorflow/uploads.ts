@@ -1,5 +1,4 @@
 // Keeps constants from being uploaded in every step. An upload waits for all the work before it on the card.
-import * as tf from '@tensorflow/tfjs';
 import type { Binding } from './binding.js';
 
 /** A step uses a few dozen. Those that change with the step, such as the rate, push out the least used. */
@@ -23,22 +22,4 @@ export function withScalarsKept(binding: Binding): Binding {
     return binding.executeOp('Identity', [], [id], 1)[0].id;
   }
   return Object.create(binding, { createTensor: { value: createTensor } }) as Binding;
-}
-
-/** The stock gradients spread theirs with `tf.ones`, which is made on the host. These give the same values. */
-export function spreadGradientsOnDevice(): void {
-  for (const kernelName of [tf.Sum, tf.Mean]) {
-    tf.registerGradient({
-      kernelName,
-      inputsToSave: ['x'],
-      gradFunc(gradient, [x], { axis }) {
-        const axes = tf.util.parseAxisParam(axis as number[], x.shape);
-        const reduced = (gradient as tf.Tensor).reshape(
-          x.shape.map((size, i) => (axes.includes(i) ? 1 : size)),
-        );
-        const share = kernelName === tf.Mean ? reduced.div(x.size / reduced.size) : reduced;
-        return { x: () => share.mul(tf.fill(x.shape, 1)) };
-      },
-    });
-  }
 }

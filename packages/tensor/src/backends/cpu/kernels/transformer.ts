@@ -1,5 +1,4 @@
 import { Attention } from '../../../ops/attention.js';
-import { Lookup } from '../../../ops/lookup.js';
 import { RmsNorm } from '../../../ops/rms-norm.js';
 import { kernel } from '../backend.js';
 
@@ -39,13 +38,5 @@ export const transformerKernels = [
       const given = [...input.shape, epsilon, input, gain];
       cpu.call('rmsNormBackward', ...given, outputGradient, gradients.input, gradients.gain);
     },
-  }),
-
-  kernel(Lookup, {
-    forward: (cpu, { table, output }, { ids }) =>
-      cpu.call('lookupForward', ...table.shape, ids.length, ids, table, output),
-
-    backward: (cpu, { table }, { ids }, { outputGradient, gradients }) =>
-      cpu.call('lookupBackward', ...table.shape, ids.length, ids, outputGradient, gradients.table),
   }),
 ];

@@ -1,11 +1,9 @@
 import type * as tf from '@tensorflow/tfjs';
 import { Linear, SLOPES } from '../../../ops/linear.js';
-import { Lookup } from '../../../ops/lookup.js';
 import { sizeOf, withScratch } from '../../backend.js';
 import { kernel } from '../backend.js';
 import { launchEach } from '../grid.js';
 import type { Pointer } from '../parameters.js';
-import { scatterAdd } from '../primitives.js';
 import { multiply, type Product, weightGradient } from '../product.js';
 
 /** input [rows, inputs] times the transpose of weight [outputs, inputs]. */
@@ -52,13 +50,5 @@ export const denseKernels = [
         fromSums(sums);
       });
     },
-  }),
-
-  kernel(Lookup, {
-    forward: (cuda, { table, output }, { ids }) =>
-      launchEach(cuda, 'sums.lookup', sizeOf(output), table.shape[1], ids, table, output),
-
-    backward: (cuda, _, { ids }, { outputGradient, gradients }) =>
-      scatterAdd(cuda, ids, outputGradient, gradients.table),
   }),
 ];

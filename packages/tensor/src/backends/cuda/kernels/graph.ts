@@ -7,7 +7,7 @@ import { withScratch } from '../../backend.js';
 import { type CudaBackend, kernel } from '../backend.js';
 import { Dropout, launchEach, MULTIPROCESSORS, WARPS } from '../grid.js';
 import { struct } from '../parameters.js';
-import { sumAxis } from '../primitives.js';
+import { sumAxis } from '../sums.js';
 import { type Matrix, multiply } from '../product.js';
 
 /** As many as a card holds at once. */
@@ -167,7 +167,7 @@ export const graphKernels = [
           withScratch(cuda, [[R, S, F]], (terms) => {
             const b = { at: weights, transposed: true, batchStride: F * D };
             multiply(cuda, { sizes: [S, F, D], batches: R, a: each, b, c: terms });
-            sumAxis(cuda, [1, R, S * F], terms, gradients.input, { dropout });
+            sumAxis(cuda, [1, R, S * F], terms, gradients.input, dropout);
           });
         }
       });

@@ -5,7 +5,7 @@ import type { Buffers } from '../../kernel.js';
 import { type CudaBackend, kernel } from '../backend.js';
 import { launchEach, WARPS } from '../grid.js';
 import { type Pointer, struct } from '../parameters.js';
-import { scatterAdd } from '../primitives.js';
+import { scatterAdd } from '../sums.js';
 import { multiply, weightGradient } from '../product.js';
 
 const Decoder = struct('ppp pp iii');

@@ -1,6 +1,7 @@
-// The common cases of the slowest stock kernels, which call a function or work out an index in an array for every
-// element. They run in the addon where it has the function, and otherwise as plain loops.
+// For a machine with no compiler: plain loops for the common cases of the slowest stock kernels, which call a function
+// or work out an index in an array for every element.
 import * as tf from '@tensorflow/tfjs';
+import { around } from '../../primitives/views.js';
 import type { CpuBackend } from './backend.js';
 import { multiply } from './multiply.js';
 
@@ -9,18 +10,15 @@ interface Dense {
   readonly values: Float32Array;
 }
 
-interface Context {
-  readonly addon: CpuBackend['addon'];
-  /** Allocates the next output. Every value must be written. */
-  readonly output: (shape: number[]) => Float32Array;
-}
+/** Allocates the next output. Every value must be written. */
+type Output = (shape: number[]) => Float32Array;
 
 /** One that makes no output leaves the case to the stock kernel. */
-type Shortcut = (context: Context, inputs: Record<string, Dense>, attributes: never) => void;
+type Shortcut = (output: Output, inputs: Record<string, Dense>, attributes: never) => void;
 
 const { arraysEqual, parseAxisParam, sizeFromShape } = tf.util;
 
-const batchMatMul: Shortcut = ({ addon, output }, { a, b }, attributes: tf.BatchMatMulAttrs) => {
+const batchMatMul: Shortcut = (output, { a, b }, attributes: tf.BatchMatMulAttrs) => {
   const [transposeA, transposeB] = [Boolean(attributes.transposeA), Boolean(attributes.transposeB)];
   const batch = a.shape.slice(0, -2);
   const [rows, depth] = transposeA ? a.shape.slice(-2).reverse() : a.shape.slice(-2);
@@ -38,30 +36,11 @@ const batchMatMul: Shortcut = ({ addon, output }, { a, b }, attributes: tf.Batch
       rowStride: isByDepth ? 1 : depth,
       columnStride: isByDepth ? rows : 1,
     }));
-    if (addon)
-      addon.matMul(
-        rows,
-        columns,
-        depth,
-        left.values,
-        transposeA,
-        right.values,
-        transposeB,
-        product,
-        null,
-        false,
-        null,
-      );
-    else multiply(left, right, depth, product);
+    multiply(left, right, depth, product);
   }
 };
 
-/** The sizes of what comes before an axis, the axis, and what comes after. */
-function around(shape: number[], axis: number): [outer: number, length: number, inner: number] {
-  return [sizeFromShape(shape.slice(0, axis)), shape[axis], sizeFromShape(shape.slice(axis + 1))];
-}
-
-const splitV: Shortcut = ({ output }, { x }, { numOrSizeSplits, axis: given }: tf.SplitVAttrs) => {
+const splitV: Shortcut = (output, { x }, { numOrSizeSplits, axis: given }: tf.SplitVAttrs) => {
   const [axis] = parseAxisParam(given, x.shape);
   const [outer, length, inner] = around(x.shape, axis);
   let start = 0;
@@ -75,7 +54,7 @@ const splitV: Shortcut = ({ output }, { x }, { numOrSizeSplits, axis: given }: t
   }
 };
 
-const sum: Shortcut = ({ output }, { x }, { axis: given, keepDims }: tf.SumAttrs) => {
+const sum: Shortcut = (output, { x }, { axis: given, keepDims }: tf.SumAttrs) => {
   const [axis, ...others] = parseAxisParam(given, x.shape);
   if (axis === undefined || others.length > 0) return;
   const [outer, length, inner] = around(x.shape, axis);
@@ -85,7 +64,7 @@ const sum: Shortcut = ({ output }, { x }, { axis: given, keepDims }: tf.SumAttrs
   output(keepDims ? x.shape.with(axis, 1) : x.shape.toSpliced(axis, 1)).set(totals);
 };
 
-const gatherRows: Shortcut = ({ output }, { x, indices }, { axis, batchDims }: tf.GatherV2Attrs) => {
+const gatherRows: Shortcut = (output, { x, indices }, { axis, batchDims }: tf.GatherV2Attrs) => {
   const [, rows, width] = around(x.shape, 0);
   // Past 2^24 an index would not have survived as a float.
   if (axis !== 0 || batchDims || rows > 2 ** 24 || indices.values.some((row) => row < 0 || row >= rows))
@@ -96,13 +75,13 @@ const gatherRows: Shortcut = ({ output }, { x, indices }, { axis, batchDims }: t
   );
 };
 
-type Loop = (output: Float32Array, a: Float32Array, b: Float32Array, addon: Context['addon']) => void;
+type Loop = (output: Float32Array, a: Float32Array, b: Float32Array) => void;
 
 /** For `b` of `a`'s shape, or of its last axes. Each operation has its own loop, which V8 compiles for it alone. */
 function elementwise(loop: Loop): Shortcut {
-  return ({ addon, output }, { a, b }) => {
+  return (output, { a, b }) => {
     if (arraysEqual(a.shape.slice(Math.max(0, a.shape.length - b.shape.length)), b.shape))
-      loop(output(a.shape), a.values, b.values, addon);
+      loop(output(a.shape), a.values, b.values);
   };
 }
 
@@ -111,9 +90,8 @@ const SHORTCUTS: Partial<Record<string, Shortcut>> = {
   [tf.SplitV]: splitV,
   [tf.Sum]: sum,
   [tf.GatherV2]: gatherRows,
-  [tf.Add]: elementwise((output, a, b, addon) => {
-    if (addon && a.length === b.length) addon.addScaled(a.length, a, b, 1, output);
-    else for (let i = 0; i < a.length;) for (let j = 0; j < b.length; j++, i++) output[i] = a[i] + b[j];
+  [tf.Add]: elementwise((output, a, b) => {
+    for (let i = 0; i < a.length;) for (let j = 0; j < b.length; j++, i++) output[i] = a[i] + b[j];
   }),
   [tf.Sub]: elementwise((output, a, b) => {
     for (let i = 0; i < a.length;) for (let j = 0; j < b.length; j++, i++) output[i] = a[i] - b[j];
@@ -136,13 +114,13 @@ function inFrontOf({ kernelName, kernelFunc: stock }: tf.KernelConfig, shortcut:
     const outputs: tf.TensorInfo[] = [];
     const output = (shape: number[]): Float32Array =>
       backend.peek(outputs[outputs.push(backend.allocate(shape)) - 1]);
-    shortcut({ addon: backend.addon, output }, inputs, call.attrs as never);
+    shortcut(output, inputs, call.attrs as never);
     if (outputs.length === 0) return stock(call);
     return kernelName === tf.SplitV ? outputs : outputs[0];
   };
 }
 
-export function registerStockKernels(backendName: string): void {
+export function registerScriptKernels(backendName: string): void {
   for (const stock of tf.getKernelsForBackend('cpu')) {
     const shortcut = SHORTCUTS[stock.kernelName];
     tf.registerKernel({

@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { expect, test } from 'vitest';
-import { expectClose, noise, trace, use, variants } from '../../testing/backends.js';
+import { expectClose, noise, trace, use } from '../../testing/backends.js';
 import { useCpuBackend } from './device.js';
 
 // prettier-ignore
@@ -27,10 +27,8 @@ test.each(CASES)('%s agrees with the stock kernels, with its gradients', async (
   });
   await use('portable');
   const expected = compute();
-  for (const variant of [undefined, variants[0]]) {
-    await useCpuBackend(variant, 1, true);
-    const { shape, values } = compute();
-    expect(shape).toEqual(expected.shape);
-    expectClose(values, expected.values, 1e-6);
-  }
+  await useCpuBackend(undefined, 1, true);
+  const { shape, values } = compute();
+  expect(shape).toEqual(expected.shape);
+  expectClose(values, expected.values, 1e-6);
 });

@@ -1,0 +1,21 @@
+// The fused operations that any backend with primitives has.
+import { sizeOf } from '../backends/backend.js';
+import { kernelsFor } from '../backends/kernel.js';
+import { Lookup } from '../ops/lookup.js';
+import type { Machine } from '../primitives/primitives.js';
+import { around } from '../primitives/views.js';
+import { recurrentKernel } from './recurrent-kernel.js';
+
+export const kernelsOnPrimitives = [
+  recurrentKernel,
+
+  kernelsFor<Machine>()(Lookup, {
+    accepts: (_, { table }, { ids }) => sizeOf(table) > 0 && ids.length > 0,
+
+    forward: ({ primitives }, { table, output }, { ids }) =>
+      primitives.gather(around(table.shape, 0), ids, table, output),
+
+    backward: ({ primitives }, { table }, { ids }, { outputGradient, gradients }) =>
+      primitives.scatterAdd(table.shape, ids, outputGradient, gradients.table),
+  }),
+];
