@@ -226,6 +226,62 @@ def classifier():
     return model, [(torch.rand(128, 1, 28, 28), torch.randint(10, (128,))) for _ in range(8)], 128, "samples"
 
 
+class LastState(nn.LSTM):
+    def forward(self, x):
+        return super().forward(x)[0][:, -1]
+
+
+class LastGruState(nn.GRU):
+    def forward(self, x):
+        return super().forward(x)[0][:, -1]
+
+
+class Residual(nn.Sequential):
+    def forward(self, x):
+        return F.relu(x + super().forward(x))
+
+
+class Encoder(nn.Module):
+    """One pre-norm block with four heads, written out in plain operations, and the mean over positions."""
+
+    def __init__(self):
+        super().__init__()
+        shapes = [(200, 64), (32, 64), *[(64, 64)] * 4, (64, 256), (256, 64), (64, 2)]
+        self.weights = nn.ParameterList((torch.rand(shape) - 0.5) / 4 for shape in shapes)
+
+    def forward(self, ids):
+        table, places, *projections, out, up, down, head = self.weights
+        norm = lambda x: (x - x.mean(-1, True)) * torch.rsqrt(x.var(-1, False, keepdim=True) + 1e-5)
+        x = table[ids] + places
+        asked = norm(x)
+        q, k, v = ((asked @ w).unflatten(-1, (4, 16)).transpose(1, 2) for w in projections)
+        x = x + ((q @ k.transpose(-1, -2) / 4).softmax(-1) @ v).transpose(1, 2).flatten(2) @ out
+        return (x + F.relu(norm(x) @ up) @ down).mean(1) @ head
+
+
+def on_ids(*layers):
+    batches = [(torch.randint(200, (32, 32)), torch.randint(2, (32,))) for _ in range(8)]
+    return WithLoss(F.cross_entropy, *layers), batches, 32, "samples"
+
+
+def on_images(*layers):
+    model = WithLoss(F.cross_entropy, *layers).to(memory_format=torch.channels_last)
+    return model, [(torch.rand(32, 1, 28, 28), torch.randint(10, (32,))) for _ in range(8)], 32, "samples"
+
+
+def resnet():
+    conv = lambda i, o, stride=1: (nn.Conv2d(i, o, 3, stride, 1, bias=False), nn.BatchNorm2d(o))
+    stage = lambda i, o, stride: (*conv(i, o, stride), nn.ReLU(), Residual(*conv(o, o), nn.ReLU(), *conv(o, o)))
+    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(32, 10)
+    return on_images(*stage(1, 16, 1), *stage(16, 32, 2), *head)
+
+
+def separable():
+    block = lambda i, o: (nn.Conv2d(i, i, 3, 1, 1, groups=i, bias=False), nn.Conv2d(i, o, 1), nn.ReLU(), nn.MaxPool2d(2))
+    head = nn.Flatten(), nn.Linear(64 * 7 * 7, 64), nn.LayerNorm(64), nn.Linear(64, 10)
+    return on_images(nn.Conv2d(1, 32, 3, 1, 1), nn.ReLU(), *block(32, 64), *block(64, 64), *head)
+
+
 WORKLOADS = {
     "grp": grp_mortal,
     "grp-tuned": grp_tuned,
@@ -236,6 +292,12 @@ WORKLOADS = {
     "decagon-full": lambda: decagon("decagon", 500),
     "embedding": embedding,
     "classifier": classifier,
+    # Networks that a user would write with tf.layers or plain operations.
+    "own-lstm": lambda: on_ids(nn.Embedding(200, 64), LastState(64, 128, batch_first=True), nn.Linear(128, 2)),
+    "own-encoder": lambda: on_ids(Encoder()),
+    "own-resnet": resnet,
+    "own-gru": lambda: on_ids(nn.Embedding(200, 64), LastGruState(64, 128, batch_first=True), nn.Linear(128, 2)),
+    "own-separable": separable,
 }
 
 

@@ -9,12 +9,13 @@ import { type Benchmarks, Missing, WORK } from './harness.js';
 import { manners } from './manners.js';
 import { matmul } from './matmul.js';
 import { memoryBenchmarks } from './memory.js';
+import { ownBenchmarks } from './own.js';
 import { rankBenchmarks } from './ranks.js';
 import { trainingBenchmarks } from './training.js';
 import { wholeRuns } from './whole-runs.js';
 
 /** Those that run when none is named. */
-const SPEED: Benchmarks = { ...trainingBenchmarks, convert, ...manners, matmul };
+const SPEED: Benchmarks = { ...trainingBenchmarks, ...ownBenchmarks, convert, ...manners, matmul };
 const BENCHMARKS: Benchmarks = {
   ...SPEED,
   ...memoryBenchmarks,

@@ -10,11 +10,9 @@ import {
   onlySteps,
   runJson,
 } from './harness.js';
-import { machinePeak, pythonCommand, ratioOf, row } from './peer.js';
+import { KEEPING_MEMORY, machinePeak, pythonCommand, ratioOf, row } from './peer.js';
 import { type Workload, WORKLOADS } from './workloads.js';
 
-/** With these, glibc keeps the memory that PyTorch frees, and spares it the page faults. */
-const KEEPING_MEMORY = { MALLOC_MMAP_MAX_: '0', MALLOC_TRIM_THRESHOLD_: '4000000000' };
 /** A step reads the weights and writes their gradients, and Adam reads four such arrays and writes three. */
 const PASSES_OVER_WEIGHTS = 9;
 const PEER_SECONDS = 3;

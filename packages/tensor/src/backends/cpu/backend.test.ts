@@ -4,10 +4,11 @@ import { useDevice } from '../../device.js';
 import { linear } from '../../ops/linear.js';
 import { use, variants } from '../../testing/backends.js';
 import { loadVariant } from '../../native/addon.js';
+import { BufferPool } from './buffer-pool.js';
 
 describe('pooled buffers', () => {
   beforeEach(() => use(variants[0]));
-  const pooled = (value) => tf.tidy(() => tf.add(tf.fill([64, 64], value), tf.zeros([64, 64])));
+  const pooled = (value) => tf.fill([64, 64], value);
 
   test('a slice and a read outlive the tensor that they came from', () => {
     const whole = pooled(3);
@@ -24,6 +25,24 @@ describe('pooled buffers', () => {
     const memory = tf.backend().peek(first).buffer;
     first.dispose();
     expect(tf.backend().peek(pooled(2)).buffer).toBe(memory);
+  });
+
+  test('memory that lies idle is given up, and memory in steady use is not', () => {
+    vi.useFakeTimers();
+    const pool = new BufferPool(undefined, false);
+    const used = (length) => {
+      const { buffer } = pool.take(length);
+      pool.retain(buffer);
+      pool.release(buffer);
+      return buffer;
+    };
+    const [once, often] = [used(1000), used(5000)];
+    for (let second = 0; second < 25; second++) {
+      vi.advanceTimersByTime(1000);
+      expect(used(5000) === often).toBe(true);
+    }
+    vi.useRealTimers();
+    expect(used(1000) === once).toBe(false);
   });
 
   test('integers cast to float32 are converted for the kernels', () => {

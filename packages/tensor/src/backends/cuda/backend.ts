@@ -65,7 +65,6 @@ export class CudaBackend extends tf.KernelBackend implements Machine {
     const data = this.data.get(dataId);
     if (!data.block) {
       const Words = data.dtype === 'float32' ? Float32Array : Int32Array;
-      // Some of tfjs's own kernels relabel values without converting them.
       data.block = this.uploaded(
         data.values instanceof Words ? data.values : new Words(data.values as Uint8Array),
       );

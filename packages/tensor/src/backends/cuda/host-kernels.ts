@@ -31,11 +31,16 @@ const run: Script['run'] = ({ kernelFunc }, call) => {
       if (tensor) used.push((inputs[name] = copyTo(cpu, tensor, card.readSync(tensor.dataId))));
     const result = kernelFunc({ inputs, backend: cpu, attrs: call.attrs });
     used.push(...[result].flat());
-    const back = ({ dataId, shape, dtype }: Info): Info => ({
-      dataId: card.write(cpu.readSync(dataId), shape, dtype),
-      shape,
-      dtype,
-    });
+    function back({ dataId, shape, dtype }: Info): Info {
+      const values = cpu.readSync(dataId);
+      // tfjs's Cast relabels integers without converting them.
+      const isRelabelled = dtype === 'float32' && !(values instanceof Float32Array);
+      return {
+        dataId: card.write(isRelabelled ? new Float32Array(values as Int32Array) : values, shape, dtype),
+        shape,
+        dtype,
+      };
+    }
     return Array.isArray(result) ? result.map(back) : back(result);
   } finally {
     for (const tensor of used) {
@@ -48,8 +53,10 @@ const run: Script['run'] = ({ kernelFunc }, call) => {
 /** Ids that are on the host stay there while they are cast and rearranged, since a gather's gradient sorts them there. */
 const isBetter: Script['isBetter'] = (kernelName, { backend, inputs, attrs }) => {
   const [cuda, tensors] = [backend as CudaBackend, Object.values(inputs) as Info[]];
-  if (kernelName === tf.Cast) return attrs?.dtype === 'int32' && cuda.peek(tensors[0]) !== undefined;
-  return kernelName in layoutKernels && tensors.every((tensor) => cuda.peekIntegers(tensor));
+  // A model of tf.layers casts its ids to floats, and its embedding casts them back.
+  if (kernelName === tf.Cast && attrs?.dtype === 'int32' && cuda.peek(tensors[0])) return true;
+  const keepsIds = kernelName in layoutKernels || (kernelName === tf.Cast && attrs?.dtype === 'float32');
+  return keepsIds && tensors.every((tensor) => cuda.peekIntegers(tensor));
 };
 
 export const ON_HOST: Script = { run, isBetter };
