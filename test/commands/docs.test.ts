@@ -106,7 +106,7 @@ describe.each(PAGES)('%s', (page) => {
     // These sections are about the keys of other tools' files.
     const ours = proseOf(page).replace(/^## Coming from [^]*?(?=^## |(?![^]))/gm, '');
     const isOther = (key) =>
-      /\.(bin|json|safetensors|pth|onnx|ts)$/.test(key) ||
+      /\.(bin|csv|json|safetensors|pth|onnx|ts)$/.test(key) ||
       ENTRIES.some(({ metrics }) => metrics.some((metric) => key === `train.${metric}`));
     const keys = spansOf(ours).flatMap((span) =>
       found(span, /(?:^|--set '?)((?:train|model|data|optimizer|schedule|eval|reward)\.[a-z_]+)(?![\w(])/g),

@@ -143,6 +143,9 @@ export const CASES: Record<string, Case> = {
   'stock operations': traced([[4, 5, 6], [4, 5, 6]], (a, b) =>
     tf.concat([tf.matMul(a, b, true).mean(0), tf.matMul(a.transpose([0, 2, 1]).tanh(), b, false).sum(0)], 1)),
   'sums of rows': traced([[9, 70]], (x) => x.sum(1)),
+  'running sums and largest values': traced([[5, 40]], (x) => x.cumsum(1).max(1)),
+  'depthwise convolution and pooling': traced([[2, 7, 6, 3], [3, 2, 3, 2]], (x, filter) =>
+    tf.maxPool(tf.depthwiseConv2d(x as tf.Tensor4D, filter as tf.Tensor4D, 1, 'same'), 3, 2, 'same')),
   'transposed products': traced([[2, 5, 6], [2, 7, 5]], (a, b) => tf.matMul(a, b, true, true)),
   Adam: updateCase(2, adamUpdate),
   AMSGrad: updateCase(3, adamUpdate),

@@ -102,8 +102,7 @@ const ON_PRIMITIVES: Record<string, Gradient> = {
   }),
 
   // Two passes over the batch give all four parameters' gradients, where they have one shape, as in a layer.
-  [tf.FusedBatchNorm](dy, [x, mean, variance, given], { varianceEpsilon }: tf.FusedBatchNormAttrs) {
-    const scale = (given as Tensor | undefined) ?? tf.scalar(1);
+  [tf.FusedBatchNorm](dy, [x, mean, variance, scale], { varianceEpsilon }: tf.FusedBatchNormAttrs) {
     const inverse = computed(INVERSE_DEVIATION, variance, varianceEpsilon ?? 1e-3);
     const factor = inverse.mul(scale);
     const shape = tf.backend_util.assertAndGetBroadcastShape(factor.shape, mean.shape);

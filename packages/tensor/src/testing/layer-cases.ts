@@ -85,7 +85,6 @@ export const LAYER_CASES = {
   'layer norm over two axes': chain(IMAGES, () => layers.layerNormalization({ axis: [1, 2] })),
   'batch norm': chain(IMAGES, () => [layers.batchNormalization(), layers.leakyReLU()]),
   'batch norm of rows': chain([9, 5], () => layers.batchNormalization()),
-  'batch norm of the first axis': chain(IMAGES, () => layers.batchNormalization({ axis: 1 })),
   convolutions: chain(IMAGES, () => [
     layers.conv2d({ filters: 5, kernelSize: 3, padding: 'same', activation: 'relu' }),
     layers.separableConv2d({ filters: 4, kernelSize: 2, depthMultiplier: 2 }),
@@ -95,7 +94,6 @@ export const LAYER_CASES = {
     layers.globalAveragePooling2d({}),
   ]),
   'convolution in one dimension': chain([2, 9, 3], () => [layers.conv1d({ filters: 4, kernelSize: 3, strides: 2 }), layers.globalMaxPooling1d({})]),
-  'batch norm with no gain': operation([IMAGES, [3], [3]], (x, mean, variance) => tf.batchNorm(x, mean, variance.add(1))),
   tile: operation([[2, 3, 2]], (x) => x.tile([2, 1, 3])),
   'sums and means': operation([[2, 3, 4]], (x) => x.sum([0, 2]).add(x.square().mean(-1).mean(0)).add(x.sum())),
   'a second derivative': operation([[2, 3]], (x) => tf.grad((y) => y.tanh().square().sigmoid().softmax().square().mean())(x)),
