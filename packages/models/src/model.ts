@@ -17,7 +17,7 @@ export interface Scores {
 /** All that the trainer knows of a network. */
 export interface Model<B extends Batch = Batch> {
   readonly name: string;
-  /** Made with `ownVariable`, since updates are written in place. */
+  /** Every variable that training changes. One that is not trainable, such as a moving mean, is only saved. */
   readonly parameters: ReadonlyMap<string, tf.Variable>;
   /** Stored with the weights, so that they can be used without the data or the settings. */
   readonly metadata?: Metadata;

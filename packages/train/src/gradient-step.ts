@@ -6,6 +6,7 @@ import type { Model, Scores } from '@millrace/models';
 import { clipFactor } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import type { Optimizer } from './optimizer.js';
+import { withSeededRandom, withStateListed } from './repeatable-step.js';
 import type { TrainerSettings } from './settings.js';
 
 export interface StepPlan {
@@ -30,7 +31,10 @@ export function gradientsOf<B extends Batch>(
       if (batch.samples === 0) continue;
       const random = randomFor.bind(undefined, settings.seed, 'step', step, index);
       const { grads } = tf.variableGrads(() => {
-        const scores = model.score(batch, { training: true, random });
+        const scores = withSeededRandom(
+          () => random('Math.random', batch.firstRow ?? 0),
+          () => withStateListed(model, () => model.score(batch, { training: true, random })),
+        );
         const kept = Object.entries(scores).map(([name, score]) => [name, tf.keep(score.clone())]);
         unread.push({ scores: Object.fromEntries(kept) as Scores, samples: batch.samples });
         return batch.samples === samples ? scores.loss : scores.loss.mul(batch.samples / samples);

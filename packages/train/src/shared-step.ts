@@ -8,6 +8,7 @@ import { copyOut } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { applyGradients, gradientsOf, type StepPlan } from './gradient-step.js';
 import type { Optimizer } from './optimizer.js';
+import type { SlowKernels } from './slow-kernels.js';
 
 export class SharedStep<B extends Batch> {
   /** All gradients end to end, so that one all-reduce sums them. */
@@ -18,6 +19,7 @@ export class SharedStep<B extends Batch> {
     private readonly model: Model<B>,
     private readonly optimizer: Optimizer,
     private readonly ranks: Ranks,
+    private readonly slowKernels: SlowKernels,
   ) {
     this.buffer = new Float32Array(sum([...model.parameters.values()].map(({ size }) => size)));
     let end = 0;
@@ -55,7 +57,9 @@ export class SharedStep<B extends Batch> {
   ): Promise<{ tally: Tally; unused: number[] }> {
     const slices = batches.map((batch) => sliceFor(this.model, batch, this.ranks));
     const samples = sum(batches.map((batch) => batch.samples));
-    const { gradients, unread } = gradientsOf(this.model, slices, samples, plan);
+    const { gradients, unread } = this.slowKernels.watch(() =>
+      gradientsOf(this.model, slices, samples, plan),
+    );
     const unused: number[] = [];
     try {
       const copies = this.slots.map(async ({ name, values }, i) => {

@@ -20,6 +20,7 @@ import { needsLength, rateAt, rewarmed, rewarmFor } from './schedule.js';
 import { intervalsOf, trainerSchema, type TrainerSettings } from './settings.js';
 import { followFirstRank, requireSameJob } from './shared-start.js';
 import { SharedStep } from './shared-step.js';
+import { SlowKernels } from './slow-kernels.js';
 
 /** Without `train.checkpoint_every`, no more than this much work is ever unsaved. */
 const SAVE_AFTER_MS = 60_000;
@@ -38,6 +39,13 @@ interface Launched {
 
 type Events = AsyncGenerator<TrainEvent, void>;
 
+function checked<B extends Batch>(batch: B): B {
+  if (batch.samples >= 0 && batch.next) return batch;
+  throw new UserError(
+    'A training batch must have "samples", the number of terms that its loss is the mean of, and "next", the cursor that follows it.',
+  );
+}
+
 class Trainer<B extends Batch> {
   private progress = freshProgress();
   private totalSteps = Infinity;
@@ -48,6 +56,7 @@ class Trainer<B extends Batch> {
   private readonly launched: Launched[] = [];
   /** The clock starts once data flows, and stops for validation and saving. */
   private readonly timed = { samples: 0, milliseconds: 0, since: NaN };
+  private readonly slowKernels = new SlowKernels();
   private readonly ranks: Ranks;
   private readonly shared: SharedStep<B> | undefined;
   /** Several ranks stop only once all have heard that one was asked to, which is at the same step. */
@@ -63,7 +72,8 @@ class Trainer<B extends Batch> {
     private readonly asked: AbortSignal,
   ) {
     this.ranks = job.ranks ?? ALONE;
-    this.shared = this.ranks.size > 1 ? new SharedStep(job.model, optimizer, this.ranks) : undefined;
+    this.shared =
+      this.ranks.size > 1 ? new SharedStep(job.model, optimizer, this.ranks, this.slowKernels) : undefined;
     this.signal = this.shared ? this.agreed.signal : asked;
   }
 
@@ -185,7 +195,7 @@ class Trainer<B extends Batch> {
     try {
       while (group.length < this.settings.train.accumulate && group.at(-1)?.next.position !== 0) {
         const batch = await batches.next();
-        if (!batch.done) group.push(batch.value);
+        if (!batch.done) group.push(checked(batch.value));
         else if (this.signal.aborted) break;
         else
           throw new UserError(
@@ -208,7 +218,7 @@ class Trainer<B extends Batch> {
     const rate = rewarmed(this.scheduledRate(step), step, progress.rewarm);
     const [plan, { next }] = [{ settings, step, rate }, group[group.length - 1]];
     if (!this.shared) {
-      const scores = gradientStep(this.job.model, this.optimizer, group, plan);
+      const scores = this.slowKernels.watch(() => gradientStep(this.job.model, this.optimizer, group, plan));
       launched.push({ scores, tally: emptyTally(), rate, next });
       return;
     }
@@ -260,6 +270,7 @@ class Trainer<B extends Batch> {
       if (isNewest) this.timed.milliseconds += performance.now() - this.timed.since;
       yield* this.review(isNewest);
     }
+    for (const message of this.slowKernels.warnings(this.isOver)) yield { type: 'warning', message };
     this.timed.since = performance.now();
   }
 
