@@ -24,6 +24,7 @@ export {
   type SgdRule,
   sgdUpdate,
 } from './ops/update.js';
+export { hasFastBf16, type Precision, withPrecision } from './precision.js';
 export { copyOut, keepPace, readsAreCostly, valuesOf } from './reading.js';
 export { computesCorrectly } from './self-test.js';
 export { timingScript } from './stock/script-time.js';

@@ -8,6 +8,8 @@ export interface Backend {
   readonly kernels: Kernels;
   /** Whether work runs behind the program, so that a read waits for all that came before it. */
   readonly queuesWork: boolean;
+  /** Whether this hardware multiplies faster under `withPrecision('bf16')`. No unless given. */
+  readonly hasFastBf16?: boolean;
   /** A float32 tensor whose values a kernel must write, all of them. */
   allocate(shape: number[]): tf.TensorInfo;
   /** Host memory for a tensor that kernels will update in place. Any new array unless given. */
