@@ -6,6 +6,8 @@ export interface ScoreContext {
   readonly training: boolean;
   /** A stream for dropout and the like. It depends on the seed and the step alone, so a resumed run repeats it. */
   readonly random: () => Random;
+  /** Whether memory is short, so that a deep network should run its blocks through `recomputed`. */
+  readonly recompute?: boolean;
 }
 
 /** Means over a batch's samples. */

@@ -1,6 +1,7 @@
 export { DeviceError } from './backends/gpu.js';
 export { type Device, type DeviceOptions, useDevice } from './device.js';
 export { type AttentionOptions, causalAttention, rotaryTurns } from './ops/attention.js';
+export { recomputed } from './ops/backpropagate.js';
 export { conv2d, type Conv2dOptions } from './ops/convolution.js';
 export { accuracy, crossEntropy } from './ops/cross-entropy.js';
 export { type Dropout, dropout } from './ops/dropout.js';
@@ -9,6 +10,7 @@ export { linearCrossEntropy } from './ops/head-loss.js';
 export { type Activation, linear, type LinearOptions } from './ops/linear.js';
 export { lookup } from './ops/lookup.js';
 export { meanSquaredError } from './ops/mean-squared-error.js';
+export { addLinear, projections } from './ops/projections.js';
 export { rmsNorm } from './ops/rms-norm.js';
 export { swiglu } from './ops/swiglu.js';
 export { ownVariable } from './variables.js';

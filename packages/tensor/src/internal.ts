@@ -7,6 +7,7 @@ export { setUpTensorflow } from './backends/tensorflow/setup.js';
 export { CASES as OPERATION_CASES } from './comparison/cases.js';
 export { type Comparison, compareWithCpu, OPERATION_TOLERANCE } from './comparison/compare.js';
 export { webGpuThreshold } from './device.js';
+export { backpropagate } from './ops/backpropagate.js';
 export { dropoutFrom } from './ops/dropout.js';
 export { graphConvolution, type SparseInput } from './ops/graph-convolution.js';
 export { gruLogits, type GruNetwork, gruScores } from './ops/gru-classifier.js';

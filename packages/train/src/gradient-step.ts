@@ -1,9 +1,9 @@
 // One update from one or more batches. Each batch counts by its samples, so accumulating equals one large batch.
-import { type Batch, randomFor } from '@millrace/core';
+import { type Batch, randomFor, UserError } from '@millrace/core';
 import { sum } from '@millrace/core/internal';
 import type { Unread } from '@millrace/eval/internal';
 import type { Model, Scores } from '@millrace/models';
-import { clipFactor } from '@millrace/tensor/internal';
+import { backpropagate, clipFactor } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import type { Optimizer } from './optimizer.js';
 import { withSeededRandom, withStateListed } from './repeatable-step.js';
@@ -22,32 +22,35 @@ export function gradientsOf<B extends Batch>(
   samples: number,
   { settings, step }: StepPlan,
 ): { gradients: Map<string, tf.Tensor>; unread: Unread[] } {
-  const variables = [...model.parameters.values()];
+  const trainable = [...model.parameters].filter(([, variable]) => variable.trainable);
+  const variables = trainable.map(([, variable]) => variable);
   const gradients = new Map<string, tf.Tensor>();
-  const accumulates = batches.length > 1;
   const unread: Unread[] = [];
   tf.tidy(() => {
     for (const [index, batch] of batches.entries()) {
       if (batch.samples === 0) continue;
       const random = randomFor.bind(undefined, settings.seed, 'step', step, index);
-      const { grads } = tf.variableGrads(() => {
+      const own = backpropagate(() => {
         const scores = withSeededRandom(
           () => random('Math.random', batch.firstRow ?? 0),
           () => withStateListed(model, () => model.score(batch, { training: true, random })),
         );
+        if (scores.loss.rank > 0)
+          throw new UserError(
+            `The loss of ${model.name} must be a scalar, not [${scores.loss.shape.join(', ')}].`,
+          );
         const kept = Object.entries(scores).map(([name, score]) => [name, tf.keep(score.clone())]);
         unread.push({ scores: Object.fromEntries(kept) as Scores, samples: batch.samples });
         return batch.samples === samples ? scores.loss : scores.loss.mul(batch.samples / samples);
       }, variables);
-      for (const [name, variable] of model.parameters) {
-        // A frozen variable has a gradient of null.
-        if (!grads[variable.name]) continue;
-        const [gradient, earlier] = [grads[variable.name], gradients.get(name)];
-        // A sum starts as a clone, since two parameters may have been given the same tensor.
-        gradients.set(name, accumulates ? (earlier?.add(gradient) ?? gradient.clone()) : gradient);
-        earlier?.dispose();
+      if (!own.some(Boolean))
+        throw new UserError(`The loss of ${model.name} does not depend on any trainable parameter.`);
+      for (const [i, [name]] of trainable.entries()) {
+        const [gradient, earlier] = [own[i], gradients.get(name)];
+        if (!gradient) continue;
+        gradients.set(name, earlier?.add(gradient) ?? gradient);
+        if (earlier) tf.dispose([earlier, gradient]);
       }
-      if (accumulates) tf.dispose(grads);
     }
     return [...gradients.values()];
   });

@@ -3,12 +3,15 @@
 import type { Random, TokenBatch } from '@millrace/core';
 import { sliceTokens } from '@millrace/core/internal';
 import {
+  addLinear,
   causalAttention,
   type Dropout,
   dropout,
   linear,
   linearCrossEntropy,
   lookup,
+  projections,
+  recomputed,
   rmsNorm,
   rotaryTurns,
   swiglu,
@@ -23,6 +26,7 @@ import {
   EMBEDDING,
   FINAL_NORM,
   HEAD,
+  LAYER_PARTS,
   type LayerPart,
   type LlamaConfig,
   metadataOf,
@@ -64,6 +68,19 @@ export class KeyValueCache {
     tf.dispose(this.layers.splice(0));
   }
 }
+
+const PARTS = Object.keys(LAYER_PARTS) as LayerPart[];
+
+interface Pass {
+  /** Dropout applies if there is one. */
+  readonly random?: Random;
+  readonly cache?: KeyValueCache;
+  readonly firstRow?: number;
+  readonly recompute?: boolean;
+}
+
+const added = (residual: tf.Tensor, input: tf.Tensor, weight: tf.Tensor, rule?: Dropout): tf.Tensor2D =>
+  rule ? residual.add(dropout(linear(input, weight), rule)) : addLinear(residual, input, weight);
 
 export class Llama implements Model<TokenBatch> {
   readonly name = 'llama';
@@ -109,9 +126,8 @@ export class Llama implements Model<TokenBatch> {
 
   score({ inputs, targets, windows, firstRow }: TokenBatch, context?: ScoreContext): Scores {
     const random = context?.training && this.dropoutRate > 0 ? context.random() : undefined;
-    return {
-      loss: linearCrossEntropy(this.states(inputs, windows, { random, firstRow }), this.head, targets),
-    };
+    const states = this.states(inputs, windows, { random, firstRow, recompute: context?.recompute });
+    return { loss: linearCrossEntropy(states, this.head, targets) };
   }
 
   dispose(): void {
@@ -126,13 +142,10 @@ export class Llama implements Model<TokenBatch> {
     return this.parameters.get(name) as tf.Variable;
   }
 
-  /** [N, d]: what the head reads. Dropout applies if there is a `random`. */
-  private states(
-    tokens: Int32Array,
-    sequences: number,
-    { random, cache, firstRow = 0 }: { random?: Random; cache?: KeyValueCache; firstRow?: number } = {},
-  ): tf.Tensor2D {
+  /** [N, d]: what the head reads. */
+  private states(tokens: Int32Array, sequences: number, pass: Pass = {}): tf.Tensor2D {
     const { dim, n_layers, n_heads: heads, norm_eps } = this.config;
+    const { random, cache, firstRow = 0 } = pass;
     const length = tokens.length / sequences;
     const drop = (perToken = dim): Dropout | undefined =>
       random &&
@@ -140,18 +153,21 @@ export class Llama implements Model<TokenBatch> {
     let x = dropout(lookup(this.weight(EMBEDDING), tokens), drop());
     for (let layer = 0; layer < n_layers; layer++) {
       const part = (name: LayerPart): tf.Variable => this.weight(nameOf(layer, name));
-      const input = x;
-      x = tf.tidy(() => {
+      const attention = { sequences, heads, turns: this.turns, dropout: drop(heads * length) };
+      const [afterAttention, afterFeedForward] = [drop(), drop()];
+      const block = (input: tf.Tensor2D): tf.Tensor2D => {
         const asked = rmsNorm(input, part('attentionNorm'), norm_eps);
-        const own = [linear(asked, part('key')), linear(asked, part('value'))];
+        const [query, ...own] = projections(asked, [part('query'), part('key'), part('value')]);
         const [key, value] = cache?.extend(layer, own) ?? own;
-        const options = { sequences, heads, turns: this.turns, dropout: drop(heads * length) };
-        const attended = causalAttention(linear(asked, part('query')), key, value, options);
-        const middle = input.add(dropout(linear(attended, part('output')), drop()));
+        const attended = causalAttention(query, key, value, attention);
+        const middle = added(input, attended, part('output'), afterAttention);
         const fed = rmsNorm(middle, part('feedForwardNorm'), norm_eps);
-        const gated = swiglu(linear(fed, part('gate')), linear(fed, part('up')));
-        return middle.add<tf.Tensor2D>(dropout(linear(gated, part('down')), drop()));
-      });
+        const [gate, up] = projections(fed, [part('gate'), part('up')]);
+        return added(middle, swiglu(gate, up), part('down'), afterFeedForward);
+      };
+      const input = x;
+      x = pass.recompute ? recomputed(block, input, PARTS.map(part)) : tf.tidy(() => block(input));
+      input.dispose();
     }
     return rmsNorm(x, this.weight(FINAL_NORM), norm_eps);
   }

@@ -20,10 +20,12 @@ export interface ForwardPass {
 
 export interface BackwardPass<Inputs> {
   readonly outputGradient: tf.TensorInfo;
+  /** Where `output` is a list. */
+  readonly outputGradients: readonly tf.TensorInfo[];
   /** Room for each input's gradient. */
   readonly gradients: Buffers<Inputs>;
-  /** A gradient that is not needed may be left unwritten. */
-  readonly needs: (input: keyof Inputs & string) => boolean;
+  /** A gradient that is not needed may be left unwritten. One of a list is named with its number. */
+  readonly needs: (input: `${keyof Inputs & string}${number | ''}`) => boolean;
   /** What the forward pass kept, in order. */
   readonly kept: readonly tf.TensorInfo[];
 }

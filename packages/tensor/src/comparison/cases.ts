@@ -11,6 +11,7 @@ import { layerNormGelu } from '../ops/layer-norm.js';
 import { type Activation, linear } from '../ops/linear.js';
 import { lookup } from '../ops/lookup.js';
 import { meanSquaredError } from '../ops/mean-squared-error.js';
+import { addLinear, projections } from '../ops/projections.js';
 import { rmsNorm } from '../ops/rms-norm.js';
 import { addScaled } from '../ops/scale.js';
 import { swiglu } from '../ops/swiglu.js';
@@ -115,6 +116,8 @@ export const CASES: Record<string, Case> = {
   'linear, ReLU': linearCase([70, 19, 67], 'relu'),
   'linear, leaky ReLU': linearCase([3, 1, 2], 'leaky_relu'),
   'linear, many rows': linearCase([2100, 5, 9]),
+  'joined projections, residual': traced([[70, 19], [67, 19], [67, 19], [19, 67]], (x, gate, up, down) =>
+    addLinear(x, tf.mul(...(projections(x, [gate, up]) as [tf.Tensor, tf.Tensor])), down)),
   'large products': () => [
     linear(noise([1410, 19]), noise([1412, 19]), { bias: noise([1412]), activation: 'relu' }),
     tf.matMul(noise([132, 66, 3]), noise([132, 3, 67])),

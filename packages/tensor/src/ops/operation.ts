@@ -6,11 +6,13 @@ import type { KernelEntry } from '../backends/kernel.js';
 import { flatten, mapNamed, type Named } from './named-tensors.js';
 import { held, record } from './tape.js';
 
-type Shapes<Tensors> = { readonly [Name in keyof Tensors]: number[] };
+type Shapes<Tensors> = {
+  readonly [Name in keyof Tensors]: Tensors[Name] extends tf.Tensor[] ? number[][] : number[];
+};
 
 /**
- * `Inputs`, `Saved` and `Outputs` name float32 tensors. Only the one called `output` has a gradient. Integer inputs
- * travel among the attributes.
+ * `Inputs`, `Saved` and `Outputs` name float32 tensors. Only `output`, which may be a list, has a gradient. Integer
+ * inputs travel among the attributes.
  */
 export interface Operation<Inputs, Attributes = object, Saved = object, Outputs = { output: tf.Tensor }> {
   readonly name: string;
@@ -19,6 +21,8 @@ export interface Operation<Inputs, Attributes = object, Saved = object, Outputs 
   saved?(inputs: Inputs, attributes: Attributes, isRecording: boolean): Shapes<Saved>;
   /** The same in stock operations, which run on any backend and are the tests' oracle. */
   portable(inputs: Inputs, attributes: Attributes): Outputs;
+  /** An input that is added to the output as it is, and so has the output's gradient. */
+  readonly addend?: keyof Inputs & string;
   /** The gradient in terms of other operations. Without it, each kernel has a backward pass. */
   gradient?(outputGradient: tf.Tensor, saved: Saved, attributes: Attributes): Inputs;
 }
@@ -53,9 +57,12 @@ function runKernel(
   const isRecording = tf.engine().isTapeOn();
   const made: tf.Tensor[] = [];
   const make = (shape: number[]): tf.Tensor => made[made.push(allocated(backend, shape)) - 1];
-  function makeAll(shapes: Shapes<Named>): Record<string, tf.Tensor> {
-    const tensors: Record<string, tf.Tensor> = {};
-    for (const name in shapes) tensors[name] = make(shapes[name]);
+  function makeAll(shapes: Record<string, number[] | number[][]>): Named {
+    const tensors: Record<string, Named[string]> = {};
+    for (const name in shapes) {
+      const shape = shapes[name];
+      tensors[name] = Array.isArray(shape[0]) ? (shape as number[][]).map(make) : make(shape as number[]);
+    }
     return tensors;
   }
   const kept: tf.Tensor[] = [];
@@ -66,7 +73,7 @@ function runKernel(
     const saved = makeAll(operation.saved?.(inputs, attributes, isRecording) ?? {});
     const keep = (shape: number[]): tf.Tensor => kept[kept.push(make(shape)) - 1];
     kernel.forward(backend, { ...inputs, ...saved, ...outputs }, attributes, { isRecording, keep });
-    if (isRecording && 'output' in outputs)
+    if (isRecording && outputs.output)
       recordKernel({ operation, kernel, backend, inputs, attributes, output: outputs.output, saved, kept });
     returned = outputCount;
     return outputs;
@@ -81,7 +88,7 @@ interface Call {
   readonly backend: Device;
   readonly inputs: Named;
   readonly attributes: unknown;
-  readonly output: tf.Tensor;
+  readonly output: tf.Tensor | tf.Tensor[];
   readonly saved: Named;
   readonly kept: readonly tf.Tensor[];
 }
@@ -89,16 +96,27 @@ interface Call {
 function recordKernel({ operation, kernel, backend, inputs, attributes, output, ...call }: Call): void {
   const holding: tf.Tensor[] = [];
   const hold = (tensor: tf.Tensor): tf.Tensor => holding[holding.push(held(tensor)) - 1];
-  const node = { name: operation.name, inputs: flatten(inputs), output, holding };
+  const node = { name: operation.name, inputs: flatten(inputs), outputs: [output].flat(), holding };
   if (operation.gradient) {
     const saved = mapNamed(call.saved, hold);
-    record(node, (outputGradient) => flatten(operation.gradient?.(outputGradient, saved, attributes) ?? {}));
+    record(node, ([outputGradient]) =>
+      flatten(operation.gradient?.(outputGradient, saved, attributes) ?? {}),
+    );
   } else if (kernel.backward) {
-    const [tensors, kept] = [mapNamed({ ...inputs, ...call.saved, output }, hold), call.kept.map(hold)];
-    record(node, (outputGradient, needs) => {
-      const gradients = mapNamed(inputs, ({ shape }) => allocated(backend, shape));
-      kernel.backward?.(backend, tensors, attributes, { outputGradient, gradients, needs, kept });
-      return flatten(gradients);
+    const { addend } = operation;
+    const used = addend ? { ...inputs, [addend]: undefined } : inputs;
+    const [tensors, kept] = [mapNamed({ ...used, ...call.saved, output }, hold), call.kept.map(hold)];
+    record(node, (outputGradients, needs) => {
+      const [outputGradient] = outputGradients;
+      const gradients = mapNamed(used, ({ shape }) => allocated(backend, shape));
+      kernel.backward?.(backend, tensors, attributes, {
+        outputGradient,
+        outputGradients,
+        gradients,
+        needs,
+        kept,
+      });
+      return flatten(addend ? { ...gradients, [addend]: outputGradient.clone() } : gradients);
     });
   } else {
     record(node);

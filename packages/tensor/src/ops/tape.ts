@@ -1,17 +1,38 @@
 // Writes nodes on tfjs's gradient tape directly. `customGrad` costs more than a small kernel, and does not tell a
 // backward pass which gradients are needed. The engine's version is pinned.
 import * as tf from '@tensorflow/tfjs';
+import { flatten } from './named-tensors.js';
 
+type Engine = ReturnType<typeof tf.engine>;
 type Tensors = Record<string, tf.Tensor>;
-type Backward = (outputGradient: tf.Tensor, needs: (input: string) => boolean) => Tensors;
+export type TapeNode = Engine['state']['activeTape'][number];
+type Backward = (outputGradients: tf.Tensor[], needs: (input: string) => boolean) => Tensors;
 
 interface Node {
   readonly name: string;
   readonly inputs: Tensors;
-  readonly output: tf.Tensor;
+  readonly outputs: tf.Tensor[];
   /** From `held`. They are released after the backward pass, or with the tape. */
   readonly holding: tf.Tensor[];
 }
+
+export const isTapeOn = (): boolean => tf.engine().isTapeOn();
+
+function withTape<T>(activeTape: TapeNode[], gradientDepth: number, work: () => T): T {
+  const { state } = tf.engine();
+  const before = { activeTape: state.activeTape, gradientDepth: state.gradientDepth };
+  Object.assign(state, { activeTape, gradientDepth });
+  try {
+    return work();
+  } finally {
+    Object.assign(state, before);
+  }
+}
+
+/** Records `work` on `tape`, and on no other. */
+export const taped = <T>(tape: TapeNode[], work: () => T): T => withTape(tape, 1, work);
+
+export const offTape = <T>(work: () => T): T => withTape([], 0, work);
 
 /** Another tensor on the same memory, which no `tidy` releases. */
 export function held(tensor: tf.Tensor): tf.Tensor {
@@ -21,14 +42,15 @@ export function held(tensor: tf.Tensor): tf.Tensor {
 }
 
 /** Call it only while the tape is on. With no `backward`, asking for a gradient through the node is an error. */
-export function record({ name, inputs, output, holding }: Node, backward?: Backward): void {
+export function record({ name, inputs, outputs, holding }: Node, backward?: Backward): void {
   const engine = tf.engine();
   // The engine calls this on a copy of the node that has only the inputs whose gradients are needed.
   function gradient(
     this: Pick<Node, 'inputs'>,
-    [outputGradient]: tf.Tensor[],
+    given: (tf.Tensor | null | undefined)[],
   ): Record<string, () => tf.Tensor> {
-    const gradients = (backward as Backward)(outputGradient, (input) => input in this.inputs);
+    const outputGradients = given.map((gradient, i) => gradient ?? tf.fill(outputs[i].shape, 0));
+    const gradients = (backward as Backward)(outputGradients, (input) => input in this.inputs);
     const isNested = engine.isTapeOn();
     const needed: Record<string, () => tf.Tensor> = {};
     for (const input in gradients) {
@@ -36,8 +58,8 @@ export function record({ name, inputs, output, holding }: Node, backward?: Backw
       else gradients[input].dispose();
       // A gradient has none of its own, and must not pass for a constant.
       if (isNested) {
-        const from = { ...inputs, outputGradient };
-        record({ name: `${name}'s gradient`, inputs: from, output: gradients[input], holding: [] });
+        const from = { ...inputs, ...flatten({ outputGradients }) };
+        record({ name: `${name}'s gradient`, inputs: from, outputs: [gradients[input]], holding: [] });
       }
     }
     // Released now, their memory serves the gradients still to come.
@@ -48,7 +70,7 @@ export function record({ name, inputs, output, holding }: Node, backward?: Backw
     id: engine.state.nextTapeNodeId++,
     kernelName: name,
     inputs,
-    outputs: [output],
+    outputs,
     saved: holding,
     gradient: backward && gradient,
   });

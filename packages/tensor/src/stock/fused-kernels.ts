@@ -4,10 +4,12 @@ import { kernelsFor } from '../backends/kernel.js';
 import { Lookup } from '../ops/lookup.js';
 import type { Machine } from '../primitives/primitives.js';
 import { around } from '../primitives/views.js';
+import { projectionKernels } from './projection-kernels.js';
 import { recurrentKernel } from './recurrent-kernel.js';
 
 export const kernelsOnPrimitives = [
   recurrentKernel,
+  ...projectionKernels,
 
   kernelsFor<Machine>()(Lookup, {
     accepts: (_, { table }, { ids }) => sizeOf(table) > 0 && ids.length > 0,
