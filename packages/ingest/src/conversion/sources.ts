@@ -6,6 +6,7 @@ import {
   findFiles,
   type FoundFile,
   type InputFile,
+  isUnreadArchive,
   measured,
   type ReadOptions,
 } from '../inputs/list-files.js';
@@ -27,8 +28,6 @@ function asSource(file: InputFile, split: Split): SourceFile {
 /** So that a row which is also among the training inputs stays held out. */
 const HELD_OUT_FIRST = ['test', 'val', 'train'] as const;
 
-const UNREAD_ARCHIVE = /\.(7z|rar|tbz2?|txz|tzst|tar\.(bz2|xz|zst|lz4))$/i;
-
 /** How many files are measured at a time. */
 const BLOCK_FILES = 1024;
 
@@ -48,7 +47,7 @@ export class Sources implements Iterable<SourceFile> {
     // Skipped as one stray file, it would take all that it holds with it.
     const archive = Object.values(inputs)
       .flat()
-      .find((input) => UNREAD_ARCHIVE.test(input));
+      .find(isUnreadArchive);
     if (archive)
       throw new UserError(
         `${archive} is an archive of a type that is not read. Unpack it, or pack it as .zip or .tar.gz.`,

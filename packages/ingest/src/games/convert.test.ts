@@ -147,7 +147,7 @@ test('a damaged archive that is accepted gives what it can, and is reported', as
     'c.zip/00051.json duplicate',
     'c.zip/00052.json duplicate',
     'd.zip/bomb too-large',
-    'd.zip/inner.zip unrelated',
+    'd.zip/inner.zip damaged',
     'e.tar damaged',
     'f.tar damaged',
     'g.tar damaged',

@@ -3,19 +3,16 @@ import { basename, resolve } from 'node:path';
 import { type Manifest, type Split, UserError } from '@millrace/core';
 import { splitsByName } from '../conversion/named-splits.js';
 import type { SourceFile } from '../conversion/sources.js';
-import { type Item, orSkipped } from '../inputs/item.js';
 import { chunksOf } from '../inputs/items.js';
 import { streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
 import { type ClassChoices, classesOf } from './classes-of.js';
-import { type ImageShape, isImageName, shapeOfImage } from './decode.js';
+import { type ImageShape, isImageName } from './decode.js';
 import type { Placed } from './folders.js';
 import { idxName, idxShape, readIdx } from './idx.js';
 import { isLabelTableName } from './label-tables.js';
 import { isParquetName, openParquetImages, type ParquetImages } from './parquet-images.js';
-
-/** The first images are all looked at, and later ones ever more rarely. */
-const SAMPLE_DENSITY = 32;
+import { ShapeSample } from './shape-sample.js';
 
 export interface IdxSet {
   readonly split: Split;
@@ -123,19 +120,15 @@ function adviceOn(source: string, file: SourceFile): string | undefined {
 export async function* catalogueOf(
   files: readonly SourceFile[],
   inputs: Manifest['inputs'],
-  choices: ClassChoices,
+  { needsShapes, ...choices }: ClassChoices & { readonly needsShapes: boolean },
   skip: (skipped: Skipped) => void,
 ): AsyncGenerator<{ items: number; bytes: number }, Catalogue> {
   const [images, tables] = [new Map<string, Split>(), new Map<string, Split>()];
   const [seen, pairs] = [new Set<string>(), new Map<string, IdxPair>()];
   const [idxFiles, tableFiles] = [new Set<SourceFile>(), new Set<SourceFile>()];
   const parquet: Omit<ParquetSet, 'labelColumn'>[] = [];
-  const shapes: ImageShape[] = [];
+  const sample = needsShapes ? new ShapeSample() : undefined;
   let advice: string | undefined;
-  async function sample(item: Item, count: number): Promise<void> {
-    const shape = count % Math.ceil(count / SAMPLE_DENSITY) === 0 && (await orSkipped(item, shapeOfImage));
-    if (shape && !('reason' in shape)) shapes.push(shape);
-  }
   for await (const chunk of chunksOf(files)) {
     for (const { item, file } of chunk) {
       const { source } = item;
@@ -149,12 +142,13 @@ export async function* catalogueOf(
         pairs.set(idx.pair, pair);
         idxFiles.add(file);
       } else if (isImageName(source)) {
-        await sample(item, images.set(source, file.split).size);
+        images.set(source, file.split);
+        await sample?.add(item);
       } else if (inParquet) {
         parquet.push({ file: inParquet, split: file.split });
-        for await (const rows of inParquet.read()) {
-          for (const row of rows) await sample(row.item, 1);
-          break;
+        for await (const rows of sample ? inParquet.read() : []) {
+          for (const row of rows) await sample?.add(row.item);
+          yield { items: 0, bytes: 0 };
         }
       } else if (isLabelTableName(source)) {
         tables.set(source, file.split);
@@ -177,6 +171,7 @@ export async function* catalogueOf(
   for (const source of tables.keys())
     if (!classes.tables.includes(source))
       skip({ source, reason: 'ignored', detail: 'the classes are not taken from it' });
+  const shapes = sample?.shapes ?? [];
   const sets = parquetSets(parquet, choices);
   const columns = sets.map(
     ({ file, labelColumn }) =>

@@ -147,7 +147,8 @@ async function* fill(
   options: ConvertImagesOptions,
 ): AsyncGenerator<{ items: number; bytes: number }> {
   const skip = (skipped: Skipped): void => writer.skip(skipped);
-  const catalogue = yield* catalogueOf(files, inputsOf(options), options, skip);
+  const needsShapes = !options.size || !options.channels;
+  const catalogue = yield* catalogueOf(files, inputsOf(options), { ...options, needsShapes }, skip);
   const shape = chooseShape(catalogue.shapes, options);
   const size = shape.height * shape.width * shape.channels;
   const { total, hasVal } = census(catalogue);

@@ -13,12 +13,14 @@ import {
   convertGames,
   convertGraph,
   convertImages,
+  convertPairs,
   convertTable,
   convertTokens,
   readGames,
 } from '../index.js';
 import { tarOf } from '../testing/archives.js';
 import { simulated } from '../testing/logs.js';
+import { npz } from '../testing/pairs.js';
 import { loadItem } from './item.js';
 import { chunksOf } from './items.js';
 import { listFiles } from './list-files.js';
@@ -92,6 +94,44 @@ describe.each(Object.keys(READERS))('as %s', (way) => {
       expect(areFirst(await read(name, bytes, { acceptDamaged: true }), whole)).toBe(true);
     },
   );
+
+  const sound = { '0.bin': FILES['0.bin'], '1.bin': FILES['1.bin'] };
+  const after = (name, content) => ({ [name]: content, ...sound });
+  /** Sets a field of the first member's record in the central directory. */
+  function zipWith(offset, value) {
+    const bytes = Buffer.from(zipSync(after('x.bin', Buffer.from('0.bin')), { level: 0 }));
+    bytes.writeUInt16LE(value, bytes.indexOf('PK\x01\x02') + offset);
+    return bytes;
+  }
+
+  test.each([
+    ['a.zip', 'it is encrypted', () => zipWith(8, 1)],
+    ['a.zip', 'it is packed by a method other than deflate', () => zipWith(10, 12)],
+    ['a.zip', 'it is a link', () => zipWith(40, 0o120777)],
+    ['a.zip', 'it is an archive inside another', () => zipSync(after('x.tar.gz', tgz))],
+    ['a.tar', 'it is an archive inside another', () => tarOf(after('x.7z', '7z'))],
+    ['a.tar', 'it is a link to /data', () => tarOf(after('x', { type: 'symlink', linkname: '/data' }))],
+    ['a.tar', 'it is a link to ../x', () => tarOf(after('x', { type: 'symlink', linkname: '../x' }))],
+  ])('a member of %s is left out only on request when %s', async (name, cause, pack) => {
+    await expect(read(name, await pack())).rejects.toThrow(
+      new RegExp(`${name}/x.* cannot be read: ${cause}. .*--accept-damaged`),
+    );
+    expect(areFirst(await read(name, await pack(), { acceptDamaged: true }), 2)).toBe(true);
+  });
+});
+
+test('a link to another member is listed, or refused where its content is needed', async () => {
+  const convertWith = async (convert, files, options) =>
+    (
+      await lastValueFrom(
+        convert({ inputs: [scratchFile('a.tar', await tarOf(files))], out: scratch(), threads: 1, ...options }),
+      )
+    ).manifest.skipped;
+  const logs = { 'a/0.json': simulated(0).log, latest: { type: 'symlink', linkname: 'a' } };
+  expect(await convertWith(convertGames, logs, { eastOnly: true })).toEqual({ ignored: 1 });
+  const texts = { 'a.txt': 'mill race '.repeat(9), 'b.txt': { type: 'link', linkname: 'a.txt' } };
+  await expect(convertWith(convertTokens, texts)).rejects.toThrow('b.txt cannot be read: it is a link to a.txt');
+  expect(await convertWith(convertTokens, texts, { acceptDamaged: true })).toEqual({ ignored: 1 });
 });
 
 const lines = (i, line) =>
@@ -126,6 +166,12 @@ describe.each([
     ],
   ],
   ['images', convertImages, 1, (i) => [`${'ab'[i % 2]}/${i}.png`, pictures[i]]],
+  [
+    'pairs',
+    convertPairs,
+    2,
+    (i) => [`${i}.npz`, Buffer.from(npz({ source: [[i, 1], [i, 2]], target: [[i], [i + 0.5]] }))],
+  ],
 ])('converting %s', (_, convert, rowsInFile, file) => {
   const files = filesOf(20, file);
   const stored = Buffer.from(zipSync(files, { level: 0 }));

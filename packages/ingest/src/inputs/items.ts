@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { UserError } from '@millrace/core';
 import { cannotUse, damageMessage, Skip, type Skipped } from '../skip.js';
 import { asMemberSkip, asSkip, type Item } from './item.js';
-import { archiveKind, type InputFile, isClutter } from './list-files.js';
+import { archiveKind, type InputFile, isClutter, isUnreadArchive } from './list-files.js';
 
 const CHUNK_ITEMS = 256;
 const CHUNK_BYTES = 2 ** 21;
@@ -12,6 +12,8 @@ export interface Member {
   readonly name: string;
   /** How far into the archive reading has come, in bytes. */
   readonly reached: number;
+  /** Why its content is out of reach. It counts as `damaged` unless the archive has it under another name. */
+  readonly obstacle?: Skip;
   /** To be called before the next member is asked for, or not at all. */
   item(source: string): Item | Promise<Item>;
   /** In place of `item`, for a member of any size. To be read before the next member is asked for. */
@@ -31,6 +33,14 @@ export interface Located<File extends InputFile> extends Origin<File> {
   readonly item: Item;
 }
 
+const nestingOf = (name: string): Skip | undefined =>
+  archiveKind(name) || isUnreadArchive(name) ? new Skip('damaged', 'it is an archive inside another') : undefined;
+
+const outOfReach = (source: string, { message }: Skip): UserError =>
+  new UserError(
+    `${source} cannot be read: ${message}. Unpack the archive first, or add --accept-damaged to leave such files out.`,
+  );
+
 /**
  * The archive's members that the input names, without an operating system's clutter. Where the archive fails, this
  * and the members throw a `Skip` that says how far it was read.
@@ -39,6 +49,7 @@ export async function* membersOf({
   path,
   within,
   bytes,
+  acceptDamaged,
 }: InputFile): AsyncGenerator<Member & { source: string }, void> {
   const { members } = await (archiveKind(path) === 'zip' ? import('./zip.js') : import('./tar.js'));
   let [isEmpty, passed, reached] = [true, 0, 0];
@@ -60,11 +71,15 @@ export async function* membersOf({
       reached = member.reached;
       if (isWanted && !name.split('/').some(isClutter)) {
         isEmpty = false;
+        const [source, obstacle] = [`${path}/${name}`, member.obstacle ?? nestingOf(name)];
+        if (obstacle?.reason === 'damaged' && !acceptDamaged) throw outOfReach(source, obstacle);
         yield {
           name,
           reached,
-          source: `${path}/${name}`,
-          async item(source) {
+          source,
+          obstacle,
+          async item() {
+            if (obstacle) return obstacle.of(source);
             try {
               return await member.item(source);
             } catch (error) {
@@ -72,6 +87,7 @@ export async function* membersOf({
             }
           },
           async *stream() {
+            if (obstacle) throw outOfReach(source, obstacle);
             try {
               yield* member.stream();
             } catch (error) {
@@ -84,7 +100,7 @@ export async function* membersOf({
       passed++;
     }
   } catch (error) {
-    throw located(error);
+    throw error instanceof UserError ? error : located(error);
   }
   if (isEmpty && within !== undefined) throw new UserError(`${path} has nothing under ${within}.`);
   if (isEmpty) throw new Skip('empty', 'the archive holds no files');

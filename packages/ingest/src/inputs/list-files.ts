@@ -33,6 +33,9 @@ export function archiveKind(path: string): 'zip' | 'tar' | undefined {
   return /\.(tar|tar\.gz|tgz)$/i.test(path) ? 'tar' : undefined;
 }
 
+export const isUnreadArchive = (path: string): boolean =>
+  /\.(7z|rar|tbz2?|txz|tzst|tar\.(bz2|xz|zst|lz4))$/i.test(path);
+
 /** What an operating system leaves beside people's files. */
 export function isClutter(name: string): boolean {
   return /^(\.(?!\.?$)|__MACOSX$|Thumbs\.db$|desktop\.ini$)/.test(name);

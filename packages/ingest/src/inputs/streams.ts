@@ -39,6 +39,11 @@ export async function acceptedDamage(file: InputFile): Promise<Damage | undefine
   const [isWhole, skipped]: [boolean[], Skipped[]] = [[], []];
   try {
     for await (const member of membersOf(file)) {
+      if (member.obstacle) {
+        skipped.push(member.obstacle.of(member.source));
+        isWhole.push(false);
+        continue;
+      }
       try {
         for await (const chunk of member.stream()) void chunk;
         isWhole.push(true);

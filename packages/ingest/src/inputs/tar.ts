@@ -1,5 +1,6 @@
 // Streams a tar archive, gzipped or not, holding one member at a time.
 import { type FileHandle, open } from 'node:fs/promises';
+import { posix } from 'node:path';
 import { pipeline, type Writable } from 'node:stream';
 import tar from 'tar-stream';
 import { Skip } from '../skip.js';
@@ -21,6 +22,15 @@ async function contentOf(entry: AsyncIterable<unknown>): Promise<Buffer> {
 async function* plainContent(file: FileHandle): AsyncGenerator<StoredChunk> {
   for (let reached = 0, bytes; (bytes = await bytesAt(file, reached, 2 ** 18)).length > 0;)
     yield { bytes, reached: (reached += bytes.length) };
+}
+
+function linkIn({ name, type, linkname }: tar.Headers): Skip | undefined {
+  if (type !== 'link' && type !== 'symlink') return undefined;
+  // A hard link names an earlier member, and a symbolic link any path.
+  const target = linkname ?? '';
+  const isInside =
+    type === 'link' || !(posix.isAbsolute(target) || posix.join(posix.dirname(name), target).startsWith('..'));
+  return new Skip(isInside ? 'ignored' : 'damaged', `it is a link to ${target}`);
 }
 
 export async function* members(path: string): AsyncGenerator<Member> {
@@ -56,10 +66,12 @@ export async function* members(path: string): AsyncGenerator<Member> {
       const { name, type, size = 0 } = entry.header;
       let isRead = false;
       let chunks: AsyncIterator<unknown> | undefined;
-      if (type === 'file' || type === 'contiguous-file') {
+      const obstacle = linkIn(entry.header);
+      if (obstacle || type === 'file' || type === 'contiguous-file') {
         yield {
           name,
           reached,
+          obstacle,
           async item(source) {
             isRead = size <= MAX_ITEM_BYTES;
             return isRead

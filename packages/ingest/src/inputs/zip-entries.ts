@@ -12,7 +12,8 @@ export type ZipEntry = Pick<
   | 'compressedSize'
   | 'uncompressedSize'
   | 'relativeOffsetOfLocalHeader'
->;
+> &
+  Partial<Pick<yauzl.Entry, 'externalFileAttributes'>>;
 
 const [LOCAL_HEADER, DESCRIPTOR] = ['PK\x03\x04', 'PK\x07\x08'];
 const [LOCAL_HEADER_BYTES, DESCRIPTOR_BYTES] = [30, 16];

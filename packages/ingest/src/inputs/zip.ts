@@ -1,5 +1,5 @@
 // A zip's members. As items they are only located here, and the workers read and inflate them.
-import { closeSync, createReadStream, fstatSync, openSync } from 'node:fs';
+import { closeSync, constants, createReadStream, fstatSync, openSync } from 'node:fs';
 import { pipeline } from 'node:stream';
 import { crc32, createInflateRaw } from 'node:zlib';
 import { Skip } from '../skip.js';
@@ -11,18 +11,19 @@ import { dataAt, entriesOf, type ZipEntry } from './zip-entries.js';
 const [STORED, DEFLATED] = [0, 8];
 const IS_ENCRYPTED = 1;
 
-function problemWith(entry: ZipEntry): Skip | undefined {
-  if (entry.generalPurposeBitFlag & IS_ENCRYPTED)
-    return new Skip('unrelated', 'it is encrypted: unpack the archive first');
-  if (entry.compressionMethod !== STORED && entry.compressionMethod !== DEFLATED) {
-    return new Skip('unrelated', 'it is packed by a method other than deflate: unpack the archive first');
-  }
+function obstacleIn(entry: ZipEntry): Skip | undefined {
+  if (entry.generalPurposeBitFlag & IS_ENCRYPTED) return new Skip('damaged', 'it is encrypted');
+  // The high half holds a Unix mode.
+  if ((((entry.externalFileAttributes ?? 0) >>> 16) & constants.S_IFMT) === constants.S_IFLNK)
+    return new Skip('damaged', 'it is a link');
+  if (entry.compressionMethod !== STORED && entry.compressionMethod !== DEFLATED)
+    return new Skip('damaged', 'it is packed by a method other than deflate');
   return undefined;
 }
 
 async function* contentOf(path: string, file: number, entry: ZipEntry): AsyncGenerator<Uint8Array> {
-  const problem = problemWith(entry);
-  if (problem) throw problem;
+  const obstacle = obstacleIn(entry);
+  if (obstacle) throw obstacle;
   let [crc, length] = [0, 0];
   try {
     if (entry.compressedSize > 0) {
@@ -64,11 +65,11 @@ export async function* members(path: string): AsyncGenerator<Member> {
       yield {
         name: entry.fileName,
         reached: member.headerAt + member.packedBytes,
+        obstacle: obstacleIn(entry),
         item(source) {
-          const problem =
-            problemWith(entry) ?? (entry.uncompressedSize > MAX_ITEM_BYTES ? tooLarge() : undefined);
-          if (!problem) willRead(entry);
-          return problem?.of(source) ?? { source, path, member };
+          if (entry.uncompressedSize > MAX_ITEM_BYTES) return tooLarge().of(source);
+          willRead(entry);
+          return { source, path, member };
         },
         stream() {
           willRead(entry);
