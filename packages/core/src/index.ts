@@ -9,6 +9,21 @@ export { type InUseMark, markInUse } from './shards/in-use.js';
 export type { Manifest, ShardFile, Split } from './shards/manifest.js';
 export type { RowSketch } from './shards/sketch.js';
 export { openShards, type RowGroup, type ShardSet, type ShardSplit } from './shards/shard-set.js';
-export * from './tokens/index.js';
-export * from './graph/index.js';
-export * from './dense/index.js';
+export type { TokenBatch } from './tokens/tokens.js';
+export type {
+  DecoderKind,
+  EdgeBatch,
+  EdgeGroup,
+  Edges,
+  Family,
+  Graph,
+  Links,
+  NodeType,
+  Relation,
+  SparseRows,
+} from './graph/graph.js';
+export { readGraph } from './graph/graph-shards.js';
+export type { DenseBatch, DenseRows, LabelledBatch } from './dense/batches.js';
+export { type Encoding, encodingOf, inputShapeOf } from './dense/encoding.js';
+export type { Columns, ColumnType, RowOf } from './kinds/columns.js';
+export { defineKind, type Kind, type KindDefinition, kindOf, type RawFile } from './kinds/kind.js';

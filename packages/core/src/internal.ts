@@ -45,7 +45,45 @@ export { holdsAll, mergeSketches, ROW_HASH_BITS, sketchOf, sketchSchema } from '
 export { decoderFor, decodeText, isUndecodable, notInEncoding } from './text-encoding.js';
 export { sum } from './sum.js';
 export { flatten, isTree, keysOf, parseSettings, refuseSlips, type Tree } from './settings.js';
-export * from './tokens/internal.js';
-export * from './graph/internal.js';
-export * from './pairs/internal.js';
-export * from './dense/internal.js';
+export { COUNTS_ASSET, MAX_VOCABULARY, type Segment, TOKEN_COLUMN, tokensAbout } from './tokens/tokens.js';
+export { LLAMA2C_HEADER_BYTES, LLAMA2C_LATER_MAGIC, llama2cHeader } from './tokens/llama2c-header.js';
+export {
+  bisect,
+  canTellDirection,
+  DECODERS,
+  isUndirected,
+  relationsWhere,
+  shapeOf,
+  sparseRows,
+  trainingDegrees,
+} from './graph/graph.js';
+export {
+  emptyLinks,
+  encodeGraphAsset,
+  GRAPH_ASSET,
+  joinEdges,
+  linksToArrow,
+  sliceLinks,
+} from './graph/graph-shards.js';
+export {
+  encodeVectors,
+  MAX_VECTOR_WIDTH,
+  type PairWidths,
+  pairWidthsOf,
+  rowsPerBlock,
+  type Side,
+  SIDES,
+} from './pairs/pair-columns.js';
+export { fixedLists, fixedRows, numbers, texts } from './shards/arrow-columns.js';
+export {
+  type AboutExamples,
+  aboutExamples,
+  type ColumnEncoding,
+  encodingSchema,
+  IGNORED_CLASS,
+  type ImageEncoding,
+  inputsOf,
+  type TableEncoding,
+} from './dense/encoding.js';
+export { indexBySpelling, spellingKey } from './dense/spelling.js';
+export { storedRow } from './kinds/columns.js';

@@ -1,6 +1,6 @@
 // The Arrow layout of game shards, in both directions.
-import { type Data, Field, List, makeData, RecordBatch } from 'apache-arrow';
-import { fixedLists, texts } from '../dense/columns.js';
+import { type Data, RecordBatch } from 'apache-arrow';
+import { fixedLists, lists, texts } from '../shards/arrow-columns.js';
 import { labelOf, ROUND_WIDTH, SEATS } from './game.js';
 
 /** A game whose numbers lie in one array: its rounds' rows, then the final scores, then the ranks. */
@@ -27,15 +27,9 @@ export function gamesToArrow(games: readonly FlatGame[]): RecordBatch {
       ranks[i * SEATS + seat] = numbers[resultAt + SEATS + seat];
     }
   });
-  const child = fixedLists(rounds, ROUND_WIDTH);
   return new RecordBatch({
     source: texts(games.map((game) => game.source)),
-    rounds: makeData({
-      type: new List(new Field('item', child.type)),
-      length: games.length,
-      valueOffsets: offsets,
-      child,
-    }),
+    rounds: lists(fixedLists(rounds, ROUND_WIDTH), offsets),
     final_scores: fixedLists(finalScores, SEATS),
     rank_by_player: fixedLists(ranks, SEATS),
   });

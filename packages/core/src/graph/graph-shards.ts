@@ -1,6 +1,6 @@
 // A graph in a shard set: one row of three numbers for each edge, and an asset that says what the numbers name.
 import { RecordBatch } from 'apache-arrow';
-import { numbers } from '../dense/columns.js';
+import { numbers } from '../shards/arrow-columns.js';
 import { UserError } from '../errors.js';
 import type { Split } from '../shards/manifest.js';
 import type { ShardSet } from '../shards/shard-set.js';

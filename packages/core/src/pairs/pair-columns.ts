@@ -1,7 +1,7 @@
 // A shard set of pairs has a source and a target vector in each row. Its manifest gives their widths.
 import { RecordBatch } from 'apache-arrow';
 import { z } from 'zod';
-import { fixedLists } from '../dense/columns.js';
+import { fixedLists } from '../shards/arrow-columns.js';
 import { damagedManifest } from '../shards/manifest.js';
 import { parquetPieces } from '../shards/parquet-pieces.js';
 import type { ShardSet } from '../shards/shard-set.js';

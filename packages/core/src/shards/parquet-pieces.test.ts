@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { scratch } from '#support/scratch.js';
 import { RecordBatch } from 'apache-arrow';
 import { expect, test } from 'vitest';
-import { numbers } from '../dense/columns.js';
+import { numbers } from '../shards/arrow-columns.js';
 import { UserError } from '../errors.js';
 import { parquetPieces } from './parquet-pieces.js';
 import { describeParquet, streamParquet } from './parquet.js';

@@ -45,9 +45,7 @@ export class Sources implements Iterable<SourceFile> {
     // An unknown encoding is refused before any work.
     decoderFor(options.encoding);
     // Skipped as one stray file, it would take all that it holds with it.
-    const archive = Object.values(inputs)
-      .flat()
-      .find(isUnreadArchive);
+    const archive = Object.values(inputs).flat().find(isUnreadArchive);
     if (archive)
       throw new UserError(
         `${archive} is an archive of a type that is not read. Unpack it, or pack it as .zip or .tar.gz.`,

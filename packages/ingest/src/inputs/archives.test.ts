@@ -124,13 +124,20 @@ test('a link to another member is listed, or refused where its content is needed
   const convertWith = async (convert, files, options) =>
     (
       await lastValueFrom(
-        convert({ inputs: [scratchFile('a.tar', await tarOf(files))], out: scratch(), threads: 1, ...options }),
+        convert({
+          inputs: [scratchFile('a.tar', await tarOf(files))],
+          out: scratch(),
+          threads: 1,
+          ...options,
+        }),
       )
     ).manifest.skipped;
   const logs = { 'a/0.json': simulated(0).log, latest: { type: 'symlink', linkname: 'a' } };
   expect(await convertWith(convertGames, logs, { eastOnly: true })).toEqual({ ignored: 1 });
   const texts = { 'a.txt': 'mill race '.repeat(9), 'b.txt': { type: 'link', linkname: 'a.txt' } };
-  await expect(convertWith(convertTokens, texts)).rejects.toThrow('b.txt cannot be read: it is a link to a.txt');
+  await expect(convertWith(convertTokens, texts)).rejects.toThrow(
+    'b.txt cannot be read: it is a link to a.txt',
+  );
   expect(await convertWith(convertTokens, texts, { acceptDamaged: true })).toEqual({ ignored: 1 });
 });
 
@@ -170,7 +177,18 @@ describe.each([
     'pairs',
     convertPairs,
     2,
-    (i) => [`${i}.npz`, Buffer.from(npz({ source: [[i, 1], [i, 2]], target: [[i], [i + 0.5]] }))],
+    (i) => [
+      `${i}.npz`,
+      Buffer.from(
+        npz({
+          source: [
+            [i, 1],
+            [i, 2],
+          ],
+          target: [[i], [i + 0.5]],
+        }),
+      ),
+    ],
   ],
 ])('converting %s', (_, convert, rowsInFile, file) => {
   const files = filesOf(20, file);

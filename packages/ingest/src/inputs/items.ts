@@ -34,7 +34,9 @@ export interface Located<File extends InputFile> extends Origin<File> {
 }
 
 const nestingOf = (name: string): Skip | undefined =>
-  archiveKind(name) || isUnreadArchive(name) ? new Skip('damaged', 'it is an archive inside another') : undefined;
+  archiveKind(name) || isUnreadArchive(name)
+    ? new Skip('damaged', 'it is an archive inside another')
+    : undefined;
 
 const outOfReach = (source: string, { message }: Skip): UserError =>
   new UserError(

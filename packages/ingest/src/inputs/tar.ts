@@ -24,12 +24,13 @@ async function* plainContent(file: FileHandle): AsyncGenerator<StoredChunk> {
     yield { bytes, reached: (reached += bytes.length) };
 }
 
-function linkIn({ name, type, linkname }: tar.Headers): Skip | undefined {
+function linkIn({ name, type, linkname }: tar.Header): Skip | undefined {
   if (type !== 'link' && type !== 'symlink') return undefined;
   // A hard link names an earlier member, and a symbolic link any path.
   const target = linkname ?? '';
   const isInside =
-    type === 'link' || !(posix.isAbsolute(target) || posix.join(posix.dirname(name), target).startsWith('..'));
+    type === 'link' ||
+    !(posix.isAbsolute(target) || posix.join(posix.dirname(name), target).startsWith('..'));
   return new Skip(isInside ? 'ignored' : 'damaged', `it is a link to ${target}`);
 }
 

@@ -4,7 +4,7 @@ import tar from 'tar-stream';
 /** A file is its content, or a link's header. */
 export function tarOf(files) {
   const pack = tar.pack();
-  for (const [name, content] of Object.entries(files)) 
+  for (const [name, content] of Object.entries(files))
     if (content.linkname) pack.entry({ name, ...content });
     else pack.entry({ name }, content);
   pack.finalize();

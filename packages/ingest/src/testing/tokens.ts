@@ -1,7 +1,7 @@
 import { folderOf, scratch } from '#support/scratch.js';
 import { openShards, randomFor } from '@millrace/core';
 import { lastValueFrom } from 'rxjs';
-import { convertTokens, tokenizerOfShards } from '../tokens/index.js';
+import { convertTokens, tokenizerOfShards } from '../index.js';
 
 /** Words that no other story has in this order, after its number. */
 export function story(id, words = 40) {

@@ -8,7 +8,7 @@ import { openShards } from '@millrace/core';
 import { asBuffer } from '@millrace/core/internal';
 import { lastValueFrom } from 'rxjs';
 import { describe, expect, test } from 'vitest';
-import { convertTokens, readTokenizer, tokenizerOfShards } from './index.js';
+import { convertTokens, readTokenizer, tokenizerOfShards } from '../index.js';
 
 const fixture = (name) => fileURLToPath(new URL(`../../fixtures/${name}`, import.meta.url));
 const bin = (...ids) => asBuffer(Uint16Array.from(ids));

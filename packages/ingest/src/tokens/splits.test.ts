@@ -6,7 +6,7 @@ import { lastValueFrom } from 'rxjs';
 import { describe, expect, test } from 'vitest';
 import { expectSplitsToFollowContent } from '../testing/split-property.js';
 import { convertedTokens, idsIn, story, textIn } from '../testing/tokens.js';
-import { convertTokens } from './index.js';
+import { convertTokens } from '../index.js';
 
 const range = (count) => [...Array(count).keys()];
 const jsonLines = (texts) => texts.map((text) => `${JSON.stringify({ text })}\n`).join('');

@@ -4,18 +4,21 @@ import {
   Field,
   FixedSizeList,
   Float32,
+  Float64,
   Int32,
   Int8,
+  List,
   makeData,
   type RecordBatch,
   Uint8,
   Utf8,
 } from 'apache-arrow';
 
-type Numbers = Float32Array | Int32Array | Int8Array | Uint8Array;
+export type Numbers = Float32Array | Float64Array | Int32Array | Int8Array | Uint8Array;
 
 export function numbers(data: Numbers): Data {
   if (data instanceof Float32Array) return makeData({ type: new Float32(), data });
+  if (data instanceof Float64Array) return makeData({ type: new Float64(), data });
   if (data instanceof Int32Array) return makeData({ type: new Int32(), data });
   if (data instanceof Int8Array) return makeData({ type: new Int8(), data });
   return makeData({ type: new Uint8(), data });
@@ -26,6 +29,12 @@ export function fixedLists(values: Numbers, width: number): Data {
   const child = numbers(values);
   const type = new FixedSizeList(width, new Field('item', child.type));
   return makeData({ type, length: values.length / width, child });
+}
+
+/** A column whose row i has the items from `valueOffsets[i]` up to `valueOffsets[i + 1]`. */
+export function lists(child: Data, valueOffsets: Int32Array): Data {
+  const type = new List(new Field('item', child.type));
+  return makeData({ type, length: valueOffsets.length - 1, valueOffsets, child });
 }
 
 export function texts(values: readonly string[]): Data {

@@ -1,1 +1,0 @@
-export type { TokenBatch } from './tokens.js';

@@ -1,2 +1,0 @@
-export type { GraphConfig } from './config.js';
-export { convertGraph, type ConvertGraphOptions } from './convert.js';

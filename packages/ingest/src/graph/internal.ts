@@ -1,2 +1,0 @@
-export { readNamedPairs } from './pairs.js';
-export { sampleGraph } from './sample.js';

@@ -1,1 +1,0 @@
-export { convertImages, type ConvertImagesOptions } from './convert.js';

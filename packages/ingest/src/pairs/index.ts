@@ -1,2 +1,0 @@
-export { convertPairs, type ConvertPairsOptions } from './convert.js';
-export type { EmbedderOptions } from './preprocessing.js';

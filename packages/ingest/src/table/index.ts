@@ -1,1 +1,0 @@
-export { convertTable, type ConvertTableOptions } from './convert.js';
