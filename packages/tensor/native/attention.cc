@@ -1,10 +1,12 @@
 // A block of queries lies along the vector lanes, so a softmax needs no sum across lanes and a head of 8 values
 // runs as well as one of 64. The block meets the keys a chunk at a time, and only that chunk's scores exist. The
 // backward pass computes them again. One thread takes a whole key head, with all the query heads that read it.
+// In bf16 each operand is paired up along its product's depth just before its use. The softmax stays float32.
 #include "attention.h"
 
 #include <cmath>
 
+#include "bf16.h"
 #include "scratch.h"
 #include "thread_pool.h"
 
@@ -14,6 +16,8 @@ namespace {
 constexpr Index kBlock = 2 * kLanes, kChunk = 128;
 // Keys, and the values in a head, are padded with zeros to a multiple of this.
 constexpr Index kPadding = 8;
+// In a narrower head the softmax and the conversions outweigh the products.
+constexpr Index kLeastBf16Width = 32;
 
 // 2^x for x up to about 0, and exactly 0 below -127. Relative error about 2e-7.
 inline Vec powerOfTwo(Vec x) {
@@ -28,18 +32,23 @@ inline Vec powerOfTwo(Vec x) {
 }
 
 // Calls finish(row, v, sum) for each vector of a b, where a[row, i] is at row * rowStep + i * depthStep.
-template <int Rows, int Vectors, class Vector = Vec, class Finish>
-inline void multiplyInto(Index rows, Index depth, const float* a, Index rowStep, Index depthStep, const float* b,
+template <int Rows, int Vectors, class Vector = Vec, class Word, class Finish>
+inline void multiplyInto(Index rows, Index depth, const Word* a, Index rowStep, Index depthStep, const Word* b,
                          Index bStep, Finish finish) {
   for (Index top = 0; top < rows; top += Rows) {
     Vector sums[Rows][Vectors] = {};
-    const float *left = a + top * rowStep, *right = b;
+    const Word *left = a + top * rowStep, *right = b;
 #pragma GCC unroll 2
-    for (Index i = depth; i > 0; i--, left += depthStep, right += bStep) {
+    for (Index i = depth / kDepthOf<Word>; i > 0; i--, left += depthStep, right += bStep) {
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; row++) {
-        Vector factor = left[row * rowStep] - Vector{};
-        for (int v = 0; v < Vectors; v++) sums[row][v] += factor * load<Vector>(right + v * kLanes);
+        if constexpr (std::is_same_v<Word, Pair>) {
+          const Bits factor = splat(left[row * rowStep]);
+          for (int v = 0; v < Vectors; v++) sums[row][v] = addProduct(sums[row][v], factor, load(right + v * kLanes));
+        } else {
+          Vector factor = left[row * rowStep] - Vector{};
+          for (int v = 0; v < Vectors; v++) sums[row][v] += factor * load<Vector>(right + v * kLanes);
+        }
       }
     }
 #pragma GCC unroll 8
@@ -57,19 +66,45 @@ inline void addTo(float* at, Vector value) {
   store(at, load<Vector>(at) + value);
 }
 
+// A matrix as an operand whose depth runs along its rows. Floats stay where they are, and pairs go to `room`.
+inline const float* along(const float* matrix, Index, Index, float*) { return matrix; }
+inline const Pair* along(const float* matrix, Index rows, Index columns, Pair* room) {
+  pairAlong(matrix, rows * columns, room);
+  return room;
+}
+
+// The same where the depth runs down its columns, which fill whole vectors.
+inline const float* down(const float* matrix, Index, Index, float*) { return matrix; }
+inline const Pair* down(const float* matrix, Index rows, Index columns, Pair* room) {
+  for (Index row = 0; row < rows; row += 2) {
+    const float* from = matrix + row * columns;
+    for (Index at = 0; at < columns; at += kLanes) {
+      store(room + row / 2 * columns + at, pairedLanes(load(from + at), load(from + columns + at)));
+    }
+  }
+  return room;
+}
+
 // One key head of one sequence, in a thread's own memory. P is the padded width.
+template <class Word>
 class KeyHead {
+  static constexpr Index kDepth = kDepthOf<Word>;
+  static constexpr bool kIsPaired = kDepth == 2;
+  static constexpr int kRows = kIsPaired ? kPairTileRows : 4;
+  static constexpr Index kWidthStep = kIsPaired ? std::max(kPadding, kLanes) : kPadding;
+
  public:
   KeyHead(const Attention& attention, Index index)
       : a(attention),
         sequence(index / a.keyHeads),
         keyHead(index % a.keyHeads),
-        padded(divideUp(a.width, kPadding) * kPadding),
+        padded(divideUp(a.width, kWidthStep) * kWidthStep),
         keysSize(divideUp(a.keys, kPadding) * kPadding * padded),
         scale(1 / std::sqrt(float(a.width))) {
     thread_local Scratch scratch;
     const Index blockSize = padded * kBlock, cleared = 4 * keysSize + 5 * blockSize;
-    float* next = scratch.take(cleared + 2 * kChunk * kBlock);
+    const Index paired = kIsPaired ? (4 * keysSize + 4 * blockSize + kChunk * kBlock) / 2 : 0;
+    float* next = scratch.take(cleared + 2 * kChunk * kBlock + paired);
     std::fill_n(next, cleared, 0.f);
     for (float** part : {&keys, &values, &keysGradient, &valuesGradient}) *part = next, next += keysSize;
     for (float** part : {&queryRows, &queryColumns, &outRows, &outColumns, &sums}) *part = next, next += blockSize;
@@ -79,6 +114,15 @@ class KeyHead {
       turn(a.key + keyAt(t), 1, t, 1, 1, keys + t * padded);
       std::copy_n(a.value + keyAt(t), a.width, values + t * padded);
     }
+    Word* room = reinterpret_cast<Word*>(slopes + kChunk * kBlock);
+    auto take = [&](Index values) { return std::exchange(room, room + (kIsPaired ? values / 2 : 0)); };
+    const Index rows = keysSize / padded;
+    keysAlong = along(keys, rows, padded, take(keysSize));
+    keysDown = down(keys, rows, padded, take(keysSize));
+    valuesAlong = along(values, rows, padded, take(keysSize));
+    valuesDown = down(values, rows, padded, take(keysSize));
+    for (Word*& part : blockRooms) part = take(blockSize);
+    chunkRoom = take(kChunk * kBlock);
   }
 
   // Calls body() with each block of queries loaded.
@@ -103,10 +147,11 @@ class KeyHead {
   void forward() {
     Vec largest[2] = {splat(-INFINITY), splat(-INFINITY)}, totals[2] = {};
     std::fill_n(sums, padded * kBlock, 0.f);
+    const Word* const byQuery = down(queryColumns, padded, kBlock, blockRooms[0]);
     for (Index from = 0; from < seen; from += kChunk) {
       const Index rows = std::min(kChunk, seen - from);
       float* const p = weights;
-      timesColumns(keys, from, rows, queryColumns, [=](Index row, int v, Vec score) { store(cell(p, row, v), score); });
+      timesColumns(keysAlong, from, rows, byQuery, [=](Index row, int v, Vec score) { store(cell(p, row, v), score); });
       hideFuture(from, rows);
       Vec shrink[2];
       for (int v = 0; v < 2; v++) {
@@ -129,7 +174,7 @@ class KeyHead {
         }
       }
       float* const out = sums;
-      multiplyInto<4, 2>(padded, rows, values + from * padded, 1, padded, p, kBlock, [=](Index row, int v, Vec sum) {
+      timesChunk(valuesDown, from, rows, p, [=](Index row, int v, Vec sum) {
         store(cell(out, row, v), load(cell(out, row, v)) * shrink[v] + sum);
       });
     }
@@ -148,34 +193,39 @@ class KeyHead {
       const float *gradient = gradients.output + queryAt(q), *out = a.output + queryAt(q);
       std::copy_n(gradient, a.width, outRows + q * padded);
       Vec products{};
-      eachVector(0, a.width, [&](auto at) { products += at.get(gradient) * at.get(out); });
+      // Rounded like the products that it is subtracted from.
+      auto operand = [](Vec value) { return kIsPaired ? rounded(value) : value; };
+      eachVector(0, a.width, [&](auto at) { products += operand(at.get(gradient)) * at.get(out); });
       expected[q / kLanes][q % kLanes] = sumLanes(products);
       logSums[q / kLanes][q % kLanes] = a.logSums[logSumAt(q)];
     }
     toColumns(outRows, outColumns);
     std::fill_n(sums, padded * kBlock, 0.f);
     float *const p = weights, *const s = slopes, *const out = sums;
+    const Word* const byQuery = down(queryColumns, padded, kBlock, blockRooms[0]);
+    const Word* const byOut = down(outColumns, padded, kBlock, blockRooms[1]);
+    const Word* const ofQueries = down(queryRows, kBlock, padded, blockRooms[2]);
+    const Word* const ofOuts = down(outRows, kBlock, padded, blockRooms[3]);
     for (Index from = 0; from < seen; from += kChunk) {
       const Index rows = std::min(kChunk, seen - from);
-      timesColumns(keys, from, rows, queryColumns,
+      timesColumns(keysAlong, from, rows, byQuery,
                    [=](Index row, int v, Vec score) { store(cell(p, row, v), score - logSums[v]); });
       hideFuture(from, rows);
       for (Index at = 0; at < rows * kBlock; at += kLanes) store(p + at, powerOfTwo(load(p + at)));
       if (a.dropout.rate > 0) {
-        timesColumns(values, from, rows, outColumns, [=](Index row, int v, Vec sum) {
+        timesColumns(valuesAlong, from, rows, byOut, [=](Index row, int v, Vec sum) {
           Vec weight = load(cell(p, row, v)), used = weight * kept(from + row, v);
           store(cell(p, row, v), used);
           store(cell(s, row, v), used * sum - weight * expected[v]);
         });
       } else {
-        timesColumns(values, from, rows, outColumns, [=](Index row, int v, Vec sum) {
+        timesColumns(valuesAlong, from, rows, byOut, [=](Index row, int v, Vec sum) {
           store(cell(s, row, v), load(cell(p, row, v)) * (sum - expected[v]));
         });
       }
-      multiplyInto<4, 2>(padded, rows, keys + from * padded, 1, padded, s, kBlock,
-                         [=](Index row, int v, Vec sum) { addTo(cell(out, row, v), sum); });
-      addTimesRows(s, rows, queryRows, keysGradient + from * padded);
-      addTimesRows(p, rows, outRows, valuesGradient + from * padded);
+      timesChunk(keysDown, from, rows, s, [=](Index row, int v, Vec sum) { addTo(cell(out, row, v), sum); });
+      addTimesRows(s, rows, ofQueries, keysGradient + from * padded);
+      addTimesRows(p, rows, ofOuts, valuesGradient + from * padded);
     }
     for (Index q = 0; q < count; q++) turn(sums + q, kBlock, position + q, -1, scale, gradients.query + queryAt(q));
   }
@@ -227,22 +277,33 @@ class KeyHead {
 
   // A chunk of keys or values [rows, P] times a block [P, kBlock].
   template <class Finish>
-  void timesColumns(const float* table, Index from, Index rows, const float* columns, Finish finish) const {
-    multiplyInto<4, 2>(rows, padded, table + from * padded, padded, 1, columns, kBlock, finish);
+  void timesColumns(const Word* table, Index from, Index rows, const Word* columns, Finish finish) const {
+    multiplyInto<kRows, 2>(rows, padded, table + from * padded / kDepth, padded / kDepth, 1, columns, kBlock, finish);
+  }
+
+  // The transpose of a chunk of keys or values [rows, P] times a chunk [rows, kBlock].
+  template <class Finish>
+  void timesChunk(const Word* table, Index from, Index rows, const float* chunk, Finish finish) const {
+    const Word* right = down(chunk, rows, kBlock, chunkRoom);
+    multiplyInto<kRows, 2>(padded, rows, table + from * padded / kDepth, 1, padded, right, kBlock, finish);
   }
 
   // total [rows, P] += chunk [rows, kBlock] times block [kBlock, P].
-  void addTimesRows(const float* chunk, Index rows, const float* block, float* total) const {
+  void addTimesRows(const float* chunk, Index rows, const Word* block, float* total) const {
+    constexpr Index kRowStep = kBlock / kDepth;
+    const Word* left = along(chunk, rows, kBlock, chunkRoom);
     const Index step = padded;
     Index column = 0;
     auto add = [&](Index row, int v, auto sum) { addTo(total + row * step + column + v * kLanes, sum); };
     for (; column + kBlock <= step; column += kBlock) {
-      multiplyInto<4, 2>(rows, kBlock, chunk, kBlock, 1, block + column, step, add);
+      multiplyInto<kRows, 2>(rows, kBlock, left, kRowStep, 1, block + column, step, add);
     }
-    for (; kLanes > kShortLanes && column + kLanes <= step; column += kLanes) {
-      multiplyInto<8, 1>(rows, kBlock, chunk, kBlock, 1, block + column, step, add);
+    for (; (kIsPaired || kLanes > kShortLanes) && column + kLanes <= step; column += kLanes) {
+      multiplyInto<8, 1>(rows, kBlock, left, kRowStep, 1, block + column, step, add);
     }
-    if (column < step) multiplyInto<8, 1, ShortVec>(rows, kBlock, chunk, kBlock, 1, block + column, step, add);
+    if constexpr (!kIsPaired) {
+      if (column < step) multiplyInto<8, 1, ShortVec>(rows, kBlock, left, kRowStep, 1, block + column, step, add);
+    }
   }
 
   const Attention a;
@@ -252,6 +313,8 @@ class KeyHead {
   float *queryRows, *outRows;                            // [kBlock, P]; "out" is the output's gradient
   float *queryColumns, *outColumns, *sums;               // [P, kBlock]
   float *weights, *slopes;                               // [kChunk, kBlock]: the softmax, and the scores' gradient
+  const Word *keysAlong, *keysDown, *valuesAlong, *valuesDown;
+  Word *blockRooms[4], *chunkRoom;
   // The block: its head, its first query and that one's position, its size, and how many keys it can see.
   Index head = 0, first = 0, position = 0, count = 0, seen = 0;
 };
@@ -259,10 +322,12 @@ class KeyHead {
 template <class Body>
 void eachKeyHead(const Attention& a, Body body) {
   double work = 2.0 * a.queries * a.keys * a.width * a.heads / a.keyHeads;
+  const bool inPairs = a.isBf16 && a.width >= kLeastBf16Width;
   inTasks(a.sequences * a.keyHeads, work, [&](Index index, auto next) {
+    const FlushDenormals flush(inPairs);
     for (; index >= 0; index = next()) {
-      KeyHead head(a, index);
-      body(head);
+      if (inPairs) body(KeyHead<Pair>(a, index));
+      else body(KeyHead<float>(a, index));
     }
   });
 }
@@ -270,11 +335,11 @@ void eachKeyHead(const Attention& a, Body body) {
 }  // namespace
 
 void attentionForward(const Attention& attention) {
-  eachKeyHead(attention, [](KeyHead& head) { head.eachBlock([&] { head.forward(); }); });
+  eachKeyHead(attention, [](auto&& head) { head.eachBlock([&] { head.forward(); }); });
 }
 
 void attentionBackward(const Attention& attention, const AttentionGradients& gradients) {
-  eachKeyHead(attention, [&](KeyHead& head) {
+  eachKeyHead(attention, [&](auto&& head) {
     head.eachBlock([&] { head.backward(gradients); });
     head.storeGradients(gradients);
   });

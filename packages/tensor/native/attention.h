@@ -8,6 +8,7 @@ namespace millrace {
 
 struct Attention {
   Index sequences, queries, keys, heads, keyHeads, width;
+  bool isBf16;         // heads that are too narrow to gain stay float32
   Dropout dropout;     // over [B, H, T, Q]
   const float* turns;  // [T, h]: the cosine and the sine for each pair
   const float* query;  // [B, Q, H, h]

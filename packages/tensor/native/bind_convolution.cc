@@ -13,7 +13,7 @@ float* readImages(Arguments& in, const Convolution& layer) {
 
 Convolution readLayer(Arguments& in) {
   Convolution layer{in.size(), in.size(), in.size(), in.size(), in.size(), in.size(), in.size(),
-                    in.size(), in.size(), in.flag(), in.flag(), nullptr,   nullptr};
+                    in.size(), in.size(), in.flag(), in.flag(), in.flag(), nullptr,   nullptr};
   const Index shortest = std::min(layer.height, layer.width) + 2 * layer.padding;
   in.require(std::min({layer.channels, layer.filters, layer.size, layer.stride, layer.pool}) > 0 &&
                  layer.size <= shortest && layer.pooled(std::min(layer.height, layer.width)) > 0,

@@ -15,15 +15,16 @@ Matrix readMatrix(Arguments& in, Index rows, Index columns) {
 double callMatMul(Arguments& in) {
   Index m = in.size(), n = in.size(), k = in.size();
   Matrix a = readMatrix(in, m, k), b = readMatrix(in, k, n);
-  multiply({m, n, k, a, in.floats(m, n), n, in.floatsOrNull(n), false, in.flag(), in.floatsOrNull(m)}, b);
+  const Product product{m, n, k, a, in.floats(m, n), n, in.floatsOrNull(n), false, in.flag(), in.floatsOrNull(m)};
+  multiply(product.inBf16(in.flag()), b);
   return 0;
 }
 
 double callLinear(Arguments& in) {
   Index m = in.size(), n = in.size(), k = in.size();
   Matrix input = rowMajor(in.floats(m, k), k), weight = rowMajor(in.floats(n, k), k);
-  multiply({m, n, k, input, in.floats(m, n), n, in.floatsOrNull(n), false, in.flag(), nullptr, in.real()},
-           weight.transposed());
+  const Product product{m, n, k, input, in.floats(m, n), n, in.floatsOrNull(n), false, in.flag(), nullptr, in.real()};
+  multiply(product.inBf16(in.flag()), weight.transposed());
   return 0;
 }
 

@@ -24,7 +24,17 @@ double callSetThreads(Arguments& in) {
   return 0;
 }
 
+// Intel's cores have the instruction too, but it does half the work of their float32 ones in the same time.
+double callHasFastBf16(Arguments&) {
+#ifdef __AVX512BF16__
+  return __builtin_cpu_is("amd") != 0;
+#else
+  return false;
+#endif
+}
+
 const Exports exports{
+    {"hasFastBf16", callHasFastBf16},
     {"prepareMemory", callPrepareMemory},
     {"setThreads", callSetThreads},
 };

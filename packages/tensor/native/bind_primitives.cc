@@ -142,10 +142,12 @@ constexpr double kSmallProduct = 1 << 21;
 double callMultiply(Arguments& in) {
   const Index m = in.size(), n = in.size(), k = in.size(), batches = in.size();
   in.require(m > 0 && n > 0 && k > 0 && batches > 0, "must not be empty");
-  const bool accumulates = in.flag();
+  const bool accumulates = in.flag(), isBf16 = in.flag();
   const Batch a = readBatch(in, batches, m, k), b = readBatch(in, batches, k, n), c = readBatch(in, batches, m, n);
   in.require(!c.transposed, "must not be transposed");
-  auto product = [&](Index i) { return Product{m, n, k, a.at(i), c.data + i * c.batchStride, c.stride, nullptr, accumulates}; };
+  auto product = [&](Index i) {
+    return Product{m, n, k, a.at(i), c.data + i * c.batchStride, c.stride, nullptr, accumulates}.inBf16(isBf16);
+  };
   const double work = double(m) * n * k;
   if (batches == 1 || work > kSmallProduct) {
     for (Index i = 0; i < batches; i++) multiply(product(i), b.at(i));
@@ -162,7 +164,7 @@ enum Role { kInput, kOutput, kWeight, kChannelWeight };
 template <Slide* slide, Role A, Role B, Role Result>
 double callSlide(Arguments& in) {
   const Window w{in.size(), in.size(), in.size(), in.size(), in.size(), in.size(), in.size(), in.size(),
-                 in.size(), in.size(), in.size(), in.size(), in.size(), in.size(), in.size()};
+                 in.size(), in.size(), in.size(), in.size(), in.size(), in.size(), in.size(), in.flag()};
   in.require(std::min({w.images, w.channels, w.rows, w.columns, w.filters, w.sizeY, w.sizeX}) > 0, "must not be empty");
   in.require(A == kWeight || B == kWeight || Result == kWeight || w.filters == w.channels, "must keep the channels");
   const double taps = double(w.sizeY) * w.sizeX * w.channels;

@@ -23,6 +23,7 @@ Attention readAttention(Arguments& in) {
   for (Index* size : {&a.sequences, &a.queries, &a.keys, &a.heads, &a.keyHeads, &a.width}) *size = in.size();
   in.require(a.queries <= a.keys && a.keyHeads > 0 && a.heads % a.keyHeads == 0 && a.width % 2 == 0,
              "ends sizes that do not fit together");
+  a.isBf16 = in.flag();
   a.dropout = {in.real(), in.word()};
   a.turns = in.floats(a.keys, a.width);
   a.query = readQueries(in, a);
@@ -85,7 +86,8 @@ double callHeadLoss(Arguments& in) {
   in.require(sliceRows > 0, "must be at least 1");
   HeadLoss head{rows, width, classes, sliceRows, in.integers(rows), in.floats(rows, width), in.floats(classes, width),
                 in.floats(sliceRows, classes), in.real(), in.floatsOrNull(double(rows) * width), nullptr};
-  if (head.inputGradient) head.weightGradient = in.floats(classes, width);
+  head.weightGradient = head.inputGradient ? in.floats(classes, width) : in.floatsOrNull(0);
+  head.isBf16 = in.flag();
   return headLoss(head);
 }
 

@@ -7,9 +7,11 @@
 namespace millrace {
 namespace {
 
-constexpr Index kPlacesAtOnce = 8 * kTileRows;
 // A weight of up to this many floats has its gradient summed by groups of places, each on one thread.
 constexpr Index kSmallWeight = 65536, kLeastGroupPlaces = 256, kMostGroups = 16, kPlacesInProduct = 1024;
+
+// In bf16 the weight is packed anew for each product, so more places share one.
+Index placesAtOnce(const Window& w) { return (w.isBf16 ? 32 : 8) * kTileRows; }
 
 // patches: [end - begin, taps]
 void gatherPatches(const Window& window, const float* input, Index begin, Index end, float* patches) {
@@ -37,21 +39,24 @@ float* roomForPatches(const Window& w, Index places) {
   return scratch.take(places * w.taps());
 }
 
-Panels packedWeight(Matrix weight, Index k, Index n) {
+// Gives a function that runs a product with the weight [k, n] on its caller's thread.
+auto multiplierBy(const Window& w, Matrix weight, Index k, Index n) {
   thread_local Scratch scratch;
-  return pack(weight, k, n, scratch.take(packedSize(k, n)));
+  const bool isBf16 = w.isBf16;
+  const Panels panels = isBf16 ? Panels{} : pack(weight, k, n, scratch.take(packedSize(k, n)));
+  return [=](const Product& product) { isBf16 ? multiplyBf16(product, weight) : multiplyPanels(product, panels); };
 }
 
 }  // namespace
 
 void conv2d(const Window& w, const float* input, const float* weight, float* output) {
-  const Panels panels = packedWeight(rowMajor(weight, w.filters), w.taps(), w.filters);
-  inRanges(w.places(), kPlacesAtOnce, double(w.taps()) * (w.filters + kLine), [&](Index begin, Index end) {
-    float* patches = roomForPatches(w, kPlacesAtOnce);
-    for (Index first = begin; first < end; first += kPlacesAtOnce) {
-      const Index count = std::min(kPlacesAtOnce, end - first);
+  const auto timesWeight = multiplierBy(w, rowMajor(weight, w.filters), w.taps(), w.filters);
+  inRanges(w.places(), placesAtOnce(w), double(w.taps()) * (w.filters + kLine), [&](Index begin, Index end) {
+    float* patches = roomForPatches(w, placesAtOnce(w));
+    for (Index first = begin; first < end; first += placesAtOnce(w)) {
+      const Index count = std::min(placesAtOnce(w), end - first);
       gatherPatches(w, input, first, first + count, patches);
-      multiplyPanels({count, w.filters, w.taps(), rowMajor(patches, w.taps()), output + first * w.filters, w.filters}, panels);
+      timesWeight({count, w.filters, w.taps(), rowMajor(patches, w.taps()), output + first * w.filters, w.filters});
     }
   });
 }
@@ -59,15 +64,15 @@ void conv2d(const Window& w, const float* input, const float* weight, float* out
 // An image is one thread's, so that its patches' gradients are added in order.
 void conv2dInputGradient(const Window& window, const float* outputGradient, const float* weight, float* gradient) {
   const Window w = window;
-  const Panels panels = packedWeight(rowMajor(weight, w.filters).transposed(), w.filters, w.taps());
+  const auto timesWeight = multiplierBy(w, rowMajor(weight, w.filters).transposed(), w.filters, w.taps());
   inRanges(w.images, 1, double(w.placesInImage()) * w.taps() * (w.filters + kLine), [&](Index begin, Index end) {
-    float* patches = roomForPatches(w, kPlacesAtOnce);
+    float* patches = roomForPatches(w, placesAtOnce(w));
     for (Index image = begin; image < end; image++) {
       std::fill_n(gradient + image * w.imageSize(), w.imageSize(), 0.f);
       const Index last = (image + 1) * w.placesInImage();
-      for (Index first = image * w.placesInImage(); first < last; first += kPlacesAtOnce) {
-        const Index count = std::min(kPlacesAtOnce, last - first);
-        multiplyPanels({count, w.taps(), w.filters, rowMajor(outputGradient + first * w.filters, w.filters), patches, w.taps()}, panels);
+      for (Index first = image * w.placesInImage(); first < last; first += placesAtOnce(w)) {
+        const Index count = std::min(placesAtOnce(w), last - first);
+        timesWeight({count, w.taps(), w.filters, rowMajor(outputGradient + first * w.filters, w.filters), patches, w.taps()});
         w.eachPlace(first, first + count, [&](Index place, Index, Index y, Index x) {
           w.eachPixel(image, y, x, [&](Index tap, Index pixel) {
             if (pixel < 0) return;
@@ -83,7 +88,8 @@ void conv2dInputGradient(const Window& window, const float* outputGradient, cons
 void conv2dWeightGradient(const Window& w, const float* outputGradient, const float* input, float* gradient) {
   const Index size = w.taps() * w.filters, places = w.places();
   auto productOf = [&](const float* patches, Index count, float* sums, bool accumulates) {
-    return Product{w.taps(), w.filters, count, rowMajor(patches, w.taps()).transposed(), sums, w.filters, nullptr, accumulates};
+    const Matrix byTap = rowMajor(patches, w.taps()).transposed();
+    return Product{w.taps(), w.filters, count, byTap, sums, w.filters, nullptr, accumulates}.inBf16(w.isBf16);
   };
   auto gradientFrom = [&](Index first) { return rowMajor(outputGradient + first * w.filters, w.filters); };
 
@@ -103,14 +109,14 @@ void conv2dWeightGradient(const Window& w, const float* outputGradient, const fl
   thread_local Scratch scratch;
   float* const sums = scratch.take(groups * size);
   inRanges(groups, 1, double(size) * places / groups, [&](Index begin, Index end) {
-    float* patches = roomForPatches(w, kPlacesAtOnce);
+    float* patches = roomForPatches(w, placesAtOnce(w));
     for (Index group = begin; group < end; group++) {
       const Index start = places * group / groups, last = places * (group + 1) / groups;
-      for (Index first = start; first < last; first += kPlacesAtOnce) {
-        const Index count = std::min(kPlacesAtOnce, last - first);
+      for (Index first = start; first < last; first += placesAtOnce(w)) {
+        const Index count = std::min(placesAtOnce(w), last - first);
         gatherPatches(w, input, first, first + count, patches);
         const Product product = productOf(patches, count, sums + group * size, first > start);
-        if (w.filters % kLanes == 0) multiplyPanels(product, unpacked(gradientFrom(first).data, w.filters));
+        if (!w.isBf16 && w.filters % kLanes == 0) multiplyPanels(product, unpacked(gradientFrom(first).data, w.filters));
         else multiplyHere(product, gradientFrom(first));
       }
     }

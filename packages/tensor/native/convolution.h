@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "simd.h"
+#include "bf16.h"
 
 namespace millrace {
 
@@ -12,6 +12,7 @@ struct Convolution {
   Index filters, size, padding, stride, pool;
   bool relu;
   bool flatten;         // an image's output is [filters, windows], not [windows, filters]
+  bool isBf16;
   const float* input;   // [images, height, width, channels]
   const float* weight;  // [filters, channels, size, size]
 
@@ -29,13 +30,18 @@ struct Convolution {
   Index paddedSize() const { return (height + 2 * padding) * paddedRow() + kLanes; }
   Index paddedAt(Index y) const { return (y + padding) * paddedRow() + padding * channels; }
 
-  // Copies an image into the middle of `padded`, and leaves the border as it is.
+  // Copies an image into the middle of `padded`, rounded if in bf16, and leaves the border as it is.
   void pad(Index image, float* padded) const {
     const Index row = width * channels;
     for (Index y = 0; y < height; y++) {
-      std::memcpy(padded + paddedAt(y), input + (image * height + y) * row, row * sizeof(float));
+      const float* from = input + (image * height + y) * row;
+      float* to = padded + paddedAt(y);
+      if (isBf16) eachVector(0, row, [=](auto at) { at.put(to, rounded(at.get(from))); });
+      else std::memcpy(to, from, row * sizeof(float));
     }
   }
+
+  float operand(float value) const { return isBf16 ? rounded(value) : value; }
 
   // [windows, area]: where the patch of each place in each pooling window starts in the padded image.
   std::vector<int32_t> patches() const {

@@ -1,6 +1,7 @@
 // The backward pass. After 2 x 2 pooling only one patch in four has a gradient, and ReLU takes away more, so
 // each image's live terms are listed and only those are summed: patches for the weights' gradient, and filters
-// for the input's.
+// for the input's. In bf16 the operands are rounded and multiplied as floats: the terms of a sum lie too far apart
+// to pair up, and a dense product at twice the rate would have four times the work.
 #include <utility>
 
 #include "convolution.h"
@@ -63,7 +64,7 @@ inline unsigned laneBits(Vec mask) {
   return _mm512_movepi32_mask(__m512i(mask));
 #elif defined(__AVX2__)
   return _mm256_movemask_ps(mask);
-#elif defined(__SSE2__)
+#elif defined(__SSE2__) && !defined(MILLRACE_LANES)
   return _mm_movemask_ps(mask);
 #else
   unsigned bits = 0;
@@ -114,6 +115,10 @@ struct Backward {
   const Index vectors = divideUp(layer.span(), kLanes), row = vectors * kLanes, weightCount = filters * size * row;
   const std::vector<int32_t> patches = layer.patches();
 
+  static void roundFactors(Term* term, const Term* end) {
+    for (; term < end; term++) term->factor = rounded(term->factor);
+  }
+
   // One image. `winners` is [filters, windows] here, and `sums` is [filters, size, row] and then [filters].
   void addWeightGradient(const float* padded, const float* winners, const float* gradient, Term* room,
                          float* sums) const {
@@ -128,6 +133,7 @@ struct Backward {
       });
       const Terms terms{room, end};
       sums[weightCount + filter] += sumOfFactors(terms);
+      if (layer.isBf16) roundFactors(room, end);
       float* to = sums + filter * size * row;
       Index y = 0;
       // A short row alone would leave the processor waiting for its own sums.
@@ -153,6 +159,7 @@ struct Backward {
         ends[window * area + place] = end;
       }
     }
+    if (layer.isBf16) roundFactors(room, end);
     // A row of all the filters at a time, so that it stays in the first-level cache.
     for (Index y = 0; y < size; y++) {
       const Term* begin = room;
@@ -208,7 +215,7 @@ void convolutionInputGradient(const Convolution& layer, const float* winners, co
   float* const weights = weightScratch.take(pass.weightCount);
   std::fill_n(weights, pass.weightCount, 0.f);
   layer.eachWeight([&](Index at, Index filter, Index y, Index x) {
-    weights[(y * pass.filters + filter) * pass.row + x] = layer.weight[at];
+    weights[(y * pass.filters + filter) * pass.row + x] = layer.operand(layer.weight[at]);
   });
 
   inTasks(layer.images, double(pass.windows) * pass.weightCount, [&](Index image, auto next) {

@@ -22,17 +22,18 @@ double headLoss(const HeadLoss& head) {
   for (Index first = 0; first < head.rows; first += head.sliceRows) {
     const Index rows = std::min(head.sliceRows, head.rows - first);
     const Matrix input = rowMajor(head.input + first * width, width);
-    multiply({rows, classes, width, input, head.logits, classes}, weight.transposed());
+    multiply(Product{rows, classes, width, input, head.logits, classes}.inBf16(head.isBf16), weight.transposed());
     inRanges(rows, 1, classes * kWorkPerLogit, [&](Index begin, Index end) {
       for (Index row = begin; row < end; row++) {
         losses[first + row] = takeLoss(head.logits + row * classes, classes, head.labels[first + row], head.scale);
       }
     });
     if (!head.inputGradient) continue;
-    multiply({rows, width, classes, slopes, head.inputGradient + first * width, width}, weight);
+    const Product forInput{rows, width, classes, slopes, head.inputGradient + first * width, width};
+    multiply(forInput.inBf16(head.isBf16), weight);
     Product forWeight{classes, width, rows, slopes.transposed(), head.weightGradient, width};
     forWeight.accumulate = first > 0;
-    multiply(forWeight, input);
+    multiply(forWeight.inBf16(head.isBf16), input);
   }
   return std::accumulate(losses.begin(), losses.end(), 0.0);
 }

@@ -14,6 +14,7 @@ struct HeadLoss {
   float scale;            // of the gradients
   float* inputGradient;   // null if no gradients are wanted
   float* weightGradient;
+  bool isBf16 = false;
 };
 
 // The summed loss.

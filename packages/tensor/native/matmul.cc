@@ -1,9 +1,12 @@
-// A large product, cut into blocks that fit the caches and shared among the threads. panels.cc does the arithmetic.
+// A large product, cut into blocks that fit the caches and shared among the threads. panels.cc or
+// matmul_bf16.cc does the arithmetic.
 #include "matmul.h"
 
 #include <atomic>
 
+#include "bf16.h"
 #include "elementwise.h"
+#include "matmul_bf16.h"
 #include "panels.h"
 #include "thread_pool.h"
 #include "transpose.h"
@@ -135,7 +138,7 @@ Product rectangleOf(Product p, Index top, Index bottom, Index left, Index right)
   p.n = right - left;
   p.a = p.a.from(top, 0);
   p.c += top * p.cStride + left;
-  if (p.bias) p.bias += left;
+  if (p.bias) p.bias += top * p.biasStride + left;
   p.aRowSums = p.aRowSums && left == 0 ? p.aRowSums + top : nullptr;
   return p;
 }
@@ -144,15 +147,7 @@ void multiplyInDepths(const Product& whole, Matrix b) {
   // Slices of equal depth, but for row sums: they are added up slice by slice, so the depth decides their bits.
   Index slices = std::max<Index>(1, divideUp(whole.k, kDeepestBlock));
   Index step = whole.aRowSums ? kBlockDepth : divideUp(whole.k, slices * kLanes) * kLanes;
-  Index depth = 0;
-  do {
-    Product slice = whole;
-    slice.k = std::min(step, whole.k - depth);
-    slice.a = whole.a.from(0, depth);
-    slice.accumulate = whole.accumulate || depth > 0;
-    slice.relu = whole.relu && depth + slice.k == whole.k;
-    multiplyBlock(slice, b.from(depth, 0), std::min(step, whole.k - depth - slice.k));
-  } while ((depth += step) < whole.k);
+  eachSlice(whole, b, step, multiplyBlock);
 }
 
 // All of b is packed once, and a streams past it.
@@ -198,8 +193,9 @@ void multiplyDeep(const Product& p, Matrix b) {
 }  // namespace
 
 void multiply(const Product& product, Matrix b) {
-  if (isDeep(product, b)) return multiplyDeep(product, b);
-  const Index m = product.m, n = product.n;
+  const bool isBf16 = product.isBf16;
+  if (!isBf16 && isDeep(product, b)) return multiplyDeep(product, b);
+  const Index m = product.m, n = product.n, tileRows = isBf16 ? kPairTileRows : kTileRows;
   int parts = partsFor(double(m) * n * product.k);
   // The grid whose rectangles read the least of a and b.
   int down = parts;
@@ -208,18 +204,19 @@ void multiply(const Product& product, Matrix b) {
     if (parts % candidate == 0 && readBy(candidate) < readBy(down)) down = candidate;
   }
   int across = parts / down;
-  const bool isSmall = !needsInterleaving(product) && product.k * divideUp(n, across) <= kSmallB;
+  const bool isSmall = !isBf16 && !needsInterleaving(product) && product.k * divideUp(n, across) <= kSmallB;
   if (!isSmall) down *= divideUp(m, kBlockRows * down);
   // After its first rectangle a thread takes whichever is next, so a slow core does fewer.
   std::atomic<int> next{parts};
   inParts(parts, [&](int part) {
     for (int at = part; at < down * across; at = next++) {
       int y = at / across, x = at % across;
-      Index top = partStart(m, kTileRows, y, down), bottom = partStart(m, kTileRows, y + 1, down);
+      Index top = partStart(m, tileRows, y, down), bottom = partStart(m, tileRows, y + 1, down);
       Index left = partStart(n, kPanel, x, across), right = partStart(n, kPanel, x + 1, across);
       if (top == bottom || left == right) continue;
       Product rectangle = rectangleOf(product, top, bottom, left, right);
-      if (isSmall) multiplyBySmall(rectangle, b.from(0, left));
+      if (isBf16) multiplyBf16(rectangle, b.from(0, left));
+      else if (isSmall) multiplyBySmall(rectangle, b.from(0, left));
       else multiplyInDepths(rectangle, b.from(0, left));
     }
   });

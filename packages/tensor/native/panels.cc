@@ -78,10 +78,9 @@ inline __attribute__((always_inline)) void tileAt(const Product& p, Index row, I
                                                   const float* panel, Index panelStride) {
   const Index columns = std::min(kPanel, p.n - column);
   float* c = p.c + row * p.cStride + column;
-  const float* start = p.accumulate ? c : p.bias ? p.bias + column : nullptr;
-  auto tile = [&] {
-    return Tile{p.k, a, panel, panelStride, start, p.accumulate ? p.cStride : 0, c, p.cStride, p.relu, p.leak};
-  };
+  const Index startStride = p.accumulate ? p.cStride : p.biasStride;
+  const float* start = p.accumulate ? c : p.bias ? p.bias + row * startStride + column : nullptr;
+  auto tile = [&] { return Tile{p.k, a, panel, panelStride, start, startStride, c, p.cStride, p.relu, p.leak}; };
   if (rows == kTileRows && columns == kPanel) multiplyTile<kTileRows, 2>(tile());
   else if (columns % kLanes == 0) kTiles[rows - 1][columns > kLanes](tile());
   else multiplyRaggedTile(tile(), rows, columns);

@@ -3,7 +3,7 @@
 
 #include <initializer_list>
 
-#include "matmul.h"
+#include "matmul_bf16.h"
 #include "prefetcher.h"
 #include "scratch.h"
 
@@ -26,13 +26,14 @@ inline Index packedSize(Index k, Index n) { return k * divideUp(n, kPanel) * kPa
 Panels pack(Matrix b, Index k, Index n, float* room);
 inline Panels pack(Matrix b, Index k, Index n, Arena& arena) { return pack(b, k, n, arena.take(packedSize(k, n))); }
 
-// Reads a where it lies, and gives no row sums. Each of `upcoming` gets a turn before each tile.
+// In float32. Reads a where it lies, and gives no row sums. Each of `upcoming` gets a turn before each tile.
 void multiplyPanels(const Product& product, Panels b, std::initializer_list<Prefetcher*> upcoming = {});
 
 inline Index tilesOf(Index m, Index n) { return divideUp(m, kTileRows) * divideUp(n, kPanel); }
 
 // For a small b that is used once.
 inline void multiplyHere(const Product& product, Matrix b) {
+  if (product.isBf16) return multiplyBf16(product, b);
   thread_local Scratch scratch;
   multiplyPanels(product, pack(b, product.k, product.n, scratch.take(packedSize(product.k, product.n))));
 }

@@ -9,15 +9,16 @@
 #include <immintrin.h>
 #elif defined(__aarch64__)
 #include <arm_neon.h>
-#else
-#include <cmath>
 #endif
 
 namespace millrace {
 
 using Index = std::ptrdiff_t;
 
-#if defined(__AVX512F__)
+// MILLRACE_LANES builds the baseline at another width, so that any processor can test the layouts of AVX-512.
+#if defined(MILLRACE_LANES)
+constexpr Index kLanes = MILLRACE_LANES;
+#elif defined(__AVX512F__)
 constexpr Index kLanes = 16;
 #elif defined(__AVX2__)
 constexpr Index kLanes = 8;
@@ -70,12 +71,12 @@ inline Vec squareRoot(Vec value) {
   return _mm512_maskz_sqrt_ps(0xffff, value);  // GCC 12 warns of the form without a mask
 #elif defined(__AVX2__)
   return _mm256_sqrt_ps(value);
-#elif defined(__SSE2__)
+#elif defined(__SSE2__) && !defined(MILLRACE_LANES)
   return _mm_sqrt_ps(value);
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) && !defined(MILLRACE_LANES)
   return vsqrtq_f32(value);
 #else
-  for (Index lane = 0; lane < kLanes; lane++) value[lane] = std::sqrt(value[lane]);
+  for (Index lane = 0; lane < kLanes; lane++) value[lane] = __builtin_sqrtf(value[lane]);
   return value;
 #endif
 }

@@ -9,6 +9,7 @@ namespace millrace {
 struct Window {
   Index images, height, width, channels, rows, columns, filters;
   Index sizeY, sizeX, strideY, strideX, dilationY, dilationX, top, left;
+  bool isBf16;  // of conv2d and its gradients
 
   Index area() const { return sizeY * sizeX; }
   Index taps() const { return area() * channels; }

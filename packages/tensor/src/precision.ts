@@ -9,6 +9,8 @@ let current: Precision = 'float32';
 /** What a kernel that is called now should multiply in. */
 export const currentPrecision = (): Precision => current;
 
+export const isBf16 = (): boolean => current === 'bf16';
+
 /** Runs `work`, which must not be async. A backward pass has the precision of the scope that it runs in. */
 export function withPrecision<T>(precision: Precision, work: () => T): T {
   const outer = current;

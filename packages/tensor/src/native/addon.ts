@@ -12,11 +12,11 @@ export type Addon = Readonly<
   Record<string, (...args: (number | boolean | NodeJS.TypedArray | null)[]) => number>
 >;
 
-export type Variant = 'baseline' | 'avx2' | 'avx512';
+export type Variant = 'baseline' | 'avx2' | 'avx512' | 'avx512bf16';
 
 /** Those of this architecture, fastest first. */
 export const VARIANTS: readonly Variant[] =
-  process.arch === 'x64' ? ['avx512', 'avx2', 'baseline'] : ['baseline'];
+  process.arch === 'x64' ? ['avx512bf16', 'avx512', 'avx2', 'baseline'] : ['baseline'];
 
 export const SOURCES = fileURLToPath(new URL('../../native', import.meta.url));
 const OWN_FOLDER = join(dirname(SOURCES), 'build');

@@ -1,4 +1,4 @@
-// node build.js [all|avx512|avx2|baseline]: compiles those kernels, or else the fastest for this processor.
+// node build.js [all|avx512bf16|avx512|avx2|baseline]: compiles those kernels, or else the fastest for this processor.
 // Without a compiler it warns and succeeds: Millrace then runs on the portable forms.
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,6 +1,6 @@
 // Compiles the kernels: a file to a core, over precompiled standard headers, which would be half of the work.
 import { mkdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import {
   addonName,
@@ -17,10 +17,12 @@ import { usableCores } from './cores.js';
 /** The addon needs POSIX threads and Node's symbols at load time, so no compiler helps on Windows itself. */
 export const USE_WSL = 'Run Millrace in WSL 2 ("wsl --install"), with g++ installed there';
 
+const AVX512_FLAGS = words('-mavx512f -mavx512dq -mavx512vl -mfma');
 const VARIANT_FLAGS: Record<Variant, string[]> = {
   baseline: [],
   avx2: words('-mavx2 -mfma'),
-  avx512: words('-mavx512f -mavx512dq -mavx512vl -mfma'),
+  avx512: AVX512_FLAGS,
+  avx512bf16: [...AVX512_FLAGS, '-mavx512bw', '-mavx512bf16'],
 };
 // Node supplies the N-API symbols. The pool's threads outlive a worker that unloads the addon.
 const LINK_FLAGS = words(
@@ -51,38 +53,68 @@ async function makeAll(targets: Target[]): Promise<void> {
   if (failures.length > 0) throw failures[0];
 }
 
-async function compileVariant(variant: Variant, folder: string): Promise<void> {
-  const [flags, work] = [VARIANT_FLAGS[variant], join(folder, 'objects', variant)];
-  const header = join(work, 'standard.h');
-  const objects = sourceNames()
-    .filter((name) => name.endsWith('.cc'))
-    .map((name) => ({
-      output: join(work, `${name}.o`),
-      flags: [...flags, '-c'],
-      inputs: ['-include', header, join(SOURCES, name)],
-      content: expanded(name),
-    }));
-  const addon = {
-    output: join(folder, addonName(variant)),
-    flags: [...flags, ...LINK_FLAGS],
-    inputs: objects.map(({ output }) => output),
-    content: objects.map(stampOf).join(),
+const headerOf = (variant: Variant, folder: string): string => join(folder, 'objects', variant, 'standard.h');
+
+/** A source with no use for the bf16 instructions is compiled once for both AVX-512 variants. */
+function objectOf(name: string, variant: Variant, folder: string): Target {
+  const content = expanded(name);
+  const owner = variant === 'avx512bf16' && !content.includes('__AVX512BF16__') ? 'avx512' : variant;
+  return {
+    output: join(folder, 'objects', owner, `${name}.o`),
+    flags: [...VARIANT_FLAGS[owner], '-c'],
+    inputs: ['-include', headerOf(owner, folder), join(SOURCES, name)],
+    content,
   };
-  if (isCurrent(addon)) return;
+}
+
+/** Makes those of the objects that have this variant's flags. */
+async function compileObjects(objects: readonly Target[], variant: Variant, folder: string): Promise<void> {
+  const [flags, header] = [VARIANT_FLAGS[variant], headerOf(variant, folder)];
   // Longest first, so that the cores finish together.
-  const stale = objects.filter((one) => !isCurrent(one)).sort((a, b) => b.content.length - a.content.length);
+  const stale = objects
+    .filter((one) => one.inputs.includes(header) && !isCurrent(one))
+    .sort((a, b) => b.content.length - a.content.length);
+  if (stale.length === 0) return;
   // The compiler takes this in the header's place. It costs as much as it saves on four files.
   const precompiled = `${header}.gch`;
   const isWorthIt = stale.length > 4;
-  mkdirSync(work, { recursive: true });
+  mkdirSync(dirname(header), { recursive: true });
   writeFileSync(header, isWorthIt ? PRECOMPILED : '');
   rmSync(precompiled, { force: true });
   try {
     if (isWorthIt) await make({ output: precompiled, flags, inputs: ['-xc++-header', header], content: '' });
     await makeAll(stale);
-    await make(addon);
   } finally {
     rmSync(precompiled, { force: true });
+  }
+}
+
+async function compileVariant(variant: Variant, folder: string): Promise<void> {
+  const objects = sourceNames()
+    .filter((name) => name.endsWith('.cc'))
+    .map((name) => objectOf(name, variant, folder));
+  const addon = {
+    output: join(folder, addonName(variant)),
+    flags: [...VARIANT_FLAGS[variant], ...LINK_FLAGS],
+    inputs: objects.map(({ output }) => output),
+    content: objects.map(stampOf).join(),
+  };
+  if (isCurrent(addon)) return;
+  for (const owner of VARIANTS) await compileObjects(objects, owner, folder);
+  await make(addon);
+}
+
+/** Compilers from before 2020 lack the bf16 instructions, and then plain AVX-512 takes that variant's place. */
+async function compileOrFallBack(variant: Variant, folder: string): Promise<void> {
+  try {
+    await compileVariant(variant, folder);
+  } catch (error) {
+    if (variant !== 'avx512bf16') throw error;
+    rmSync(join(folder, addonName(variant)), { force: true });
+    await compileVariant('avx512', folder);
+    console.warn(
+      `The kernels were built without AVX512-BF16, which needs GCC 10 or Clang 9: ${(error as Error).message}`,
+    );
   }
 }
 
@@ -127,7 +159,7 @@ export async function compileKernels(
       await make({ output, flags, inputs: [join(SOURCES, probe)], content: expanded(probe) });
     }
     onStart?.();
-    for (const variant of choose(runnableVariants())) await compileVariant(variant, folder);
+    for (const variant of choose(runnableVariants())) await compileOrFallBack(variant, folder);
   } finally {
     release();
   }

@@ -2,7 +2,16 @@ import * as tf from '@tensorflow/tfjs';
 import { expect, test, vi } from 'vitest';
 import { loadVariant } from '../native/addon.js';
 import { linear } from './linear.js';
-import { expectAgreement, expectClose, noise, toTensor, trace, use, variants } from '../testing/backends.js';
+import {
+  expectAgreement,
+  expectClose,
+  noise,
+  toTensor,
+  trace,
+  use,
+  variants,
+  bf16Variants,
+} from '../testing/backends.js';
 import { layerNormGelu } from './layer-norm.js';
 import { meanSquaredError } from './mean-squared-error.js';
 import { addScaled } from './scale.js';
@@ -69,7 +78,7 @@ test.each([
   [19, 37, 4500],
   [9, 5, 0],
 ])(
-  'a product of %i x %i x %i is exact in every transposition, with and without bias and row sums',
+  'a product of %i x %i x %i is exact in every transposition, with and without bias and row sums, in float32 and bf16',
   (m, n, k) => {
     const whole = (length, seed) => noise([length], seed, 4).values.map(Math.round);
     const [a, b, bias] = [whole(m * k, 1), whole(k * n, 2), whole(n, 3)];
@@ -87,9 +96,9 @@ test.each([
       [a, turned(a, m, k)],
       [b, turned(b, k, n)],
     ];
-    for (const addon of variants.map(loadVariant)) {
-      for (let flags = 0; flags < 32; flags++) {
-        const [turnA, turnB, withSums, withBias, threaded] = [1, 2, 4, 8, 16].map((bit) =>
+    for (const addon of bf16Variants.map(loadVariant)) {
+      for (let flags = 0; flags < 64; flags++) {
+        const [turnA, turnB, withSums, withBias, threaded, isBf16] = [1, 2, 4, 8, 16, 32].map((bit) =>
           Boolean(flags & bit),
         );
         const [c, sums] = [m * n, m].map((length) => new Float32Array(length).fill(NaN));
@@ -106,6 +115,7 @@ test.each([
           withBias ? bias : null,
           false,
           withSums ? sums : null,
+          isBf16,
         );
         expectClose([c, withSums ? sums : rowSums], [withBias ? biased : product, rowSums], Number.MIN_VALUE);
       }

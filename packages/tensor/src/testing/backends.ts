@@ -4,7 +4,9 @@ import { useCpuBackend } from '../backends/cpu/device.js';
 import { useDevice } from '../device.js';
 import { usableVariants } from '../native/addon.js';
 
-export const variants = usableVariants();
+export const bf16Variants = usableVariants();
+/** In float32, `avx512bf16` is `avx512`. */
+export const variants = bf16Variants.filter((name) => name !== 'avx512' || bf16Variants[0] !== 'avx512bf16');
 if (variants.length === 0) throw new Error('The tests need the native kernels: run "npm run build".');
 
 export const backends = ['portable', ...variants];

@@ -32,6 +32,7 @@ export const kernel = kernelsFor<CpuBackend>();
 
 export class CpuBackend extends MathBackendCPU implements Backend {
   readonly queuesWork = false;
+  readonly hasFastBf16: boolean;
   readonly primitives: Primitives | undefined;
   private readonly pool: BufferPool;
 
@@ -41,6 +42,7 @@ export class CpuBackend extends MathBackendCPU implements Backend {
     isStrict = false,
   ) {
     super();
+    this.hasFastBf16 = Boolean(addon?.hasFastBf16());
     this.pool = new BufferPool(addon, isStrict);
     this.primitives = addon && nativePrimitives(addon, (tensor) => this.valuesOf(tensor));
     silenceBanner(this);

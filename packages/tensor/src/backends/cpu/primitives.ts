@@ -1,6 +1,7 @@
 // The primitives in C++. native/bind_primitives.cc reads these arguments in the same order.
 import type * as tf from '@tensorflow/tfjs';
 import type { Addon } from '../../native/addon.js';
+import { isBf16 } from '../../precision.js';
 import { type Matrix, type Primitives, REDUCTIONS, type View } from '../../primitives/primitives.js';
 import { sizeOf } from '../backend.js';
 
@@ -61,9 +62,18 @@ export function nativePrimitives(addon: Addon, valuesOf: (tensor: tf.TensorInfo)
 
     multiply({ sizes, a, b, c, batches = 1, accumulates = false }) {
       const following = { ...c, batchStride: sizes[0] * c.stride };
-      addon.multiply(...sizes, batches, accumulates, ...matrix(a), ...matrix(b), ...matrix(following));
+      addon.multiply(
+        ...sizes,
+        batches,
+        accumulates,
+        isBf16(),
+        ...matrix(a),
+        ...matrix(b),
+        ...matrix(following),
+      );
     },
 
-    slide: (name, window, a, b, output) => addon[name](...window, valuesOf(a), valuesOf(b), valuesOf(output)),
+    slide: (name, window, a, b, output) =>
+      addon[name](...window, isBf16(), valuesOf(a), valuesOf(b), valuesOf(output)),
   };
 }

@@ -1,5 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
 import { Convolution, type ConvolutionRule } from '../../../ops/convolution.js';
+import { isBf16 } from '../../../precision.js';
 import { withScratch } from '../../backend.js';
 import { type Argument, kernel } from '../backend.js';
 
@@ -15,6 +16,7 @@ function layerOf(input: tf.TensorInfo, weight: tf.TensorInfo, rule: ConvolutionR
     pool,
     activation === 'relu',
     flatten,
+    isBf16(),
     input,
     weight,
   ];

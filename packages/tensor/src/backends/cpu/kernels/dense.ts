@@ -1,6 +1,7 @@
 import type * as tf from '@tensorflow/tfjs';
 import { NormGelu } from '../../../ops/layer-norm.js';
 import { Linear, SLOPES } from '../../../ops/linear.js';
+import { isBf16 } from '../../../precision.js';
 import { withScratch } from '../../backend.js';
 import { type Argument, kernel } from '../backend.js';
 
@@ -8,12 +9,22 @@ export const denseKernels = [
   kernel(Linear, {
     forward(cpu, { input, weight, bias, output }, { activation }) {
       const rectifier = [activation !== 'none', SLOPES[activation]];
-      cpu.call('linear', ...output.shape, input.shape[1], input, weight, output, bias, ...rectifier);
+      cpu.call(
+        'linear',
+        ...output.shape,
+        input.shape[1],
+        input,
+        weight,
+        output,
+        bias,
+        ...rectifier,
+        isBf16(),
+      );
     },
 
     backward(cpu, { input, weight, output }, { activation }, { outputGradient, gradients, needs }) {
       const [[rows, inputs], [outputs]] = [input.shape, weight.shape];
-      const multiply = (...args: Argument[]): number => cpu.call('matMul', ...args);
+      const multiply = (...args: Argument[]): number => cpu.call('matMul', ...args, isBf16());
       function fromSums(dy: tf.TensorInfo): void {
         const { weight: dw, bias: db, input: dx } = gradients;
         multiply(outputs, inputs, rows, dy, true, input, false, dw, undefined, false, db);

@@ -2,6 +2,7 @@ import { Accuracy, CrossEntropy } from '../../../ops/cross-entropy.js';
 import { HeadLoss } from '../../../ops/head-loss.js';
 import { LinkLoss } from '../../../ops/link-loss.js';
 import { MeanSquaredError } from '../../../ops/mean-squared-error.js';
+import { isBf16 } from '../../../precision.js';
 import { withScratch } from '../../backend.js';
 import { kernel } from '../backend.js';
 
@@ -30,7 +31,7 @@ export const lossKernels = [
       const slice = Math.max(1, Math.min(rows, MOST_SLICE_ROWS, Math.floor(MOST_SLICE_LOGITS / classes)));
       const given = [rows, width, classes, slice, labels, input, weight];
       const total = withScratch(cpu, [[slice, classes]], (logits) =>
-        cpu.call('headLoss', ...given, logits, 1 / kept, inputGradient, weightGradient),
+        cpu.call('headLoss', ...given, logits, 1 / kept, inputGradient, weightGradient, isBf16()),
       );
       cpu.setScalar(output, total / kept);
     },

@@ -1,15 +1,17 @@
 import { Attention } from '../../../ops/attention.js';
 import { RmsNorm } from '../../../ops/rms-norm.js';
+import { isBf16 } from '../../../precision.js';
 import { kernel } from '../backend.js';
 
 export const transformerKernels = [
   kernel(Attention, {
     forward: (cpu, { query, key, value, output, logSums }, { sizes, rate, seed, turns }) =>
-      cpu.call('attentionForward', ...sizes, rate, seed, turns, query, key, value, output, logSums),
+      cpu.call('attentionForward', ...sizes, isBf16(), rate, seed, turns, query, key, value, output, logSums),
 
     backward(cpu, { query, key, value, output, logSums }, layout, { outputGradient, gradients }) {
       const given = [
         ...layout.sizes,
+        isBf16(),
         layout.rate,
         layout.seed,
         layout.turns,
