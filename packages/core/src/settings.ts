@@ -25,6 +25,7 @@ export function flatten(
 /** The dotted keys that a schema takes. */
 export function keysOf(schema: z.core.$ZodType, path: readonly string[] = []): string[] {
   if (schema instanceof z.ZodPrefault) return keysOf(schema.unwrap(), path);
+  if (schema instanceof z.ZodPipe) return keysOf(schema.in, path);
   if (!(schema instanceof z.ZodObject)) return [path.join('.')];
   return Object.entries<z.core.$ZodType>(schema.shape).flatMap(([key, child]) =>
     keysOf(child, [...path, key]),
@@ -32,6 +33,7 @@ export function keysOf(schema: z.core.$ZodType, path: readonly string[] = []): s
 }
 
 function unwrapped(schema: z.core.$ZodType): z.core.$ZodType {
+  if (schema instanceof z.ZodPipe) return unwrapped(schema.in);
   const { innerType } = schema._zod.def as { innerType?: z.core.$ZodType };
   return innerType ? unwrapped(innerType) : schema;
 }

@@ -21,6 +21,11 @@ export interface Model<B extends Batch = Batch> {
   readonly name: string;
   /** Every variable that training changes. One that is not trainable, such as a moving mean, is only saved. */
   readonly parameters: ReadonlyMap<string, tf.Variable>;
+  /**
+   * The weights between hidden layers, which are those that Muon updates. Without it they are taken to be all of two or
+   * more dimensions but the first, the last, and those with `emb` or `table` in their names.
+   */
+  readonly hiddenWeights?: readonly string[];
   /** Stored with the weights, so that they can be used without the data or the settings. */
   readonly metadata?: Metadata;
   /** Runs inside a `tf.tidy`. */

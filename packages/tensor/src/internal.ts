@@ -15,6 +15,7 @@ export { LAYER_NORM_EPSILON, layerNormGelu } from './ops/layer-norm.js';
 export { LEAK } from './ops/linear.js';
 export { linkLoss } from './ops/link-loss.js';
 export { type LinkDecoder, linkScores, usedMatrices } from './ops/link-scores.js';
+export { type MatrixShape, muonDirections, type MuonParameter } from './ops/muon.js';
 export { addScaled } from './ops/scale.js';
 export { sumOfUnitRows } from './ops/unit-rows.js';
 export {

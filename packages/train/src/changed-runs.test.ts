@@ -56,6 +56,14 @@ test.each(['cosine', 'linear'])(
   },
 );
 
+test('a weight cannot move between Muon and AdamW during a run', async () => {
+  const [out, optimizer] = [scratch(), { name: 'muon', groups: [{ match: 'weight', muon: true }] }];
+  await runToy(out, { train: { steps: 2 }, optimizer });
+  await expect(runToy(out, { train: { steps: 4 }, optimizer: { name: 'muon' } })).rejects.toThrow(
+    'weight has moved between Muon and AdamW',
+  );
+});
+
 test('checkpoints are ranked by validation while the schedule watches the training loss', async () => {
   const [out, losses] = [scratch(), [3, 1, 4, 5, 6, 7]];
   const settings = {

@@ -1,10 +1,14 @@
-// SGD, Adam and AdamW by PyTorch's rules and with its option names. State is kept by parameter name.
+// SGD, Adam, AdamW and Muon by PyTorch's rules and with its option names. Muon is for hidden weight matrices, and
+// leaves the other parameters to AdamW. State is kept by parameter name.
 import { UserError } from '@millrace/core';
 import { type OptimizerState, readWeights } from '@millrace/models';
 import { ownVariable } from '@millrace/tensor';
 import {
   type AdamRule,
   adamUpdate,
+  type MatrixShape,
+  muonDirections,
+  type MuonParameter,
   overwrite,
   type ParameterUpdate,
   type SgdRule,
@@ -12,57 +16,91 @@ import {
 } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { z } from 'zod';
+import { hiddenWeightsOf, matrixOf, type Network } from './hidden-matrices.js';
+
+const MOMENTUM = 'momentum_buffer';
 
 const nonNegative = z.number().min(0);
 const beta = nonNegative.lt(1);
 
-export const optimizerSchema = z
-  .strictObject({
-    name: z
-      .string()
-      .toLowerCase()
-      .pipe(z.enum(['sgd', 'adam', 'adamw']))
-      .default('adamw'),
-    lr: nonNegative.default(1e-3),
-    /** 0.01 for AdamW and 0 for the others, unless given. */
-    weight_decay: nonNegative.optional(),
-    /** `matrices` spares biases and gains. */
-    decay: z.enum(['all', 'matrices']).default('all'),
-    /** The first group whose pattern matches a parameter's name applies to it. */
-    groups: z
-      .array(
-        z.strictObject({
-          match: z.string(),
-          weight_decay: nonNegative.optional(),
-          lr_scale: nonNegative.default(1),
-        }),
-      )
-      .default([]),
-    maximize: z.boolean().default(false),
-    betas: z.tuple([beta, beta]).default([0.9, 0.999]),
-    eps: z.number().positive().default(1e-8),
-    amsgrad: z.boolean().default(false),
-    momentum: nonNegative.default(0),
-    dampening: nonNegative.default(0),
-    nesterov: z.boolean().default(false),
+const fields = z.strictObject({
+  name: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(['sgd', 'adam', 'adamw', 'muon']))
+    .default('adamw'),
+  lr: nonNegative.default(1e-3),
+  /** 0.01 for AdamW, 0.1 for Muon and 0 for the others, unless given. */
+  weight_decay: nonNegative.optional(),
+  /** `matrices` spares biases and gains. */
+  decay: z.enum(['all', 'matrices']).default('all'),
+  /** The first group whose pattern matches a parameter's name applies to it. */
+  groups: z
+    .array(
+      z.strictObject({
+        match: z.string(),
+        weight_decay: nonNegative.optional(),
+        lr_scale: nonNegative.default(1),
+        /** In a run with Muon, whether it or AdamW updates these, in place of the model's choice. */
+        muon: z.boolean().optional(),
+      }),
+    )
+    .default([]),
+  maximize: z.boolean().default(false),
+  betas: z.tuple([beta, beta]).default([0.9, 0.999]),
+  eps: z.number().positive().default(1e-8),
+  amsgrad: z.boolean().default(false),
+  momentum: nonNegative,
+  dampening: nonNegative.default(0),
+  nesterov: z.boolean(),
+  ns_coefficients: z.tuple([z.number(), z.number(), z.number()]).optional(),
+  ns_steps: z.int().min(1).max(99).optional(),
+  adjust_lr_fn: z.enum(['original', 'match_rms_adamw']).optional(),
+});
+export type OptimizerSettings = z.output<typeof fields>;
+
+/** PyTorch's, but for `adjust_lr_fn`: this one lets Muon and AdamW share a rate. */
+const MUON_DEFAULTS = {
+  ns_coefficients: [3.4445, -4.775, 2.0315],
+  ns_steps: 5,
+  adjust_lr_fn: 'match_rms_adamw',
+} satisfies Partial<OptimizerSettings>;
+const MUON_MOMENTUM = 0.95;
+
+export const optimizerSchema = fields
+  .partial({ momentum: true, nesterov: true })
+  .transform((given): z.input<typeof fields> => {
+    const isMuon = given.name === 'muon';
+    const { momentum = isMuon ? MUON_MOMENTUM : 0, nesterov = isMuon } = given;
+    return { ...given, momentum, nesterov };
   })
-  .refine(({ nesterov, momentum, dampening }) => !nesterov || (momentum > 0 && dampening === 0), {
-    path: ['nesterov'],
-    error: 'it needs a momentum above 0 and no dampening',
-  })
-  .refine(({ name, momentum }) => name === 'sgd' || momentum === 0, {
-    path: ['momentum'],
-    error: 'it applies to sgd only; Adam has optimizer.betas',
+  .pipe(fields)
+  .superRefine((settings, context) => {
+    const { name, nesterov, momentum, dampening } = settings;
+    const refuse = (key: string, message: string): void =>
+      context.addIssue({ code: 'custom', path: [key], message });
+    if (name === 'muon') {
+      if (momentum >= 1) refuse('momentum', "Muon's must be below 1");
+      if (dampening > 0) refuse('dampening', 'it applies to sgd only');
+      return;
+    }
+    if (nesterov && (momentum === 0 || dampening > 0))
+      refuse('nesterov', 'it needs a momentum above 0 and no dampening');
+    if (name !== 'sgd' && momentum > 0)
+      refuse('momentum', 'it applies to sgd and muon only; Adam has optimizer.betas');
+    for (const key of Object.keys(MUON_DEFAULTS) as (keyof typeof MUON_DEFAULTS)[])
+      if (settings[key] !== undefined) refuse(key, 'it applies to muon only');
   });
-export type OptimizerSettings = z.output<typeof optimizerSchema>;
+
+const USUAL_DECAY = { sgd: 0, adam: 0, adamw: 0.01, muon: 0.1 };
 
 export function weightDecayOf({ name, weight_decay }: OptimizerSettings): number {
-  return weight_decay ?? (name === 'adamw' ? 0.01 : 0);
+  return weight_decay ?? USUAL_DECAY[name];
 }
 
-/** PyTorch's names for the tensors kept beside each parameter. */
+/** PyTorch's names for the tensors kept beside each parameter, or with Muon beside each that AdamW updates. */
 export function stateNames({ name, amsgrad, momentum }: OptimizerSettings): string[] {
-  if (name === 'sgd') return momentum > 0 ? ['momentum_buffer'] : [];
+  if (name === 'sgd') return momentum > 0 ? [MOMENTUM] : [];
   return ['exp_avg', 'exp_avg_sq', ...(amsgrad ? ['max_exp_avg_sq'] : [])];
 }
 
@@ -71,39 +109,73 @@ function matches(pattern: string, name: string): boolean {
   return new RegExp(`^${pattern.replace(/[^\w*]/g, '\\$&').replace(/\*+/g, '.*')}$`).test(name);
 }
 
+const groupOf = ({ groups }: OptimizerSettings, name: string): (typeof groups)[number] | undefined =>
+  groups.find(({ match }) => matches(match, name));
+
+/** The names of the tensors kept beside each parameter. */
+export function stateLayout(network: Network, settings: OptimizerSettings): Map<string, string[]> {
+  const hidden = new Set(settings.name === 'muon' ? hiddenWeightsOf(network) : []);
+  const unknown = [...hidden].find((name) => !network.parameters.has(name));
+  if (unknown !== undefined)
+    throw new UserError(`The model's hiddenWeights has ${unknown}, which is none of its parameters.`);
+  // A group's pattern may well take in a layer's bias too.
+  const usesMuon = (name: string, rank: number): boolean =>
+    settings.name === 'muon' && rank >= 2 && (groupOf(settings, name)?.muon ?? hidden.has(name));
+  return new Map(
+    [...network.parameters].map(([name, { rank }]) => [
+      name,
+      usesMuon(name, rank) ? [MOMENTUM] : stateNames(settings),
+    ]),
+  );
+}
+
+function directionScaleOf([rows, columns]: MatrixShape, settings: OptimizerSettings): number {
+  return (settings.adjust_lr_fn ?? MUON_DEFAULTS.adjust_lr_fn) === 'original'
+    ? Math.sqrt(Math.max(1, rows / columns))
+    : 0.2 * Math.sqrt(Math.max(rows, columns));
+}
+
 interface Slot {
   readonly weights: tf.Variable;
+  readonly kinds: readonly string[];
   readonly state: tf.Variable[];
+  /** Only if Muon updates it. */
+  readonly matrix?: MatrixShape;
   readonly decay: number;
   readonly rateScale: number;
   updates: number;
 }
+
+type MuonStep = MuonParameter & { readonly slot: Slot };
+
+const PLAIN_DESCENT = { gradientLimit: Infinity, momentum: 0, gain: 1, nesterov: false };
 
 export class Optimizer {
   readonly state = new Map<string, tf.Variable>();
   private readonly slots = new Map<string, Slot>();
 
   constructor(
-    parameters: ReadonlyMap<string, tf.Variable>,
+    network: Network,
     private readonly settings: OptimizerSettings,
   ) {
-    const names = [...parameters.keys()];
+    const names = [...network.parameters.keys()];
     const unused = settings.groups.find(({ match }) => !names.some((name) => matches(match, name)));
     if (unused) {
       throw new UserError(
         `optimizer.groups: "${unused.match}" matches none of the parameters ${names.slice(0, 20).join(', ')}.`,
       );
     }
-    for (const [name, weights] of parameters) {
-      const group = settings.groups.find(({ match }) => matches(match, name));
+    for (const [name, kinds] of stateLayout(network, settings)) {
+      const [weights, group] = [network.parameters.get(name) as tf.Variable, groupOf(settings, name)];
+      const matrix = settings.name === 'muon' && kinds.includes(MOMENTUM) ? matrixOf(weights) : undefined;
       const isSpared = settings.decay === 'matrices' && weights.rank < 2;
-      const state = stateNames(settings).map((kind) => {
+      const state = kinds.map((kind) => {
         const variable = ownVariable(new Float32Array(weights.size), weights.shape);
         this.state.set(`${name}.${kind}`, variable);
         return variable;
       });
       const decay = group?.weight_decay ?? (isSpared ? 0 : weightDecayOf(settings));
-      this.slots.set(name, { weights, state, decay, rateScale: group?.lr_scale ?? 1, updates: 0 });
+      this.slots.set(name, { weights, kinds, state, matrix, decay, rateScale: group?.lr_scale ?? 1, updates: 0 });
     }
   }
 
@@ -117,15 +189,21 @@ export class Optimizer {
     const { name, maximize, betas, eps, momentum, dampening, nesterov } = this.settings;
     const [factor, scaleOnDevice] = typeof scale === 'number' ? [scale] : [1, scale];
     const gradientScale = maximize ? -factor : factor;
+    const isDecoupled = name === 'adamw' || name === 'muon';
     const adam: ParameterUpdate<AdamRule>[] = [];
     const sgd: ParameterUpdate<SgdRule>[] = [];
+    const muon: MuonStep[] = [];
     for (const [parameter, slot] of this.slots) {
       const gradient = gradients.get(parameter);
       if (!gradient) continue;
-      const { weights, state } = slot;
+      const { weights, state, matrix } = slot;
+      if (matrix) {
+        muon.push({ slot, gradient, mean: state[0], matrix });
+        continue;
+      }
       const count = ++slot.updates;
       const rate = baseRate * slot.rateScale;
-      const coupledDecay = name === 'adamw' ? 0 : slot.decay;
+      const coupledDecay = isDecoupled ? 0 : slot.decay;
       if (name === 'sgd') {
         const gain = count === 1 ? 1 : 1 - dampening;
         const rule = { gradientScale, gradientLimit: limit, coupledDecay, rate, momentum, gain, nesterov };
@@ -136,7 +214,7 @@ export class Optimizer {
           gradientLimit: limit,
           coupledDecay,
           rate: rate / (1 - betas[0] ** count),
-          shrink: name === 'adamw' ? rate * slot.decay : 0,
+          shrink: isDecoupled ? rate * slot.decay : 0,
           meanGain: 1 - betas[0],
           squareGain: 1 - betas[1],
           rootCorrection: 1 / Math.sqrt(1 - betas[1] ** count),
@@ -146,7 +224,30 @@ export class Optimizer {
       }
     }
     if (name === 'sgd') sgdUpdate(sgd, scaleOnDevice);
-    else adamUpdate(adam, scaleOnDevice);
+    else if (adam.length > 0) adamUpdate(adam, scaleOnDevice);
+    if (muon.length > 0) this.updateByMuon(muon, baseRate, { gradientScale, gradientLimit: limit }, scaleOnDevice);
+  }
+
+  /** Plain descent along Muon's directions, in which coupled and decoupled decay are the same. */
+  private updateByMuon(
+    parameters: readonly MuonStep[],
+    baseRate: number,
+    clipping: Pick<SgdRule, 'gradientScale' | 'gradientLimit'>,
+    scale?: tf.Scalar,
+  ): void {
+    const { momentum, nesterov, ns_coefficients, ns_steps } = this.settings;
+    const coefficients = ns_coefficients ?? MUON_DEFAULTS.ns_coefficients;
+    const steps = ns_steps ?? MUON_DEFAULTS.ns_steps;
+    const directions = muonDirections(parameters, { ...clipping, momentum, nesterov, coefficients, steps }, scale);
+    sgdUpdate(
+      parameters.map(({ slot, matrix }, i) => {
+        slot.updates++;
+        const [gradientScale, rate] = [directionScaleOf(matrix, this.settings), baseRate * slot.rateScale];
+        const rule = { ...PLAIN_DESCENT, gradientScale, coupledDecay: slot.decay, rate };
+        return { weights: slot.weights, gradient: directions[i], state: [], rule };
+      }),
+    );
+    tf.dispose(directions);
   }
 
   get updates(): OptimizerState['updates'] {
@@ -164,7 +265,7 @@ export class Optimizer {
   /** A parameter for which `saved` lacks any of this optimiser's state starts afresh. */
   restore(saved: OptimizerState): void {
     for (const [name, slot] of this.slots) {
-      const arrays = stateNames(this.settings).flatMap((kind) => saved.tensors.get(`${name}.${kind}`) ?? []);
+      const arrays = slot.kinds.flatMap((kind) => saved.tensors.get(`${name}.${kind}`) ?? []);
       if (arrays.length < slot.state.length) continue;
       arrays.forEach(({ values }, i) => overwrite(slot.state[i], values));
       slot.updates = saved.updates[name] ?? 0;

@@ -36,6 +36,10 @@ test.each([
     optimizer: { lr: 0.1, amsgrad: true },
   },
   {
+    train: { steps: 4, val_every: 2, clip_norm: 1 },
+    optimizer: { name: 'muon', lr: 0.1, groups: [{ match: '*', muon: true }] },
+  },
+  {
     train: {
       steps: 40,
       log_every: 2,

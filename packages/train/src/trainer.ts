@@ -419,7 +419,7 @@ export function train<B extends Batch>(job: TrainJob<B>): Observable<TrainEvent>
     requireSavable(job.model.parameters, settings.optimizer);
     if (ranks.size > 1) await requireSameJob(ranks, job, settings);
     const signal = job.signal ? AbortSignal.any([job.signal, unsubscribed]) : unsubscribed;
-    const optimizer = new Optimizer(job.model.parameters, settings.optimizer);
+    const optimizer = new Optimizer(job.model, settings.optimizer);
     let folder: RunFolder | undefined;
     try {
       if (ranks.rank === 0) folder = await RunFolder.open(job.out);

@@ -85,6 +85,13 @@ export class Decagon implements Model<EdgeBatch> {
     );
   }
 
+  /** The first layer's weights are embeddings, unless it reads a shared table. */
+  get hiddenWeights(): string[] {
+    return this.blueprint.layers.flatMap((groups, layer) =>
+      layer > 0 || this.config.inputWidth ? groups.map((group) => NAMES.weight(layer, group)) : [],
+    );
+  }
+
   /** With `random`, dropout is applied. The caller disposes of the tensors. */
   embed(random?: Random): Embeddings {
     const { layers } = this.blueprint;

@@ -72,6 +72,12 @@ export class EmbeddingConverter implements Model<DenseBatch> {
     return withWeights(model, weights, source);
   }
 
+  get hiddenWeights(): string[] {
+    return layersOf(this.config)
+      .slice(1, -1)
+      .map(({ name }) => `${name}.weight`);
+  }
+
   /** Raw source vectors laid end to end give [rows, targetWidth]. There is dropout only if `random` is given. */
   convert(sources: Float32Array, random?: Random, firstRow = 0): tf.Tensor2D {
     const { network, sourceWidth, dropout: rate } = this.config;

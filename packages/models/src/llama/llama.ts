@@ -114,6 +114,12 @@ export class Llama implements Model<TokenBatch> {
     return withWeights(model, weights, 'The weights file');
   }
 
+  get hiddenWeights(): string[] {
+    return [...this.parameters.keys()].filter(
+      (name) => name !== EMBEDDING && name !== HEAD && this.weight(name).rank === 2,
+    );
+  }
+
   /** [N, V] for `windows` sequences of equal length, laid end to end. */
   logits(tokens: Int32Array, windows = 1): tf.Tensor2D {
     return tf.tidy(() => linear(this.states(tokens, windows), this.head));

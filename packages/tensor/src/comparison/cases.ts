@@ -11,6 +11,7 @@ import { layerNormGelu } from '../ops/layer-norm.js';
 import { type Activation, linear } from '../ops/linear.js';
 import { lookup } from '../ops/lookup.js';
 import { meanSquaredError } from '../ops/mean-squared-error.js';
+import { type MatrixShape, muonDirections } from '../ops/muon.js';
 import { addLinear, projections } from '../ops/projections.js';
 import { rmsNorm } from '../ops/rms-norm.js';
 import { addScaled } from '../ops/scale.js';
@@ -111,6 +112,24 @@ function updateCase(stateCount: number, update: Update): Case {
   };
 }
 
+/** Two steps' directions for square, tall and wide matrices, with clipping. */
+function muonCase(): tf.Tensor[] {
+  // prettier-ignore
+  const matrices: MatrixShape[] = [[9, 9], [21, 6], [5, 70], [21, 6], [9, 9], [10, 8]];
+  const means = matrices.map((matrix) => ownVariable(new Float32Array(matrix[0] * matrix[1]), matrix));
+  const settings = { gradientScale: 0.9, gradientLimit: 0.3, momentum: 0.9, nesterov: true, steps: 5 };
+  const directions = [0, 1].flatMap((step) => {
+    const gradients = means.map(({ shape }, i) => noise(shape, `gradient ${step} ${i}`));
+    return muonDirections(
+      matrices.map((matrix, i) => ({ matrix, mean: means[i], gradient: gradients[i] })),
+      { ...settings, coefficients: [3.4445, -4.775, 2.0315] },
+      clipFactor(gradients, 10),
+    );
+  });
+  tf.dispose(means);
+  return directions;
+}
+
 // prettier-ignore
 export const CASES: Record<string, Case> = {
   'linear, ReLU': linearCase([70, 19, 67], 'relu'),
@@ -153,4 +172,5 @@ export const CASES: Record<string, Case> = {
   Adam: updateCase(2, adamUpdate),
   AMSGrad: updateCase(3, adamUpdate),
   SGD: updateCase(1, sgdUpdate),
+  Muon: muonCase,
 };

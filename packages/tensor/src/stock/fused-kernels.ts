@@ -4,10 +4,12 @@ import { kernelsFor } from '../backends/kernel.js';
 import { Lookup } from '../ops/lookup.js';
 import type { Machine } from '../primitives/primitives.js';
 import { around } from '../primitives/views.js';
+import { muonKernel } from './muon-kernel.js';
 import { projectionKernels } from './projection-kernels.js';
 import { recurrentKernel } from './recurrent-kernel.js';
 
 export const kernelsOnPrimitives = [
+  muonKernel,
   recurrentKernel,
   ...projectionKernels,
 

@@ -4,7 +4,7 @@ import { flatten, holdsAll } from '@millrace/core/internal';
 import { emptyTally } from '@millrace/eval/internal';
 import { misfit } from '@millrace/models/internal';
 import type { SplitIdentity, TrainJob } from '../job.js';
-import { stateNames } from '../optimizer.js';
+import { stateLayout, stateNames } from '../optimizer.js';
 import { type Progress, restartRanking } from '../progress.js';
 import { needsLength } from '../schedule.js';
 import type { TrainerSettings } from '../settings.js';
@@ -51,9 +51,9 @@ function compare(
 }
 
 export function resumeFrom(
-  { record, weights }: Checkpoint,
+  { record, weights, optimizer }: Checkpoint,
   job: Pick<TrainJob, 'out'> & {
-    model: Pick<TrainJob['model'], 'name' | 'parameters'>;
+    model: Pick<TrainJob['model'], 'name' | 'parameters' | 'hiddenWeights'>;
     data: Pick<TrainJob['data'], 'identity' | 'trainedRows'>;
   },
   settings: TrainerSettings,
@@ -74,6 +74,10 @@ export function resumeFrom(
   if (fixed) refuse(fixed);
   if (stateNames(record.settings.optimizer).join() !== stateNames(settings.optimizer).join()) {
     refuse(`${changesIn(/^optimizer\.(amsgrad|momentum)$/)}, which needs other optimiser state`);
+  }
+  for (const [name, kinds] of stateLayout(job.model, settings.optimizer)) {
+    if (kinds.some((kind) => !optimizer.tensors.has(`${name}.${kind}`)))
+      refuse(`${name} has moved between Muon and AdamW, which needs other optimiser state`);
   }
   const identity = identitySchema.parse(job.data.identity);
   const { lost, leftOut = record.left_out } = job.data.trainedRows ?? {};
