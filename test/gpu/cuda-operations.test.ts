@@ -96,6 +96,17 @@ test('sizes that take other paths agree', () =>
         picks(9, 30).map((i) => 40 + i),
       ),
     ),
+    'long lines, which are reduced in chunks': () => {
+      const [flat, tall] = [noise([2, 70_001]).add(1), noise([2, 1500, 3]).add(0)];
+      return [
+        flat.sum(1),
+        flat.max(),
+        flat.argMax(1),
+        tall.min(1),
+        tall.mul(9).cast('int32').sum(1),
+        tall.greater(0.999).any(1),
+      ];
+    },
     'an upload of several chunks': () => [noise([5_000_001]).slice(17, 99), noise([1_100_001]).neg()],
   }));
 

@@ -1,9 +1,10 @@
 // The shipped PTX and the driver's binding, judged by NVIDIA's own compiler, assemblers and header.
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { moduleNames, readPtx } from '@millrace/tensor/internal';
 import { describe, expect, test } from 'vitest';
+import { posing } from '#support/cuda.js';
 import { scratch } from '#support/scratch.js';
 import { CU, SIGNATURES } from '../../packages/tensor/dist/backends/cuda/driver.js';
 import { EXPLAINED_ERRORS } from '../../packages/tensor/dist/backends/cuda/failures.js';
@@ -67,4 +68,22 @@ test("the binding's signatures, constants and error names are those of cuda.h", 
   expect(() => holdInHeader({ cuMemAlloc_v2: 'pu', cuMemFree: 'q' }, { STREAM_NON_BLOCKING: 2 }, [])).toThrow(
     /cuMemAlloc_v2's parameters[^]*cuMemFree's version[^]*STREAM_NON_BLOCKING/,
   );
+});
+
+test('a program ends well while threads of the driver still run', () => {
+  const library = join(scratch(), 'libcuda.so.1');
+  // The stand-in has no threads and is never unloaded. This library in front of it is like a real driver in both.
+  const source = `#include <pthread.h>
+    static void* spin(void*) { for (;;) sched_yield(); }
+    static pthread_t thread;
+    static int status = pthread_create(&thread, nullptr, spin, nullptr);`;
+  const { env } = posing({}, { MILLRACE_CUDA_DRIVER: library });
+  const standIn = ['-Wl,--no-as-needed', process.env.MILLRACE_CUDA_DRIVER];
+  execFileSync('c++', ['-shared', '-fPIC', '-pthread', '-o', library, ...standIn, '-x', 'c++', '-'], {
+    input: source,
+  });
+  const driver = new URL('../../packages/tensor/dist/backends/cuda/driver.js', import.meta.url);
+  const program = `import('${driver}').then(({ startDriver }) => startDriver())`;
+  const { status, signal, stderr } = spawnSync(process.execPath, ['-e', program], { env, encoding: 'utf8' });
+  expect([status, signal], stderr).toEqual([0, null]);
 });

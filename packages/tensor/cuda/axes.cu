@@ -32,12 +32,17 @@ __device__ Candidate better(const Around& s, int reduction, Candidate a, Candida
   return (wantsLargest ? s.isLess(early.word, late.word) : s.isLess(late.word, early.word)) ? late : early;
 }
 
-// `lanes` is 32 where a line's values are neighbours, and otherwise 1, when neighbouring lines are.
-KERNEL reduce(int count, int lanes, Around s, int reduction, const int* input, int* output) {
+// Gives [outer, chunks, inner]. `lanes` is 32 where a line's values are neighbours, and otherwise 1, when
+// neighbouring lines are.
+KERNEL reduce(int count, int lanes, int chunks, Around s, int reduction, const int* input, int* output) {
   if (threadIndex() >= count) return;
-  const int line = threadIndex() / lanes, lane = threadIndex() % lanes, start = s.start(line);
+  const int line = threadIndex() / lanes, lane = threadIndex() % lanes, chunk = line / s.inner % chunks;
+  const int start = line / s.inner / chunks * s.length * s.inner + line % s.inner;
   Candidate best{0, -1};
-  for (int i = lane; i < s.length; i += lanes) best = better(s, reduction, best, {input[start + i * s.inner], i});
+#pragma unroll 4
+  for (int i = chunk * lanes + lane; i < s.length; i += chunks * lanes) {
+    best = better(s, reduction, best, {input[start + i * s.inner], i});
+  }
   for (int distance = lanes / 2; distance > 0; distance /= 2) {
     const Candidate other{__shfl_xor_sync(kAllLanes, best.word, distance), __shfl_xor_sync(kAllLanes, best.place, distance)};
     best = better(s, reduction, best, other);

@@ -9,6 +9,8 @@ constexpr int kLanes = 32, kThreads = 256, kWarps = kThreads / kLanes;
 constexpr unsigned kAllLanes = 0xffffffff;
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(kThreads)
+// Held to 128 registers, so that a multiprocessor has a second block to run while one waits.
+#define PAIRED_KERNEL extern "C" __global__ void __launch_bounds__(kThreads, 2)
 
 __device__ inline int threadIndex() { return blockIdx.x * kThreads + threadIdx.x; }
 __device__ inline int laneIndex() { return threadIdx.x % kLanes; }

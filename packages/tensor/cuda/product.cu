@@ -21,7 +21,7 @@ KERNEL smallNT(Product p) { multiply<kSmall, false, true>(p); }
 KERNEL smallTN(Product p) { multiply<kSmall, true, false>(p); }
 KERNEL smallTT(Product p) { multiply<kSmall, true, true>(p); }
 
-KERNEL largeNN(Product p) { multiply<kLarge, false, false>(p); }
+PAIRED_KERNEL largeNN(Product p) { multiply<kLarge, false, false>(p); }
 KERNEL largeNT(Product p) { multiply<kLarge, false, true>(p); }
 KERNEL largeTN(Product p) { multiply<kLarge, true, false>(p); }
 

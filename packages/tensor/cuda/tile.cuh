@@ -8,12 +8,13 @@
 struct Product {
   const float *a, *b;
   float* c;
-  const float* bias;    // [n], or null
+  const float* bias;    // rows that are added to C's, or null
   const float* gate;    // like C, or null: `slope` then applies where this is not above zero, as in ReLU's gradient
   float* aRowSums;      // [m], or null
   Meeting meeting;      // for a split product: a counter for each tile, and kPartSize parts for each block
   int m, n, k;
   int aStride, bStride, cStride;  // between stored rows
+  int biasStride;                 // 0 repeats one row
   int aBatchStride, bBatchStride;
   int splits;      // of the depth, to make more blocks of a product with few tiles
   int firstBlock;  // several products may share a launch
@@ -201,12 +202,12 @@ class Tile {
     for (int j = 0; j < kEach; j += 4) {
       const int column = firstColumn_ + ownColumn() + 16 * j, count = p_.n - column;
       if (count <= 0) continue;
-      const float4 bias = readFour(p_.bias, column, count);
 #pragma unroll
       for (int i = 0; i < kEach; i++) {
         const int row = firstRow_ + ownRow() + i % 4 + i / 4 * 64;
         if (row >= p_.m) continue;
         const int at = (batch * p_.m + row) * p_.cStride + column;
+        const float4 bias = readFour(p_.bias, row * p_.biasStride + column, count);
         const float4 earlier = readFour(p_.accumulates ? p_.c : nullptr, at, count), gate = readFour(p_.gate, at, count);
         const float* sums = sums_ + i * kEach + j;
         writeFour(at, count,

@@ -74,8 +74,6 @@ export interface Driver {
   readonly isStandIn: boolean;
   /** Host memory that the driver gave out. */
   view(address: number, bytes: number): ArrayBuffer;
-  /** koffi unloads a library that nothing refers to. */
-  readonly library: unknown;
 }
 
 const TYPES: Readonly<Record<string, string>> = { i: 'int', u: 'uint32', q: 'uint64', p: 'void *' };
@@ -90,6 +88,17 @@ function loadKoffi(): typeof Koffi {
   }
 }
 
+const RTLD_NOW = 2;
+
+/**
+ * koffi unloads its libraries as Node ends, and the driver's own threads would then crash the process. A second
+ * reference, which is never given back, keeps the driver loaded.
+ */
+function keepLoaded(koffi: typeof Koffi, path: string): void {
+  if (process.platform === 'win32') koffi.load('kernel32.dll').func('void *LoadLibraryW(str16)')(path);
+  else koffi.load(null).func('void *dlopen(const char *, int)')(path, RTLD_NOW);
+}
+
 function bind(): Driver {
   const koffi = loadKoffi();
   let library: ReturnType<typeof koffi.load>;
@@ -97,6 +106,7 @@ function bind(): Driver {
   let functions: [CallName, (...args: Argument[]) => number][];
   try {
     library = koffi.load(driverPath());
+    keepLoaded(koffi, driverPath());
     errorName = library.func('int cuGetErrorName(int, _Out_ const char **)');
     functions = Object.entries(SIGNATURES).map(([name, letters]) => {
       const types = Array.from(letters, (letter) => TYPES[letter]);
@@ -127,7 +137,6 @@ function bind(): Driver {
     calls: Object.fromEntries(checked) as Calls,
     isStandIn: has('millraceStandInReport'),
     view: (address, bytes) => koffi.view(BigInt(address), bytes),
-    library,
   };
 }
 

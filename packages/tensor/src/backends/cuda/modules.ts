@@ -1,12 +1,13 @@
-// The shipped PTX, which the driver compiles for the card when a module is first used, and keeps in its own cache.
+// The shipped PTX, which the driver compiles for the card when a kernel is first used, and keeps in its own cache.
 import { readdirSync, readFileSync } from 'node:fs';
 import { brotliDecompressSync } from 'node:zlib';
-import type { Card } from './card.js';
+import type { Card, Pinned } from './card.js';
 import { CU, DriverError, handleFrom } from './driver.js';
 import type { Slot } from './parameters.js';
 
 export const PTX_FOLDER = new URL('../../../cuda/ptx/', import.meta.url);
 const SUFFIX = '.ptx.br';
+const ENTRY = '.visible .entry ';
 const LOG_BYTES = 2048;
 /** What any kernel may have without asking. */
 const USUAL_SHARED_BYTES = 48 * 1024;
@@ -30,23 +31,29 @@ const SCALARS: Readonly<Record<string, Omit<Slot, 'offset'>>> = {
   f32: { letter: 'f', bytes: 4 },
 };
 
-/** Each kernel's parameters and block size, as its PTX declares them, so that no list of them is kept by hand. */
-export function signaturesIn(ptx: string): Map<string, Signature> {
-  const entries = [...ptx.matchAll(/\.entry (\w+)\(([^)]*)\)\s*\.maxntid (\d+)/g)];
-  return new Map(
-    entries.map(([, name, list, threads]) => {
-      let end = 0;
-      const declared = [...list.matchAll(/\.param (?:\.align (\d+) )?\.(\w+) \w+(?:\[(\d+)\])?/g)];
-      const slots = declared.map(([, alignment, type, length]): Slot => {
-        const { letter, bytes } = SCALARS[type] ?? { letter: 's', bytes: Number(length) };
-        const step = Number(alignment ?? bytes);
-        const offset = Math.ceil(end / step) * step;
-        end = offset + bytes;
-        return { letter, offset, bytes };
-      });
-      return [name, { slots, parameterBytes: end, threads: Number(threads) }];
-    }),
-  );
+/**
+ * Each kernel of a module as a module of its own. The driver compiles all that it is given, at up to half a second a
+ * kernel, and a model uses few of them.
+ */
+export function kernelsIn(ptx: string): Map<string, string> {
+  // Every function is inlined, so a kernel needs only the variables that are declared before the first one.
+  const [declarations, ...entries] = ptx.split(ENTRY);
+  return new Map(entries.map((code) => [code.slice(0, code.indexOf('(')), declarations + ENTRY + code]));
+}
+
+/** A kernel's parameters and block size, as its PTX declares them, so that no list of them is kept by hand. */
+function signatureIn(ptx: string): Signature {
+  const [, list, threads] = /\.entry \w+\(([^)]*)\)\s*\.maxntid (\d+)/.exec(ptx) as RegExpExecArray;
+  let end = 0;
+  const declared = [...list.matchAll(/\.param (?:\.align (\d+) )?\.(\w+) \w+(?:\[(\d+)\])?/g)];
+  const slots = declared.map(([, alignment, type, length]): Slot => {
+    const { letter, bytes } = SCALARS[type] ?? { letter: 's', bytes: Number(length) };
+    const step = Number(alignment ?? bytes);
+    const offset = Math.ceil(end / step) * step;
+    end = offset + bytes;
+    return { letter, offset, bytes };
+  });
+  return { slots, parameterBytes: end, threads: Number(threads) };
 }
 
 export interface LoadedKernel extends Signature {
@@ -56,7 +63,8 @@ export interface LoadedKernel extends Signature {
 
 export class Modules {
   private readonly kernels = new Map<string, LoadedKernel>();
-  private readonly modules = new Map<string, { handle: number; signatures: Map<string, Signature> }>();
+  private readonly modules = new Map<string, Map<string, string>>();
+  private log: Pinned | undefined;
 
   constructor(private readonly card: Card) {}
 
@@ -77,32 +85,28 @@ export class Modules {
   /** Gives how many kernels there are. */
   loadAll(): number {
     for (const module of moduleNames())
-      for (const entry of this.module(module).signatures.keys()) this.kernel(`${module}.${entry}`);
+      for (const entry of this.module(module).keys()) this.kernel(`${module}.${entry}`);
     return this.kernels.size;
   }
 
   private find(name: string): LoadedKernel {
     const [module, entry] = name.split('.');
-    const { handle, signatures } = this.module(module);
-    const signature = signatures.get(entry);
-    if (!signature) throw new Error(`There is no kernel ${name}.`);
-    const own = handleFrom(this.card.cu.cuModuleGetFunction, handle, Buffer.from(`${entry}\0`));
-    const kernel = { ...signature, handle: own, sharedBytes: USUAL_SHARED_BYTES };
+    const ptx = this.module(module).get(entry);
+    if (!ptx) throw new Error(`There is no kernel ${name}.`);
+    const handle = handleFrom(this.card.cu.cuModuleGetFunction, this.compile(ptx), Buffer.from(`${entry}\0`));
+    const kernel = { ...signatureIn(ptx), handle, sharedBytes: USUAL_SHARED_BYTES };
     this.kernels.set(name, kernel);
     return kernel;
   }
 
-  private module(name: string): { handle: number; signatures: Map<string, Signature> } {
+  private module(name: string): Map<string, string> {
     let module = this.modules.get(name);
-    if (!module) {
-      const ptx = readPtx(name);
-      this.modules.set(name, (module = { handle: this.compile(ptx), signatures: signaturesIn(ptx) }));
-    }
+    if (!module) this.modules.set(name, (module = kernelsIn(readPtx(name))));
     return module;
   }
 
   private compile(ptx: string): number {
-    const log = this.card.pin(LOG_BYTES);
+    const log = (this.log ??= this.card.pin(LOG_BYTES));
     log.bytes.fill(0);
     const options = Int32Array.of(CU.JIT_ERROR_LOG_BUFFER, CU.JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
     const values = BigUint64Array.from([log.address, LOG_BYTES], BigInt);

@@ -9,9 +9,9 @@ import {
   type View,
 } from '../../primitives/primitives.js';
 import { ADD, MOST_ARRAYS, MOST_INSTRUCTIONS, MOST_SLOTS } from '../../primitives/program.js';
-import { sizeOf } from '../backend.js';
+import { sizeOf, withScratch } from '../backend.js';
 import type { CudaBackend } from './backend.js';
-import { LANES, launchColumns, launchEach, THREADS } from './grid.js';
+import { LANES, launchColumns, launchEach, MULTIPROCESSORS, THREADS } from './grid.js';
 import { type Field, struct, type Struct } from './parameters.js';
 import { multiply, multiplyBy } from './product.js';
 import { scatterAdd, sumAxis } from './sums.js';
@@ -36,6 +36,40 @@ const aroundOf = (sizes: Around, { dtype }: tf.TensorInfo): Struct =>
 
 const isPlain = (operand: View | number): operand is View =>
   typeof operand !== 'number' && operand.tensor.dtype === 'float32' && operand.strides[0] === 1;
+
+/** A thread that took more of a line than this would keep the card waiting, unless the lines alone fill it. */
+const [MOST_FOR_A_THREAD, MOST_CHUNKS] = [512, 4096];
+
+function reduce(
+  cuda: CudaBackend,
+  ...[reduction, sizes, input, output]: Parameters<Primitives['reduce']>
+): void {
+  const [[outer, length, inner], kind] = [sizes, REDUCTIONS.indexOf(reduction)];
+  const lanes = inner === 1 && length >= LANES ? LANES : 1;
+  const threads = outer * inner * lanes;
+  const givesValue = kind < REDUCTIONS.indexOf('argMax');
+  const isLong = givesValue && length > MOST_FOR_A_THREAD * lanes && threads < MULTIPROCESSORS * THREADS;
+  if (reduction === 'sum' && input.dtype === 'float32' && !(isLong && inner === 1))
+    return sumAxis(cuda, sizes, input, output);
+  const launch = (chunks: number, result: tf.TensorInfo): void =>
+    launchEach(
+      cuda,
+      'axes.reduce',
+      threads * chunks,
+      lanes,
+      chunks,
+      aroundOf(sizes, input),
+      kind,
+      input,
+      result,
+    );
+  if (!isLong) return launch(1, output);
+  const chunks = Math.min(MOST_CHUNKS, Math.ceil(length / lanes / LANES));
+  withScratch(cuda, [[outer, chunks, inner]], (parts) => {
+    launch(chunks, parts);
+    reduce(cuda, reduction, [outer, chunks, inner], { ...parts, dtype: input.dtype }, output);
+  });
+}
 
 export function cardPrimitives(cuda: CudaBackend): Primitives {
   const at = ({ tensor, offset }: Pick<Matrix, 'tensor' | 'offset'>): number => cuda.address(tensor, offset);
@@ -88,21 +122,7 @@ export function cardPrimitives(cuda: CudaBackend): Primitives {
       );
     },
 
-    reduce(reduction, sizes, input, output) {
-      if (reduction === 'sum' && input.dtype === 'float32') return sumAxis(cuda, sizes, input, output);
-      const [outer, , inner] = sizes;
-      const [lanes, kind] = [inner === 1 ? LANES : 1, REDUCTIONS.indexOf(reduction)];
-      launchEach(
-        cuda,
-        'axes.reduce',
-        outer * inner * lanes,
-        lanes,
-        aroundOf(sizes, input),
-        kind,
-        input,
-        output,
-      );
-    },
+    reduce: (...args) => reduce(cuda, ...args),
 
     scan: (sizes, exclusive, reverse, input, output) =>
       launchEach(

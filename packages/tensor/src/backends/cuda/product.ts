@@ -24,6 +24,8 @@ export interface Product {
   readonly cStride?: number;
   readonly batches?: number;
   readonly bias?: Pointer;
+  /** Between the rows of the bias. 0, the default, repeats one row, and n makes it a residual [m, n]. */
+  readonly biasStride?: number;
   readonly slope?: number;
   readonly gate?: Pointer;
   readonly aRowSums?: Pointer;
@@ -38,8 +40,13 @@ const [LEAST_SPLIT_DEPTH, MOST_SPLITS] = [64, 64];
 const LEAST_LARGE_TILES = 0.9 * MULTIPROCESSORS;
 const MOST_IN_GROUP = 8;
 
-const ProductStruct = struct('ppp ppp s iii iii ii iiii f');
+const ProductStruct = struct('ppp ppp s iii iiii ii iiii f');
 const Products = struct(`${'s'.repeat(MOST_IN_GROUP)} i`);
+
+/** Whether rows of these lengths and strides, from these addresses on, are whole float4s. A tensor starts at one. */
+const areFours = (lengths: readonly number[], starts: readonly Pointer[]): boolean =>
+  lengths.every((length) => length % 4 === 0) &&
+  starts.every((at) => typeof at !== 'number' || at % 16 === 0);
 
 const tilesOf = ({ sizes: [m, n], batches = 1 }: Product, size: number): number =>
   batches * Math.ceil(m / size) * Math.ceil(n / size);
@@ -66,15 +73,18 @@ function withPlan(
   withScratch(cuda, splits.some((count) => count > 1) ? [[blocks, PART_SIZE]] : [], (parts) => {
     let firstBlock = 0;
     const structs = products.map(
-      ({ sizes: [m, n, k], a, b, c, cStride = n, bias, gate, aRowSums, accumulates, slope }, i) => {
+      (
+        { sizes: [m, n, k], a, b, c, cStride = n, bias, biasStride = 0, gate, aRowSums, accumulates, slope },
+        i,
+      ) => {
         const first = firstBlock;
         firstBlock += tiles[i] * splits[i];
         const meeting = Meeting(parts && cuda.address(parts, first * PART_SIZE), cuda.counters + 4 * first);
         const [aStride, bStride] = [a.stride ?? (a.transposed ? m : k), b.stride ?? (b.transposed ? k : n)];
-        const isAligned = n % 4 === 0 && cStride % 4 === 0 && (typeof c !== 'number' || c % 16 === 0);
+        const isAligned = areFours([n, cStride, biasStride], [c, bias, gate]);
         // prettier-ignore
         return ProductStruct(
-        a.at, b.at, c, bias, gate, aRowSums, meeting, m, n, k, aStride, bStride, cStride,
+        a.at, b.at, c, bias, gate, aRowSums, meeting, m, n, k, aStride, bStride, cStride, biasStride,
         a.batchStride ?? 0, b.batchStride ?? 0, splits[i], first, accumulates ?? false, isAligned, slope ?? 1,
       );
       },
