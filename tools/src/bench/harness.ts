@@ -11,6 +11,8 @@ export const WORK = join(ROOT, '.cache', 'bench');
 export interface BenchOptions {
   readonly threads: number;
   readonly turns: number;
+  /** Whether PyTorch also tries `torch.compile`, which takes a minute or more for each workload. */
+  readonly compile: boolean;
 }
 
 /** By the name that selects each on the command line. */

@@ -1,4 +1,4 @@
-// npm run bench -- [NAME...] [--threads N] [--turns N]
+// npm run bench -- [NAME...] [--threads N] [--turns N] [--compile]
 // Speeds are ratios to a peer measured in turns with us, since times on a shared machine move from run to run.
 import { mkdirSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
@@ -29,9 +29,10 @@ const { values, positionals } = parseArgs({
   options: {
     threads: { type: 'string', default: String(availableParallelism()) },
     turns: { type: 'string', default: '3' },
+    compile: { type: 'boolean', default: false },
   },
 });
-const options = { threads: Number(values.threads), turns: Number(values.turns) };
+const options = { threads: Number(values.threads), turns: Number(values.turns), compile: values.compile };
 const unknown = positionals.find((name) => !(name in BENCHMARKS));
 if (unknown) {
   console.error(`There is no benchmark "${unknown}". Choose from: ${Object.keys(BENCHMARKS).join(', ')}.`);

@@ -5,9 +5,6 @@ import { type Args, cached, median, Missing, ROOT, runJson } from './harness.js'
 
 const PEERS = join(ROOT, 'tools', 'peers');
 
-/** With these, glibc keeps the memory that PyTorch frees, and spares it the page faults. */
-export const KEEPING_MEMORY = { MALLOC_MMAP_MAX_: '0', MALLOC_TRIM_THRESHOLD_: '4000000000' };
-
 export function pythonCommand(script: string, args: Args): [program: string, args: string[]] {
   const python = process.env.MILLRACE_PYTHON;
   if (!python) throw new Missing('For PyTorch, run: export MILLRACE_PYTHON=$(tools/setup-python.sh)');
