@@ -8,7 +8,8 @@ const SECONDS = 3;
 
 function measure(name: string, options: BenchOptions): object {
   const [script, peer] = [join(import.meta.dirname, 'own-steps.js'), bestPeer(name, options)];
-  const ours = (): Rate => runJson<Rate>(process.execPath, [script, name, options.threads, SECONDS, fresh('run')]);
+  const ours = (): Rate =>
+    runJson<Rate>(process.execPath, [script, name, options.threads, SECONDS, fresh('run')]);
   return peer.figures(Array.from({ length: options.turns }, () => [ours(), peer.run()]));
 }
 

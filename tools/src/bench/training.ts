@@ -2,14 +2,7 @@
 import { statSync } from 'node:fs';
 import { bestPeer, type Rate } from './best-peer.js';
 import { dataShareIn } from './data-share.js';
-import {
-  type Benchmarks,
-  type BenchOptions,
-  fresh,
-  median,
-  millraceWith,
-  onlySteps,
-} from './harness.js';
+import { type Benchmarks, type BenchOptions, fresh, median, millraceWith, onlySteps } from './harness.js';
 import { machinePeak } from './peer.js';
 import { type Workload, WORKLOADS } from './workloads.js';
 
@@ -25,14 +18,22 @@ function measure(name: string, workload: Workload, options: BenchOptions): Recor
   const forms = [name, ...alsoBeside];
   const peers = forms.map((form) => bestPeer(form, options));
   function train(...nodeFlags: string[]): Rate & { weights: string } {
-    const run = millraceWith<{ per_second: number; weights: string }>(nodeFlags, [...args, '--out', fresh('run')]);
+    const run = millraceWith<{ per_second: number; weights: string }>(nodeFlags, [
+      ...args,
+      '--out',
+      fresh('run'),
+    ]);
     return { ...run, peak_mb: run.peakMegabytes };
   }
 
   const measured = Array.from({ length: turns }, () => {
     const [theirs, ours, peak] = [peers.map((peer) => peer.run()), train(), machinePeak(threads)];
     const bytes = (PASSES_OVER_WEIGHTS * statSync(ours.weights).size) / samples;
-    return { theirs, ours, share: ours.per_second * (operations ? operations / peak.flops : bytes / peak.bytes) };
+    return {
+      theirs,
+      ours,
+      share: ours.per_second * (operations ? operations / peak.flops : bytes / peak.bytes),
+    };
   });
   const profile = fresh('training.cpuprofile');
   train('--cpu-prof', '--cpu-prof-name', 'training.cpuprofile');

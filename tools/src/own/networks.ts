@@ -4,7 +4,7 @@ import * as tf from '@tensorflow/tfjs';
 export interface Network {
   readonly variables: tf.Variable[];
   /** From ids [batch, 32] below 200, or images [batch, 28, 28, 1]. */
-  logits(x: tf.Tensor, training: boolean): tf.Tensor;
+  readonly logits: (x: tf.Tensor, training: boolean) => tf.Tensor;
 }
 
 const { layers } = tf;

@@ -1,6 +1,7 @@
 // A kernel is one backend's arithmetic for one operation. Its tensors are checked and allocated before it is called.
 import type * as tf from '@tensorflow/tfjs';
 import type { Operation } from '../ops/operation.js';
+import type { Backend } from './backend.js';
 
 /** The same names, with what a backend needs to find each tensor's memory. */
 export type Buffers<Tensors> = {
@@ -52,4 +53,13 @@ export function kernelsFor<Device>(): <Inputs, Attributes, Saved, Outputs>(
   kernel: NoInfer<Kernel<Device, Inputs, Attributes, Saved & Outputs>>,
 ) => KernelEntry {
   return (operation, kernel) => [operation, kernel];
+}
+
+/** Gives a backend a kernel for an operation, in place of any that it has. */
+export function addKernel<Device extends Backend, Inputs, Attributes, Saved, Outputs>(
+  backend: Device,
+  operation: Operation<Inputs, Attributes, Saved, Outputs>,
+  kernel: NoInfer<Kernel<Device, Inputs, Attributes, Saved & Outputs>>,
+): void {
+  Object.assign(backend, { kernels: new Map(backend.kernels).set(operation, kernel) });
 }

@@ -1,0 +1,22 @@
+// The fused operations' definitions, for which a backend may have kernels.
+export { Attention } from './attention.js';
+export { Convolution } from './convolution.js';
+export { Accuracy, CrossEntropy } from './cross-entropy.js';
+export { Drop } from './dropout.js';
+export { GraphConvolution } from './graph-convolution.js';
+export { GruClassifier } from './gru-classifier.js';
+export { Gru } from './gru.js';
+export { HeadLoss } from './head-loss.js';
+export { NormGelu } from './layer-norm.js';
+export { Linear } from './linear.js';
+export { LinkLoss } from './link-loss.js';
+export { LinkScores } from './link-scores.js';
+export { Lookup } from './lookup.js';
+export { MeanSquaredError } from './mean-squared-error.js';
+export { AddLinear, Projections } from './projections.js';
+export { Recurrent } from './recurrent.js';
+export { RmsNorm } from './rms-norm.js';
+export { AddScaled, Scale } from './scale.js';
+export { Swiglu } from './swiglu.js';
+export { SumOfUnitRows } from './unit-rows.js';
+export { AdamUpdate, ClipFactor, SgdUpdate } from './update.js';
