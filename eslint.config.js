@@ -10,7 +10,7 @@ const mayImport = {
   features: ['core'],
   models: ['core', 'tensor'],
   eval: ['core', 'tensor', 'features', 'models'],
-  train: ['core', 'tensor', 'features', 'models', 'eval'],
+  train: ['core', 'tensor', 'models'],
   cli: ['core', 'tensor', 'ingest', 'features', 'models', 'eval', 'train'],
 };
 const withoutTensorFlow = ['core', 'ingest', 'features'];

@@ -1,4 +1,11 @@
 export { type Batch, type Cursor, IGNORED_LABEL, type PackedBatch, type PaddedBatch } from './batches.js';
+export {
+  type DataIdentity,
+  type DataOrder,
+  type Dataset,
+  type DatasetDefinition,
+  defineDataset,
+} from './dataset.js';
 export { UserError } from './errors.js';
 export { type Game, type GameResult, labelOf, RANK_ORDERS, ranksOf, type Rounds } from './games/game.js';
 export { fromPull, pacedMap, pullStage, toPull } from './pull.js';

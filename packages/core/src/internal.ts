@@ -1,4 +1,5 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
+export { declareSource, identityOfSources, joinIdentities, START } from './dataset.js';
 export { atPath, codeOf, messageOf } from './errors.js';
 export {
   asBuffer,

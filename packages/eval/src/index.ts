@@ -1,7 +1,7 @@
 export { evaluateGrp, type GrpEvaluation } from './grp/evaluate.js';
 export { type GamePrediction, predictGame, type RewardOptions } from './grp/predict.js';
 export type { GrpMetrics } from './grp/scorecard.js';
-export { meanScores, type Metrics } from './means.js';
+export { meanScores, type Metrics } from '@millrace/models';
 export type { Chart, Series } from './report/chart.js';
 export type { Evaluation } from './report/report.js';
 export * from './llama/index.js';

@@ -2,9 +2,7 @@
 export { DEFAULT_PTS } from './grp/predict.js';
 export { encodePredictions, type PredictionRecord, predictionRecords } from './grp/prediction-records.js';
 export { roundName } from './grp/probabilities.js';
-export { sliceFor } from './means.js';
 export { gridsIn, metricText } from './report/figures.js';
-export { addTo, emptyTally, joinTallies, meansOf, readInto, type Tally, type Unread } from './tally.js';
 export * from './llama/internal.js';
 export * from './decagon/internal.js';
 export * from './embedding/internal.js';

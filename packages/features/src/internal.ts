@@ -1,6 +1,8 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
-export * from './decagon/internal.js';
-export { spreadWindows } from './llama/token-windows.js';
+export { degreeShareOf, edgesPerEpoch, NEGATIVE_KINDS } from './graph/edge-batches.js';
+export { fixedNegatives } from './graph/negatives.js';
+export { RelationIndex } from './graph/relation-index.js';
+export { spreadWindows } from './tokens/token-windows.js';
 export { keptRows, leftOutOf, rowsIn, type Stretches, withoutRows } from './trained/left-out.js';
 export {
   findTrained,

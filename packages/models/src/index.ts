@@ -1,6 +1,9 @@
 export { encodeSafetensors } from './formats/safetensors.js';
 export { Grp, type GrpConfig } from './grp/grp.js';
 export { type AdamWOptions, toMortalCheckpoint } from './grp/mortal-checkpoint.js';
+export { fromLayers, type LayersOptions } from './layers.js';
+export { meanScores } from './mean-scores.js';
+export type { Metrics } from './running-means.js';
 export type { Model, ScoreContext, Scores } from './model.js';
 export { readWeightsFile } from './weights-file.js';
 export {
@@ -13,7 +16,16 @@ export {
   type Weights,
   weightsOf,
 } from './weights.js';
-export * from './llama/index.js';
-export * from './decagon/index.js';
-export * from './embedding/index.js';
-export * from './classifier/index.js';
+export { toCandle } from './llama/candle.js';
+export type { LlamaConfig } from './llama/config.js';
+export { toHuggingFace } from './llama/hugging-face.js';
+export { Llama, type LlamaOptions } from './llama/llama.js';
+export { toLlama2c } from './llama/llama2c.js';
+export type { DecagonConfig, LinkLoss } from './decagon/config.js';
+export { Decagon, type Embeddings } from './decagon/decagon.js';
+export { EmbeddingConverter } from './embedding/converter.js';
+export type { EmbeddingConfig } from './embedding/layout.js';
+export { embeddingToOnnx } from './embedding/to-onnx.js';
+export { asClassifier, type ClassNetwork, type WithLabels } from './classifier/class-network.js';
+export { Classifier, type ClassifierConfig } from './classifier/classifier.js';
+export { classifierToOnnx } from './classifier/onnx.js';

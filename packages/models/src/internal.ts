@@ -1,8 +1,32 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
 export { decodeSafetensors } from './formats/safetensors.js';
 export { DEFAULT_GRP, grpConfigOf } from './grp/grp.js';
+export { sliceFor } from './mean-scores.js';
+export {
+  addTo,
+  emptyMeans,
+  joinMeans,
+  meansOf,
+  type PendingScores,
+  readInto,
+  type RunningMeans,
+} from './running-means.js';
+export { withSeededRandom } from './seeded-random.js';
 export { findNonFinite, misfit } from './weights.js';
-export * from './llama/internal.js';
-export * from './decagon/internal.js';
-export * from './embedding/internal.js';
-export * from './classifier/internal.js';
+export {
+  llamaConfigSchema,
+  nameOf as llamaWeightName,
+  sizesOf as llamaSizesOf,
+  storedConfig as storedLlamaConfig,
+} from './llama/config.js';
+export { CONFIG_FILE as HUGGING_FACE_CONFIG } from './llama/hugging-face.js';
+export { KeyValueCache } from './llama/llama.js';
+export { DEFAULT_DECAGON, LINK_LOSSES } from './decagon/config.js';
+export { unitRows } from './embedding/converter.js';
+export { DEFAULT_EMBEDDING, embeddingConfigOf } from './embedding/layout.js';
+export {
+  classifierConfigOf,
+  DEFAULT_NETWORKS,
+  encodingIn,
+  layersOf as classifierLayersOf,
+} from './classifier/classifier.js';

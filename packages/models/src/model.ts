@@ -30,6 +30,6 @@ export interface Model<B extends Batch = Batch> {
   readonly metadata?: Metadata;
   /** Runs inside a `tf.tidy`. */
   score(batch: B, context: ScoreContext): Scores;
-  /** A rank's rows of a batch, with their own `samples`, which may be 0. Training on several ranks needs it. */
+  /** A rank's rows of a batch, with their own `samples`, which may be 0. Without it, the dataset's is used. */
   slice?(batch: B, share: Share): B;
 }

@@ -1,12 +1,12 @@
 // One update from one or more batches. Each batch counts by its samples, so accumulating equals one large batch.
 import { type Batch, randomFor, UserError } from '@millrace/core';
 import { sum } from '@millrace/core/internal';
-import type { Unread } from '@millrace/eval/internal';
 import type { Model, Scores } from '@millrace/models';
+import { type PendingScores, withSeededRandom } from '@millrace/models/internal';
 import { backpropagate, clipFactor } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
+import { withStateListed } from './listed-state.js';
 import type { Optimizer } from './optimizer.js';
-import { withSeededRandom, withStateListed } from './repeatable-step.js';
 import type { TrainerSettings } from './settings.js';
 
 export interface StepPlan {
@@ -21,11 +21,11 @@ export function gradientsOf<B extends Batch>(
   batches: readonly B[],
   samples: number,
   { settings, step }: StepPlan,
-): { gradients: Map<string, tf.Tensor>; unread: Unread[] } {
+): { gradients: Map<string, tf.Tensor>; pending: PendingScores[] } {
   const trainable = [...model.parameters].filter(([, variable]) => variable.trainable);
   const variables = trainable.map(([, variable]) => variable);
   const gradients = new Map<string, tf.Tensor>();
-  const unread: Unread[] = [];
+  const pending: PendingScores[] = [];
   tf.tidy(() => {
     for (const [index, batch] of batches.entries()) {
       if (batch.samples === 0) continue;
@@ -40,7 +40,7 @@ export function gradientsOf<B extends Batch>(
             `The loss of ${model.name} must be a scalar, not [${scores.loss.shape.join(', ')}].`,
           );
         const kept = Object.entries(scores).map(([name, score]) => [name, tf.keep(score.clone())]);
-        unread.push({ scores: Object.fromEntries(kept) as Scores, samples: batch.samples });
+        pending.push({ scores: Object.fromEntries(kept) as Scores, samples: batch.samples });
         return batch.samples === samples ? scores.loss : scores.loss.mul(batch.samples / samples);
       }, variables);
       if (!own.some(Boolean))
@@ -54,7 +54,7 @@ export function gradientsOf<B extends Batch>(
     }
     return [...gradients.values()];
   });
-  return { gradients, unread };
+  return { gradients, pending };
 }
 
 /** To be called inside a `tf.tidy`. */
@@ -79,17 +79,17 @@ export function gradientStep<B extends Batch>(
   optimizer: Optimizer,
   batches: readonly B[],
   plan: StepPlan,
-): Unread[] {
-  let scores: Unread[] = [];
+): PendingScores[] {
+  let scores: PendingScores[] = [];
   tf.tidy(() => {
-    const { gradients, unread } = gradientsOf(
+    const { gradients, pending } = gradientsOf(
       model,
       batches,
       sum(batches.map(({ samples }) => samples)),
       plan,
     );
     applyGradients(optimizer, gradients, plan);
-    scores = unread;
+    scores = pending;
   });
   return scores;
 }

@@ -5,13 +5,13 @@ export type {
   LogEvent,
   NoticeEvent,
   SavingEvent,
-  SplitIdentity,
   StartEvent,
   StepEvent,
   TrainEvent,
   TrainingData,
   TrainJob,
   ValidationEvent,
+  Validator,
 } from './job.js';
 export { metricsLog } from './reporters/metrics-log.js';
 export type { Reporter } from './reporters/reporter.js';

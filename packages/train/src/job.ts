@@ -1,25 +1,16 @@
 // What the trainer is given, and what it tells.
-import type { Batch, Cursor, Ranks, RowSketch } from '@millrace/core';
-import type { Metrics } from '@millrace/eval';
-import type { Model, TrainingState } from '@millrace/models';
+import type { Batch, Cursor, DataIdentity, DataOrder, Dataset, Ranks } from '@millrace/core';
+import type { Metrics, Model, TrainingState } from '@millrace/models';
 import type { Observable } from 'rxjs';
 import type { Checkpoint } from './run/checkpoint.js';
 import type { TrainerSettings, TrainerSettingsInput } from './settings.js';
 
-/** A `ShardSplit` is one. */
-export interface SplitIdentity {
-  /** One per file. */
-  readonly checksums: readonly string[];
-  /** Recognises the same rows in other files. */
-  readonly sketch?: RowSketch;
-}
-
-export interface TrainingData<B extends Batch> {
-  readonly batchesPerEpoch: number;
-  /** Batches from the cursor on, for as many epochs as are asked for. */
-  batches(from: Cursor): Observable<B>;
-  /** With this, a resume can tell data that was added to from data that was replaced. */
-  readonly identity?: { readonly train: SplitIdentity; readonly val: SplitIdentity };
+/** A `Dataset` is one. */
+export interface TrainingData<B extends Batch> extends Pick<Dataset<B>, 'batchesPerEpoch' | 'slice'> {
+  /** Batches from the cursor on, without end. `order` has the run's seed. */
+  batches(from: Cursor, order: DataOrder): Observable<B>;
+  /** Without it, that of the shards from which `batches` makes its Observable. */
+  readonly identity?: DataIdentity;
   /** @internal */
   readonly trainedRows?: TrainedRowsRecord;
 }
@@ -34,6 +25,12 @@ export interface TrainedRowsRecord {
   write(path: string): Promise<void>;
 }
 
+/**
+ * `batches` is the setting `train.val_steps`. The result is dropped if `signal` aborts meanwhile. Every rank calls it,
+ * and rank 0's result counts.
+ */
+export type Validator = (batches: number | undefined, signal: AbortSignal, ranks: Ranks) => Promise<Metrics>;
+
 export interface TrainJob<B extends Batch = Batch> {
   /** Trained in place. The caller disposes of it. */
   readonly model: Model<B>;
@@ -43,11 +40,10 @@ export interface TrainJob<B extends Batch = Batch> {
   readonly settings?: TrainerSettingsInput;
   /** From `withRanks`. Every rank trains the same job, and rank 0 alone writes, emits events and calls the hooks. */
   readonly ranks?: Ranks;
-  /**
-   * `batches` is the setting `train.val_steps`. The result is dropped if `signal` aborts meanwhile. Every rank calls
-   * it, and rank 0's result counts.
-   */
-  validate?(batches: number | undefined, signal: AbortSignal, ranks: Ranks): Promise<Metrics>;
+  /** A dataset is scored by the model's own scores, on the same `train.val_steps` batches every time. */
+  readonly validate?: Dataset<B> | Validator;
+  /** Of the rows that `validate` reads, in place of its dataset's. */
+  readonly validationIdentity?: DataIdentity;
   /** Aborting it, on any rank, makes the trainer save and end. Unsubscribing stops it without saving. */
   readonly signal?: AbortSignal;
   /** Any JSON, stored in each checkpoint. */

@@ -1,6 +1,6 @@
 // Networks in plain TensorFlow.js on the trainer.
 import { fromPull } from '@millrace/core';
-import { weightsOf } from '@millrace/models';
+import { fromLayers, weightsOf } from '@millrace/models';
 import { useDevice } from '@millrace/tensor';
 import * as tf from '@tensorflow/tfjs';
 import { lastValueFrom, toArray } from 'rxjs';
@@ -22,36 +22,32 @@ const dataOf = (batch = { samples: 4 }) => ({
 const run = (model, loop, { out = scratch(), seed = 0, data = dataOf() } = {}) =>
   lastValueFrom(train({ model, data, out, settings: { seed, train: loop } }).pipe(toArray()));
 
-function layered(listed = 'weights') {
-  const dense = (units, more) =>
-    tf.layers.dense({ units, kernelInitializer: tf.initializers.glorotUniform({ seed: units }), ...more });
-  const net = tf.sequential({
-    layers: [
-      dense(6, { inputShape: [3] }),
-      dense(5),
-      tf.layers.batchNormalization(),
-      tf.layers.dropout({ rate: 0.5 }),
-      dense(1),
-    ],
+function layered({ seed = 0 } = {}) {
+  const network = () =>
+    tf.sequential({
+      layers: [
+        tf.layers.dense({ units: 6, inputShape: [3], trainable: false }),
+        tf.layers.dense({ units: 5 }),
+        tf.layers.batchNormalization(),
+        tf.layers.dropout({ rate: 0.5 }),
+        tf.layers.dropout({ rate: 0.2, seed: 7 }),
+        tf.layers.gaussianNoise({ stddev: 0.1 }),
+        tf.layers.dense({ units: 1 }),
+      ],
+    });
+  const score = (_, forward) => ({
+    loss: forward(tf.randomNormal([4, 3]))
+      .square()
+      .mean(),
   });
-  // Unlike the layer's option of that name, this also freezes its variables.
-  net.layers[0].trainable = false;
-  return {
-    name: 'layered',
-    parameters: new Map(net[listed].map((weight, i) => [`weight${i}`, weight.read()])),
-    score: (_, { training }) => ({
-      loss: net
-        .apply(tf.randomNormal([4, 3]), { training })
-        .square()
-        .mean(),
-    }),
-  };
+  return fromLayers(network, { name: 'layered', seed, score });
 }
 
 test('dropout, random tensors, batch norm and a frozen layer resume to the same bits', async () => {
   const loop = { clip_norm: 1, accumulate: 2 };
   const [whole, first, second, other, out] = [layered(), layered(), layered(), layered(), scratch()];
   const start = weightsOf(whole.parameters);
+  expect(weightsOf(layered({ seed: 1 }).parameters)).not.toEqual(start);
   await run(whole, { ...loop, steps: 6 });
   await run(first, { ...loop, steps: 3 }, { out });
   await run(second, { ...loop, steps: 6 }, { out });
@@ -60,13 +56,13 @@ test('dropout, random tensors, batch norm and a frozen layer resume to the same 
   expect(weightsOf(second.parameters)).toEqual(end);
   expect(weightsOf(other.parameters)).not.toEqual(end);
   const unchanged = [...end].filter(([name, { values }]) => `${values}` === `${start.get(name).values}`);
-  expect(unchanged.map(([, { shape }]) => shape)).toEqual([[3, 6], [6]]);
+  expect(unchanged.map(([name]) => name)).toEqual(['layers.0.kernel', 'layers.0.bias']);
 });
 
 test('state that the model does not list is an error that names it', async () => {
-  await expect(run(layered('trainableWeights'), { steps: 1 })).rejects.toThrow(
-    /changes the variable \S*moving_mean/,
-  );
+  const model = layered();
+  model.parameters.delete('layers.2.moving_mean');
+  await expect(run(model, { steps: 1 })).rejects.toThrow(/changes the variable \S*moving_mean/);
 });
 
 test('a batch with no samples is not taken for divergence', async () => {

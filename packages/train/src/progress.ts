@@ -1,13 +1,13 @@
 // Everything about a run's position that is not a tensor, as plain data for the checkpoint.
-import type { Metrics } from '@millrace/eval';
-import { emptyTally } from '@millrace/eval/internal';
+import type { Metrics } from '@millrace/models';
+import { emptyMeans } from '@millrace/models/internal';
 import { z } from 'zod';
 import { afterValidation, plateauSchema, rewarmSchema } from './schedule.js';
 import { goalOf, type TrainerSettings } from './settings.js';
 
 const count = z.int().min(0);
 // JSON has no NaN, which a metric other than the loss may be.
-const tally = z.object({ samples: z.number(), sums: z.record(z.string(), z.number().catch(NaN)) });
+const means = z.object({ samples: z.number(), sums: z.record(z.string(), z.number().catch(NaN)) });
 
 export const progressSchema = z.object({
   step: count,
@@ -17,9 +17,9 @@ export const progressSchema = z.object({
   lr: z.number(),
   /** False between a step and its validation and log line. */
   reviewed: z.boolean(),
-  since_log: tally,
-  since_validation: tally,
-  since_epoch: tally.default(emptyTally),
+  since_log: means,
+  since_validation: means,
+  since_epoch: means.default(emptyMeans),
   /** The finished epoch with the lowest mean training loss. A tie goes to the earlier. */
   best_epoch: z.object({ epoch: count, loss: z.number() }).optional(),
   plateau: plateauSchema,
@@ -42,9 +42,9 @@ export function freshProgress(step = 0, epoch = 0): Progress {
     steps_in_epoch: 0,
     lr: 0,
     reviewed: true,
-    since_log: emptyTally(),
-    since_validation: emptyTally(),
-    since_epoch: emptyTally(),
+    since_log: emptyMeans(),
+    since_validation: emptyMeans(),
+    since_epoch: emptyMeans(),
     plateau: { bad: 0, cooldown: 0 },
     stall: { count: 0 },
     best: [],
@@ -70,7 +70,12 @@ const signOf = (settings: TrainerSettings): number => (goalOf(settings) === 'min
  * Enters the present step among the best. Once the list is full, it must be strictly better than one. A training
  * figure goes on improving while a network overfits, so where one is monitored, the validation loss ranks instead.
  */
-export function rank(progress: Progress, settings: TrainerSettings, monitored: number, val?: Metrics): void {
+export function updateBest(
+  progress: Progress,
+  settings: TrainerSettings,
+  monitored: number,
+  val?: Metrics,
+): void {
   const { monitor, keep_best } = settings.train;
   const [name, value, sign] =
     monitor.startsWith('train.') && val && 'loss' in val

@@ -6,6 +6,7 @@ import { overwrite } from '@millrace/tensor/internal';
 import type { TrainJob } from './job.js';
 import type { Optimizer } from './optimizer.js';
 import type { Progress } from './progress.js';
+import type { Identities } from './run/checkpoint.js';
 import type { TrainerSettings } from './settings.js';
 
 /** Ranks that see other files under the same names would sum gradients that do not belong together. */
@@ -13,12 +14,12 @@ export async function requireSameJob<B extends Batch>(
   ranks: Ranks,
   { model, data }: TrainJob<B>,
   settings: TrainerSettings,
+  identity: Identities,
 ): Promise<void> {
-  const { batchesPerEpoch, identity } = data;
   const facts = new Map<string, unknown>([
-    ['data', [identity?.train.checksums, identity?.val.checksums]],
+    ['data', [identity.train.checksums, identity.val.checksums]],
     ...flatten(settings),
-    ['number of batches', batchesPerEpoch],
+    ['number of batches', data.batchesPerEpoch],
     ['network', [model.name, [...model.parameters].map(([name, { shape }]) => [name, shape])]],
   ]);
   const [first, ...others] = await ranks.all(

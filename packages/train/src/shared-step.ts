@@ -1,32 +1,34 @@
 // One update by several ranks. Each finds the gradients of its slice, weighted by its part of the samples, so
-// their sum is the whole batch's gradient. Every rank applies that sum, and so keeps the same weights.
+// their sum is the whole batch's gradient. Every rank applies that sum, and so keeps the same weights. State
+// that a step changes itself, such as a batch norm's moving mean, becomes the mean over the ranks in the same way.
 import type { Batch, Ranks } from '@millrace/core';
 import { sum } from '@millrace/core/internal';
-import { emptyTally, joinTallies, readInto, sliceFor, type Tally } from '@millrace/eval/internal';
-import type { Model } from '@millrace/models';
+import { emptyMeans, joinMeans, readInto, sliceFor, type RunningMeans } from '@millrace/models/internal';
 import { copyOut } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { applyGradients, gradientsOf, type StepPlan } from './gradient-step.js';
+import type { TrainJob } from './job.js';
 import type { Optimizer } from './optimizer.js';
 import type { SlowKernels } from './slow-kernels.js';
 
 export class SharedStep<B extends Batch> {
   /** All gradients end to end, so that one all-reduce sums them. */
   private readonly buffer: Float32Array;
-  private readonly slots: { name: string; shape: number[]; values: Float32Array }[];
+  private readonly slots: { name: string; variable: tf.Variable; values: Float32Array }[];
 
   constructor(
-    private readonly model: Model<B>,
+    private readonly job: Pick<TrainJob<B>, 'model' | 'data'>,
     private readonly optimizer: Optimizer,
     private readonly ranks: Ranks,
     private readonly slowKernels: SlowKernels,
   ) {
-    this.buffer = new Float32Array(sum([...model.parameters.values()].map(({ size }) => size)));
+    const { parameters } = job.model;
+    this.buffer = new Float32Array(sum([...parameters.values()].map(({ size }) => size)));
     let end = 0;
-    this.slots = [...model.parameters].map(([name, { shape, size }]) => ({
+    this.slots = [...parameters].map(([name, variable]) => ({
       name,
-      shape,
-      values: this.buffer.subarray(end, (end += size)),
+      variable,
+      values: this.buffer.subarray(end, (end += variable.size)),
     }));
   }
 
@@ -35,18 +37,22 @@ export class SharedStep<B extends Batch> {
     batches: readonly B[],
     plan: StepPlan,
     signal: AbortSignal,
-  ): Promise<{ tally: Tally; isStopped: boolean }> {
+  ): Promise<{ means: RunningMeans; isStopped: boolean }> {
     const own = await this.fillBuffer(batches, plan);
     const reports = await this.ranks.all({ ...own, isStopped: signal.aborted });
     await this.ranks.sum(this.buffer);
     // A parameter that no rank has a gradient for is left alone, as it is by one process.
     const used = this.slots.filter((_, i) => reports.some(({ unused }) => !unused.includes(i)));
     tf.tidy(() => {
-      const gradients = new Map(used.map(({ name, shape, values }) => [name, tf.tensor(values, shape)]));
+      const gradients = new Map<string, tf.Tensor>();
+      for (const { name, variable, values } of used) {
+        if (variable.trainable) gradients.set(name, tf.tensor(values, variable.shape));
+        else variable.assign(variable.add(tf.tensor(values, variable.shape)));
+      }
       applyGradients(this.optimizer, gradients, plan);
     });
     return {
-      tally: joinTallies(reports.map(({ tally }) => tally)),
+      means: joinMeans(reports.map(({ means }) => means)),
       isStopped: reports.some(({ isStopped }) => isStopped),
     };
   }
@@ -54,12 +60,23 @@ export class SharedStep<B extends Batch> {
   private async fillBuffer(
     batches: readonly B[],
     plan: StepPlan,
-  ): Promise<{ tally: Tally; unused: number[] }> {
-    const slices = batches.map((batch) => sliceFor(this.model, batch, this.ranks));
-    const samples = sum(batches.map((batch) => batch.samples));
-    const { gradients, unread } = this.slowKernels.watch(() =>
-      gradientsOf(this.model, slices, samples, plan),
-    );
+  ): Promise<{ means: RunningMeans; unused: number[] }> {
+    const { model, data } = this.job;
+    const slices = batches.map((batch) => sliceFor(model, data, batch, this.ranks));
+    const [samples, ownSamples] = [batches, slices].map((all) => sum(all.map((batch) => batch.samples)));
+    const state = this.slots.filter(({ variable }) => !variable.trainable);
+    const before = state.map(({ variable }) => variable.clone());
+    const { gradients, pending } = this.slowKernels.watch(() => gradientsOf(model, slices, samples, plan));
+    // The change of state travels as a gradient does, and is undone until all ranks have theirs.
+    for (const [i, { name, variable }] of state.entries()) {
+      if (variable.dataId === before[i].dataId) continue;
+      gradients.set(
+        name,
+        tf.tidy(() => variable.sub(before[i]).mul(ownSamples / samples)),
+      );
+      variable.assign(before[i]);
+    }
+    tf.dispose(before);
     const unused: number[] = [];
     try {
       const copies = this.slots.map(async ({ name, values }, i) => {
@@ -68,8 +85,8 @@ export class SharedStep<B extends Batch> {
         values.fill(0);
         unused.push(i);
       });
-      const [tally] = await Promise.all([readInto(emptyTally(), unread), ...copies]);
-      return { tally, unused };
+      const [means] = await Promise.all([readInto(emptyMeans(), pending), ...copies]);
+      return { means, unused };
     } finally {
       tf.dispose([...gradients.values()]);
     }

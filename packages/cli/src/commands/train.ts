@@ -51,8 +51,8 @@ async function trainAsRank(
     const validate = rows.unseen && prepared.validate;
     const { seed, optimizer, schedule } = full;
     const settings = { seed, model: full.model, data: full.data, train: full.train, optimizer, schedule };
-    const splits = { train: shards.split('train'), val: shards.split('val') };
-    const data = { identity: splits, ...prepared.data, trainedRows: rows.record };
+    const validationIdentity = shards.split('val');
+    const data = { identity: shards.split('train'), ...prepared.data, trainedRows: rows.record };
     const notes: Notes = {
       data: resolve(shards.folder),
       data_from_run: relative(out, shards.folder),
@@ -63,7 +63,18 @@ async function trainAsRank(
     const attached = original?.attach?.(out, started.newest);
 
     const end = await lastValueFrom(
-      train({ ...attached, model, data, validate, settings, out, notes, signal, ranks }).pipe(
+      train({
+        ...attached,
+        model,
+        data,
+        validate,
+        validationIdentity,
+        settings,
+        out,
+        notes,
+        signal,
+        ranks,
+      }).pipe(
         metricsLog(out),
         attached?.tensorBoard ?? tensorBoard(join(out, 'tensorboard'), { metrics: entry.metrics }),
         consoleReporter(entry.unit),

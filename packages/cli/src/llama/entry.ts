@@ -50,7 +50,7 @@ export const llama: ModelEntry<Llama, LlamaSettings> = {
       data: {
         batchesPerEpoch,
         batches: (from) => tokenBatches(windows, { batchSize, seed: settings.seed, epochs: Infinity, from }),
-        identity: { train, val: shards.split('val') },
+        identity: train,
       },
       validate: validationOn(network, (seed) => tokenBatches(heldOut, { batchSize, seed })),
     };

@@ -77,5 +77,6 @@ export async function readGraph(shards: ShardSet): Promise<Graph> {
       : type;
   const read = (split: Split): Promise<Edges[]> => readEdges(shards, split, relations.length);
   const edges = { train: await read('train'), val: await read('val'), test: await read('test') };
-  return { types: types.map(typed), families, relations, edges };
+  const { checksums, sketch } = shards.split('train');
+  return { types: types.map(typed), families, relations, edges, identity: { checksums, sketch } };
 }

@@ -1,5 +1,6 @@
 // A graph with several types of node and several families of relation, as plain data.
 import type { Batch } from '../batches.js';
+import type { DataIdentity } from '../dataset.js';
 import type { Split } from '../shards/manifest.js';
 
 export const DECODERS = ['inner_product', 'distmult', 'bilinear', 'dedicom'] as const;
@@ -57,6 +58,8 @@ export interface Graph {
   readonly relations: readonly Relation[];
   /** By relation. An undirected pair is listed once, with the lower number as its row. */
   readonly edges: Readonly<Record<Split, readonly Edges[]>>;
+  /** Of the training edges, if the graph was read from shards. */
+  readonly identity?: DataIdentity;
 }
 
 /** The training edges of R relations in one direction, between T target and S source nodes. */

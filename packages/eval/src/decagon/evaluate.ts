@@ -6,7 +6,7 @@ import type { Stretches } from '@millrace/features/internal';
 import type { Decagon, Embeddings } from '@millrace/models';
 import { valuesOf } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
-import type { Metrics } from '../means.js';
+import type { Metrics } from '@millrace/models';
 import type { Evaluation } from '../report/report.js';
 import { baselineOutcome } from './baseline.js';
 import { type Compared, linkCharts } from './charts.js';

@@ -4,7 +4,7 @@ import { gameBatches } from '@millrace/features';
 import { Grp } from '@millrace/models';
 import { useDevice } from '@millrace/tensor';
 import { beforeAll, expect, test } from 'vitest';
-import { meanScores } from '../means.js';
+import { meanScores } from '@millrace/models';
 import { fitBaseline } from './baseline.js';
 import { evaluateGrp } from './evaluate.js';
 import { predictGame } from './predict.js';

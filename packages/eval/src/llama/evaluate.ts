@@ -4,7 +4,7 @@ import { tokenBatches, tokenWindows, type TokenWindows } from '@millrace/feature
 import { spreadWindows } from '@millrace/features/internal';
 import type { Llama } from '@millrace/models';
 import { tap } from 'rxjs';
-import { meanScores } from '../means.js';
+import { meanScores } from '@millrace/models';
 import type { Chart } from '../report/chart.js';
 
 const BATCH_TOKENS = 4096;

@@ -1,6 +1,6 @@
 // The run report: one HTML page with inline SVG, no script and nothing to fetch.
 import { flatten } from '@millrace/core/internal';
-import type { Metrics } from '../means.js';
+import type { Metrics } from '@millrace/models';
 import type { Chart } from './chart.js';
 import { curveCharts } from './curves.js';
 import { gridsIn, metricText } from './figures.js';

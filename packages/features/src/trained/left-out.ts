@@ -1,6 +1,6 @@
 // A split without some of its rows. Batches and windows are then made of the others alone.
 import type { ShardSet, ShardSplit, Split } from '@millrace/core';
-import type { Group } from '../window-loader.js';
+import type { Group } from '../rows/window-loader.js';
 
 /** Rows by their place in a split: from, to, from, to and so on, rising, with no two stretches touching. */
 export type Stretches = readonly number[];
@@ -51,10 +51,11 @@ interface PartialSplit extends ShardSplit {
 
 export const leftOutOf = (split: object): Stretches => (split as Partial<PartialSplit>).leftOut ?? [];
 
+/** `leftOut` replaces what the split has left out so far. */
 export function withoutRows(shards: ShardSet, name: Split, leftOut: Stretches): ShardSet {
   if (leftOut.length === 0) return shards;
   const whole = shards.split(name);
-  const rows = whole.rows - rowsIn(leftOut);
+  const rows = whole.rows + rowsIn(leftOutOf(whole)) - rowsIn(leftOut);
   // The samples only decide the number of batches, so a proportion will do.
   const samples = Math.round((whole.samples * rows) / whole.rows);
   const partial: PartialSplit = { ...whole, rows, samples, leftOut };

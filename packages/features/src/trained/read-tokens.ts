@@ -2,7 +2,7 @@
 import { availableParallelism } from 'node:os';
 import { DecodingThread, TOKEN_COLUMN } from '@millrace/core/internal';
 import type { RecordBatch } from 'apache-arrow';
-import type { Group } from '../window-loader.js';
+import type { Group } from '../rows/window-loader.js';
 
 const MOST_THREADS = 4;
 /** Fewer row groups do not pay for a thread's start. */

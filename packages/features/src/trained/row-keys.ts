@@ -1,11 +1,11 @@
-// The keys of games, table rows, images, pairs and edges. A key comes from what the network is shown of a row, so it
+// The keys of all kinds of row but tokens. A key comes from what the network is shown of a row, so it
 // survives another seed, order or file name, and for tables and images another label.
-import type { ShardSet, ShardSplit } from '@millrace/core';
+import { type Kind, kindOf, type ShardSet, type ShardSplit } from '@millrace/core';
 import { aboutExamples, fixedRows, ROUND_WIDTH, SEATS, spellingKey } from '@millrace/core/internal';
 import type { Data, RecordBatch } from 'apache-arrow';
-import type { Value } from '../classifier/encode.js';
-import { type ReadColumn, tableReader } from '../classifier/labelled-batches.js';
-import type { RowReader } from '../window-loader.js';
+import type { Value } from '../examples/encode.js';
+import { type ReadColumn, tableReader } from '../examples/labelled-batches.js';
+import type { RowReader } from '../rows/window-loader.js';
 import { Hash, type KeyIndex, KeyList, type Keys } from './keys.js';
 import { addStretch, type Stretches } from './left-out.js';
 
@@ -57,6 +57,14 @@ const bytesOf = (hash: Hash, column: string): RowHasher => ({
       bytes.set(new Uint8Array(buffer, byteOffset, byteLength));
       hash.add(words);
     };
+  },
+});
+
+const ownKind = (hash: Hash, kind: Kind<object>): RowHasher => ({
+  columns: kind.content,
+  view(batch) {
+    const rowAt = kind.view(batch);
+    return (row) => void hash.add(kind.contentOf(rowAt(row)));
   },
 });
 
@@ -126,6 +134,8 @@ function ownColumns(shards: ShardSet): readonly ReadColumn[] {
 }
 
 function hasherOf(hash: Hash, shards: ShardSet, columns?: readonly ReadColumn[]): RowHasher {
+  const kind = kindOf(shards);
+  if (kind) return ownKind(hash, kind);
   switch (shards.manifest.kind) {
     case 'games':
       return games(hash);
@@ -160,7 +170,7 @@ async function scan(
   const hasLines = byLine && shards.manifest.kind === 'table';
   for (const group of rowGroups) {
     signal?.throwIfAborted();
-    const batch = await group.read([...hasher.columns, ...(hasLines ? ['source'] : [])]);
+    const batch = await group.read(hasher.columns && [...hasher.columns, ...(hasLines ? ['source'] : [])]);
     const [addRow, sources] = [hasher.view(batch), hasLines ? batch.getChild('source') : undefined];
     for (let row = 0; row < group.rows; row++) {
       hash.start();

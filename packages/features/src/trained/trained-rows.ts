@@ -1,7 +1,7 @@
 // Which rows some weights have trained on: a key for every row of every training split in their past. A split counts
 // in whole, however few steps were taken on it.
 import type { ShardSet, ShardSplit, Split } from '@millrace/core';
-import type { ReadColumn } from '../classifier/labelled-batches.js';
+import type { ReadColumn } from '../examples/labelled-batches.js';
 import { difference, KeyIndex, type Keys, NO_KEYS, union } from './keys.js';
 import type { Stretches } from './left-out.js';
 import { findPassages, type PassageOptions, passageKeys } from './passages.js';

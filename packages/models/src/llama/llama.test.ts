@@ -9,7 +9,7 @@ import { decodeSafetensors, encodeSafetensors } from '../formats/safetensors.js'
 import { readWeightsFile } from '../weights-file.js';
 import { weightsOf } from '../weights.js';
 import { completeConfig, parameterCount, storedConfig } from './config.js';
-import { Llama, toCandle, toHuggingFace, toLlama2c } from './index.js';
+import { Llama, toCandle, toHuggingFace, toLlama2c } from '../index.js';
 import { KeyValueCache } from './llama.js';
 
 const cases = JSON.parse(readFileSync(new URL('../../fixtures/llama.json', import.meta.url), 'utf8')).map(

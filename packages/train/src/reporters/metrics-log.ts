@@ -2,8 +2,8 @@
 import { existsSync, readFileSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseJson } from '@millrace/core/internal';
-import type { LogLine } from '@millrace/eval/internal';
 import { z } from 'zod';
+import type { LogEvent } from '../job.js';
 import { METRICS_FILE } from '../run/run-folder.js';
 import { appending, type Reporter } from './reporter.js';
 
@@ -21,7 +21,7 @@ function* linesOf(path: string): Generator<[z.output<typeof lineSchema>, number]
   }
 }
 
-export function readMetricsLog(run: string): LogLine[] {
+export function readMetricsLog(run: string): Omit<LogEvent, 'type'>[] {
   return Array.from(linesOf(join(run, METRICS_FILE)), ([{ step, epoch, lr, val, ...train }]) => ({
     step,
     epoch,

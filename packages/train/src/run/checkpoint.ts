@@ -36,13 +36,14 @@ const envelopeSchema = z.object({
   content: z.unknown(),
 });
 
-const splitSchema = z.object({ checksums: z.array(z.string()).readonly(), sketch: sketchSchema.optional() });
-const unknownSplit = { checksums: [] };
+/** With neither checksums nor a sketch, the data is not known. */
+const splitSchema = z
+  .object({ checksums: z.array(z.string()).readonly(), sketch: sketchSchema.optional() })
+  .default({ checksums: [] });
 
 /** Parsing a job's identity with this leaves just what is stored. */
-export const identitySchema = z
-  .object({ train: splitSchema, val: splitSchema })
-  .default({ train: unknownSplit, val: unknownSplit });
+export const identitySchema = z.object({ train: splitSchema, val: splitSchema });
+export type Identities = z.output<typeof identitySchema>;
 
 const recordSchema = z.object({
   model: z.string(),

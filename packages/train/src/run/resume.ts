@@ -1,14 +1,13 @@
 // Decides whether a checkpoint can be resumed with the present job, and what that changes.
-import { UserError } from '@millrace/core';
+import { type DataIdentity, UserError } from '@millrace/core';
 import { flatten, holdsAll } from '@millrace/core/internal';
-import { emptyTally } from '@millrace/eval/internal';
-import { misfit } from '@millrace/models/internal';
-import type { SplitIdentity, TrainJob } from '../job.js';
+import { emptyMeans, misfit } from '@millrace/models/internal';
+import type { TrainJob } from '../job.js';
 import { stateLayout, stateNames } from '../optimizer.js';
 import { type Progress, restartRanking } from '../progress.js';
 import { needsLength } from '../schedule.js';
 import type { TrainerSettings } from '../settings.js';
-import { type Checkpoint, identitySchema } from './checkpoint.js';
+import type { Checkpoint, Identities } from './checkpoint.js';
 
 /** With any of these changed, the monitored value means something else. */
 const MEASURE_KEYS = ['train.monitor', 'train.goal', 'train.val_steps'];
@@ -36,13 +35,16 @@ function changesBetween(before: TrainerSettings, after: TrainerSettings): Map<st
   return changes;
 }
 
+const isKnown = ({ checksums, sketch }: DataIdentity): boolean =>
+  checksums.length > 0 || sketch !== undefined;
+
 /** `lost` counts the rows of `before` that `now` lacks. Without it, the sketches have to tell. */
 function compare(
-  now: SplitIdentity,
-  before: SplitIdentity,
+  now: DataIdentity,
+  before: DataIdentity,
   lost?: number,
 ): 'same' | 'added' | 'reordered' | 'replaced' {
-  if (now.checksums.join() === before.checksums.join()) return 'same';
+  if (!isKnown(before) || now.checksums.join() === before.checksums.join()) return 'same';
   const present = new Set(now.checksums);
   if (before.checksums.every((checksum) => present.has(checksum))) return 'added';
   if (!now.sketch || !before.sketch) return 'replaced';
@@ -54,9 +56,10 @@ export function resumeFrom(
   { record, weights, optimizer }: Checkpoint,
   job: Pick<TrainJob, 'out'> & {
     model: Pick<TrainJob['model'], 'name' | 'parameters' | 'hiddenWeights'>;
-    data: Pick<TrainJob['data'], 'identity' | 'trainedRows'>;
+    data: Pick<TrainJob['data'], 'trainedRows'>;
   },
   settings: TrainerSettings,
+  identity: Identities,
 ): Resumed {
   const changes = changesBetween(record.settings, settings);
   const changesIn = (pattern: RegExp): string =>
@@ -79,10 +82,11 @@ export function resumeFrom(
     if (kinds.some((kind) => !optimizer.tensors.has(`${name}.${kind}`)))
       refuse(`${name} has moved between Muon and AdamW, which needs other optimiser state`);
   }
-  const identity = identitySchema.parse(job.data.identity);
+  if (isKnown(record.data.train) && !isKnown(identity.train))
+    refuse('its training data had an identity, and the data given now has none to compare');
   const { lost, leftOut = record.left_out } = job.data.trainedRows ?? {};
   const training = compare(identity.train, record.data.train, lost);
-  const validation = compare(identity.val, record.data.val);
+  const validation = isKnown(identity.val) ? compare(identity.val, record.data.val) : 'same';
   if (training === 'replaced') {
     const extent = lost ? `: it lacks ${lost} of the rows that were trained on` : ', in whole or in part';
     refuse(`its training data was replaced${extent}`);
@@ -95,7 +99,7 @@ export function resumeFrom(
     const { epoch, position } = progress.cursor;
     progress.cursor = { epoch: position > 0 ? epoch + 1 : epoch, position: 0 };
     progress.steps_in_epoch = 0;
-    progress.since_epoch = emptyTally();
+    progress.since_epoch = emptyMeans();
     notices.push(`Training data was ${training}: a new epoch starts, with the same weights and optimiser.`);
   }
   const measuresOtherBatches = changes.has('train.batch_size') && settings.train.val_steps !== undefined;

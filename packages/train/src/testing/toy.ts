@@ -1,6 +1,6 @@
 // A model and data of a user's own, made with nothing but the public API.
 import { fromPull, randomFor } from '@millrace/core';
-import { meanScores } from '@millrace/eval';
+import { meanScores } from '@millrace/models';
 import { weightsOf } from '@millrace/models';
 import { linear, ownVariable } from '@millrace/tensor';
 import * as tf from '@tensorflow/tfjs';
@@ -52,7 +52,8 @@ export function toyData(size = 5, checksums = { train: ['a'], val: ['v'] }) {
   return {
     batchesPerEpoch: Math.ceil(ROWS / size),
     batches,
-    identity: { train: { checksums: checksums.train }, val: { checksums: checksums.val } },
+    identity: { checksums: checksums.train },
+    validationIdentity: { checksums: checksums.val },
   };
 }
 
@@ -60,9 +61,11 @@ export function toyData(size = 5, checksums = { train: ['a'], val: ['v'] }) {
 export async function runToy(out, settings, { stopWhen = () => false, model = toyModel(), ...job } = {}) {
   const stop = new AbortController();
   const validate = () => meanScores(model, of(batchOf(-1, 0, ROWS)));
+  const { data = toyData() } = job;
+  const { validationIdentity } = data;
   try {
     const events = await lastValueFrom(
-      train({ model, data: toyData(), validate, out, settings, signal: stop.signal, ...job }).pipe(
+      train({ model, data, validate, validationIdentity, out, settings, signal: stop.signal, ...job }).pipe(
         metricsLog(out),
         tap((event) => stopWhen(event) && stop.abort()),
         toArray(),

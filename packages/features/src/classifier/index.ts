@@ -1,2 +1,0 @@
-export { encoderOf, type Example } from './encode.js';
-export { labelledBatches, type LabelledBatchOptions } from './labelled-batches.js';

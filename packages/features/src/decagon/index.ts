@@ -1,2 +1,0 @@
-export { edgeBatches, edgeBatchesPerEpoch, type EdgeBatchOptions } from './edge-batches.js';
-export { edgeGroups } from './edge-groups.js';

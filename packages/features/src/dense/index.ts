@@ -1,1 +1,0 @@
-export { denseBatchesPerEpoch } from './dense-batches.js';

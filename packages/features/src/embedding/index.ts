@@ -1,1 +1,0 @@
-export { pairBatches } from './pair-batches.js';

@@ -1,0 +1,193 @@
+// Batches of table rows or images with their classes.
+import {
+  type Dataset,
+  defineDataset,
+  type Encoding,
+  IGNORED_LABEL,
+  inputShapeOf,
+  type LabelledBatch,
+  type ShardSet,
+  type Split,
+  UserError,
+} from '@millrace/core';
+import {
+  type AboutExamples,
+  aboutExamples,
+  fixedRows,
+  IGNORED_CLASS,
+  type ImageEncoding,
+  indexBySpelling,
+  sliceLabelled,
+  type TableEncoding,
+} from '@millrace/core/internal';
+import { type Data, type RecordBatch, Vector } from 'apache-arrow';
+import type { Observable } from 'rxjs';
+import { denseBatchesPerEpoch, packedRows, type RowBatchOptions } from '../rows/sized-rows.js';
+import type { RowReader } from '../rows/window-loader.js';
+import { encoderOf, type Example, type Value } from './encode.js';
+
+export interface LabelledBatchOptions extends RowBatchOptions {
+  /** A trained model's. The shard set's own unless given. */
+  readonly encoding?: Encoding;
+}
+
+type ExampleReader = Required<RowReader<Example>> & { readonly rowBytes: number };
+
+function imageReader(folder: string, stored: Encoding, wanted: ImageEncoding): ExampleReader {
+  const { height, width, channels } = wanted;
+  if (inputShapeOf(stored).join() !== inputShapeOf(wanted).join()) {
+    throw new UserError(
+      `The images in ${folder} are not of the model's shape. Convert them with --size ${width}x${height} --channels ${channels}.`,
+    );
+  }
+  return {
+    columns: ['pixels'],
+    rowBytes: height * width * channels,
+    view: (batch) => fixedRows<Uint8Array>(batch, 'pixels'),
+  };
+}
+
+export type ReadColumn = Pick<TableEncoding['columns'][number], 'name' | 'kind'>;
+
+export function tableReader(
+  folder: string,
+  { numbers, texts }: AboutExamples,
+  wanted: { readonly columns: readonly ReadColumn[] },
+): ExampleReader {
+  const [numberPlaces, textPlaces] = [numbers, texts].map(
+    (names) => new Map(names.map((name, i) => [name, i])),
+  );
+  const places = wanted.columns.map(({ name, kind }) => {
+    const [number, text] = [numberPlaces.get(name), textPlaces.get(name)];
+    if (number !== undefined) return { isText: false, at: number };
+    if (text !== undefined && kind === 'text') return { isText: true, at: text };
+    throw new UserError(
+      text === undefined
+        ? `${folder} has no column "${name}", which the model reads. Convert a table that has it.`
+        : `The column "${name}" holds text in ${folder}, but the model reads numbers from it.`,
+    );
+  });
+  const hasTexts = places.some(({ isText }) => isText);
+  const hasNumbers = places.some(({ isText }) => !isText);
+  return {
+    columns: [...(hasNumbers ? ['numbers'] : []), ...(hasTexts ? ['texts'] : [])],
+    rowBytes: 4 * numbers.length + 16 * texts.length,
+    view(batch) {
+      const numbersOf = hasNumbers ? fixedRows(batch, 'numbers') : () => [];
+      const allTexts = hasTexts ? sharedTexts(batch.getChild('texts')?.data[0].children[0] as Data) : [];
+      return (row) => {
+        const values = numbersOf(row);
+        return places.map(({ isText, at }): Value =>
+          isText ? allTexts[row * texts.length + at] : values[at],
+        );
+      };
+    },
+  };
+}
+
+/** Equal texts become one string, since a window of rows stays in memory. */
+function sharedTexts(column: Data): string[] {
+  const seen = new Map<string, string>();
+  return Array.from(new Vector([column]) as Iterable<string>, (text) => {
+    if (!seen.has(text)) seen.set(text, text);
+    return seen.get(text) as string;
+  });
+}
+
+function labelReader(
+  folder: string,
+  stored: Encoding,
+  { classes }: Encoding,
+): (batch: RecordBatch) => Int32Array {
+  const labelOf = indexBySpelling(classes);
+  const unknown = stored.classes.find((name) => labelOf(name) === undefined);
+  if (unknown !== undefined) {
+    const known = `${classes.slice(0, 10).join(', ')}${classes.length > 10 ? ' and more' : ''}`;
+    throw new UserError(
+      `${folder} has the class "${unknown}", which the model does not know: it has ${known}. Leave that class out, or train a new run.`,
+    );
+  }
+  return (batch) =>
+    Int32Array.from(batch.getChild('label') as Iterable<string>, (name) =>
+      name === IGNORED_CLASS ? IGNORED_LABEL : (labelOf(name) as number),
+    );
+}
+
+const exampleReader = (folder: string, about: AboutExamples, encoding: Encoding): ExampleReader =>
+  encoding.kind === 'table'
+    ? tableReader(folder, about, encoding)
+    : imageReader(folder, about.encoding, encoding);
+
+export interface EncodedExample {
+  /** Scaled numbers and one-hot categories, or scaled pixels [height, width, channels]. */
+  readonly inputs: Float32Array;
+  /** As it was written. */
+  readonly label: string;
+}
+
+export function encodedExamples(shards: ShardSet): RowReader<EncodedExample> {
+  const about = aboutExamples(shards);
+  const [examples, encode] = [exampleReader(shards.folder, about, about.encoding), encoderOf(about.encoding)];
+  return {
+    columns: [...examples.columns, 'label'],
+    view(batch) {
+      const [exampleAt, labels] = [examples.view(batch), batch.getChild('label')];
+      return (row) => ({ inputs: encode([exampleAt(row)]).values, label: labels?.get(row) as string });
+    },
+  };
+}
+
+/** Throws a `UserError` at once if the shards do not fit the encoding. */
+export function labelledBatches(
+  shards: ShardSet,
+  split: Split | 'all',
+  options: LabelledBatchOptions,
+): Observable<LabelledBatch> {
+  const { folder } = shards;
+  const about = aboutExamples(shards);
+  const { encoding = about.encoding } = options;
+  if (encoding.kind !== about.encoding.kind) {
+    throw new UserError(
+      `${folder} holds data of the kind ${about.encoding.kind}, but the model reads ${encoding.kind}. Use "millrace convert ${encoding.kind}".`,
+    );
+  }
+  const examples = exampleReader(folder, about, encoding);
+  const labelsOf = labelReader(folder, about.encoding, encoding);
+  const reader: RowReader<{ example: Example; label: number }> = {
+    columns: [...examples.columns, 'label'],
+    view(batch) {
+      const [exampleAt, labels] = [examples.view(batch), labelsOf(batch)];
+      return (row) => ({ example: exampleAt(row), label: labels[row] });
+    },
+  };
+  const encode = encoderOf(encoding);
+  return packedRows(
+    shards.split(split),
+    reader,
+    { ...options, rowBytes: examples.rowBytes },
+    ({ rows, next }) => ({
+      ...encode(rows.map(({ example }) => example)),
+      labels: Int32Array.from(rows, ({ label }) => label),
+      samples: rows.filter(({ label }) => label !== IGNORED_LABEL).length,
+      next,
+    }),
+  );
+}
+
+/** For a table or for images. */
+export function labelledDataset(
+  shards: ShardSet,
+  split: Split | 'all',
+  options: Pick<LabelledBatchOptions, 'batchSize' | 'encoding'>,
+): Dataset<LabelledBatch> {
+  const examples = shards.split(split);
+  // Shards that do not fit the encoding are refused now, and not at the first batch.
+  labelledBatches(shards, split, options);
+  return defineDataset({
+    rows: examples.rows,
+    batchesPerEpoch: denseBatchesPerEpoch(examples, options.batchSize),
+    identity: examples,
+    batches: (from, order) => labelledBatches(shards, split, { ...options, ...order, from }),
+    slice: sliceLabelled,
+  });
+}

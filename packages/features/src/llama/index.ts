@@ -1,1 +1,0 @@
-export { tokenBatches, type TokenBatchOptions, tokenWindows, type TokenWindows } from './token-windows.js';

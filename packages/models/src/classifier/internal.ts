@@ -1,6 +1,0 @@
-export {
-  classifierConfigOf,
-  DEFAULT_NETWORKS,
-  encodingIn,
-  layersOf as classifierLayersOf,
-} from './classifier.js';

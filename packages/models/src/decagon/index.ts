@@ -1,2 +1,0 @@
-export type { DecagonConfig, LinkLoss } from './config.js';
-export { Decagon, type Embeddings } from './decagon.js';

@@ -1,1 +1,0 @@
-export { DEFAULT_DECAGON, LINK_LOSSES } from './config.js';

@@ -1,2 +1,0 @@
-export { unitRows } from './converter.js';
-export { DEFAULT_EMBEDDING, embeddingConfigOf } from './layout.js';
