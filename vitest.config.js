@@ -23,6 +23,7 @@ export default defineConfig({
       suite('unit', ['packages/*/src/**/*.test.ts', 'test/{commands,release}/*.test.ts'], 180_000),
       suite('endurance', ['test/endurance/*.test.ts'], 600_000),
       suite('gpu', ['test/gpu/*.test.ts'], 600_000, {}),
+      suite('tfjs', ['test/tfjs/*.test.ts'], 60_000),
       suite('mpi', ['test/mpi/*.test.ts'], 600_000),
       suite('real', ['test/real/*.test.ts'], 600_000),
       suite('interop', ['test/interop/*.test.ts'], 600_000),

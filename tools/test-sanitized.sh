@@ -13,7 +13,7 @@ run_tests() {
 
 export MILLRACE_KERNELS=$PWD/.cache/sanitized-kernels CXXFLAGS=$sanitize
 node packages/tensor/dist/native/build.js all
-run_tests packages/tensor/src/{ops,backends/cpu} "$@"
+run_tests packages/tensor/src/{ops,stock,backends/cpu} "$@"
 
 # The packed layouts of AVX-512, on any processor.
 export MILLRACE_KERNELS=$PWD/.cache/sanitized-kernels-16-lanes CXXFLAGS="$sanitize -DMILLRACE_LANES=16 -Wno-psabi"

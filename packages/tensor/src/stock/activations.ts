@@ -37,6 +37,13 @@ export const softplus: Activation = (x) =>
 
 export const sign: Activation = (x) => x.greater(0).sub(x.less(0));
 
+/** A half goes to the even side. */
+export function round(x: Expression): Expression {
+  const below = apply('floor', x);
+  const [rest, isOdd] = [x.sub(below), below.sub(apply('floor', below.mul(0.5)).mul(2))];
+  return below.add(rest.equal(0.5).select(isOdd, rest.greater(0.5)));
+}
+
 /** Abramowitz and Stegun's 7.1.26, which is what tfjs computes. */
 export function erf(x: Expression): Expression {
   const { ERF_P, ERF_A1, ERF_A2, ERF_A3, ERF_A4, ERF_A5 } = tf.backend_util;

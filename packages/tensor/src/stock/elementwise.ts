@@ -6,6 +6,8 @@ import * as activations from './activations.js';
 import { type Info, isFloat, shared, type StockKernel, type StockKernels, using } from './stock-kernel.js';
 
 const isNaN = (x: Expression): Expression => x.equal(x).equal(0);
+const isIntegral = (operand: Info | number): boolean =>
+  typeof operand === 'number' ? operand === (operand | 0) : !isFloat(operand);
 const isTrue = (x: Expression): Expression => x.equal(0).equal(0);
 
 /**
@@ -16,16 +18,19 @@ function kernelOf(names: string, formula: Formula, dtype?: 'bool'): StockKernel 
   const [program, keys] = [compile(formula), names.split(' ')];
   return (machine, inputs, attributes: Record<string, number>) => {
     const first = inputs[keys[0]];
-    const isExact = isFloat(first) || (program.suitsIntegers && (dtype ?? first.dtype === 'int32'));
-    if (!isExact) return undefined;
-    return mapped(
-      machine,
-      program,
-      keys.map((key) => inputs[key] ?? attributes[key]),
-      dtype ?? first.dtype,
-    );
+    const operands = keys.map((key): Info | number => inputs[key] ?? attributes[key]);
+    const isExact =
+      isFloat(first) ||
+      (program.suitsIntegers && (dtype ?? first.dtype === 'int32') && operands.every(isIntegral));
+    return isExact ? mapped(machine, program, operands, dtype ?? first.dtype) : undefined;
   };
 }
+
+/** For a kernel whose result tfjs makes float32 whatever it is given. */
+const onFloats =
+  (kernel: StockKernel): StockKernel =>
+  (machine, inputs, attributes) =>
+    isFloat(inputs.x) ? kernel(machine, inputs, attributes) : undefined;
 
 const unary = (formula: Formula, dtype?: 'bool'): StockKernel => kernelOf('x', formula, dtype);
 const binary = (formula: Formula, dtype?: 'bool'): StockKernel => kernelOf('a b', formula, dtype);
@@ -79,6 +84,7 @@ export const elementwiseKernels: StockKernels = {
   [tf.Neg]: unary((x) => x.mul(-1)),
   [tf.Square]: unary((x) => x.mul(x)),
   [tf.Ceil]: unary((x) => apply('floor', x.mul(-1)).mul(-1)),
+  [tf.Round]: unary(activations.round),
   [tf.Reciprocal]: unary((x) => apply('div', 1, x)),
   [tf.Rsqrt]: unary((x) => apply('div', 1, apply('sqrt', x))),
   [tf.Sign]: unary(activations.sign),
@@ -90,8 +96,8 @@ export const elementwiseKernels: StockKernels = {
   [tf.Elu]: unary(activations.elu),
   [tf.Selu]: unary(activations.selu),
   [tf.Softplus]: unary(activations.softplus),
-  [tf.LeakyRelu]: kernelOf('x alpha', activations.leaky),
-  [tf.Prelu]: kernelOf('x alpha', activations.leaky),
+  [tf.LeakyRelu]: onFloats(kernelOf('x alpha', activations.leaky)),
+  [tf.Prelu]: onFloats(kernelOf('x alpha', activations.leaky)),
   [tf.Step]: kernelOf('x alpha', (x, alpha) => x.greater(0).select(1, isNaN(x).select(x, alpha))),
   [tf.ClipByValue]: kernelOf('x clipValueMin clipValueMax', activations.clip),
   [tf.EluGrad]: kernelOf('dy y', (dy, y) => apply('lessEqual', 0, y).select(dy, dy.mul(y.add(1)))),

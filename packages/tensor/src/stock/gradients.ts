@@ -1,4 +1,4 @@
-// Gradients in place of those of tfjs's own that cost more than their kernels, or that refuse a dilation. On a
+// Gradients in place of those of tfjs's own that cost more than their kernels, or that fail on an ordinary case. On a
 // backend that is not ours, tfjs's stay.
 import * as tf from '@tensorflow/tfjs';
 import { currentBackend } from '../backends/backend.js';
@@ -6,12 +6,13 @@ import { gradientsOf } from '../primitives/derivative.js';
 import { apply } from '../primitives/expression.js';
 import { currentMachine, type Machine } from '../primitives/primitives.js';
 import { compile, type Formula, type Program } from '../primitives/program.js';
-import { mapped } from '../primitives/views.js';
+import { around, mapped } from '../primitives/views.js';
 import { type Activation, relu6 } from './activations.js';
+import { rowsByItem } from './indexing.js';
 
 type Tensor = tf.Tensor;
-/** It gets the tensors that tfjs's gradient saves. */
-type Gradient = (dy: Tensor, saved: Tensor[], attributes: never) => Record<string, () => Tensor>;
+/** It gets the tensors that tfjs's gradient saves, and gives `undefined` for a case that it leaves to that one. */
+type Gradient = (dy: Tensor, saved: Tensor[], attributes: never) => Record<string, () => Tensor> | undefined;
 
 function computed(program: Program, ...inputs: (Tensor | number)[]): Tensor {
   const machine = currentMachine() as Machine;
@@ -23,6 +24,10 @@ function summedTo(shape: number[], gradient: Tensor): Tensor {
   const axes = tf.broadcast_util.getReductionAxes(shape, gradient.shape);
   return (axes.length > 0 ? gradient.sum(axes) : gradient).reshape(shape);
 }
+
+/** A matrix whose rows are all from `axis` on. */
+const asRows = (x: Tensor, axis: number): Tensor =>
+  x.reshape([x.shape.slice(0, axis), x.shape.slice(axis)].map(tf.util.sizeFromShape));
 
 /** tfjs spreads the gradient with `tf.ones`, which is made on the host and uploaded. */
 const spread =
@@ -38,6 +43,37 @@ const spread =
 const PORTABLE: Record<string, Gradient> = {
   [tf.Sum]: spread(false),
   [tf.Mean]: spread(true),
+
+  // tfjs transposes this sum unless it runs along the last axis.
+  [tf.Cumsum]: (dy, _, { axis, exclusive, reverse }: tf.CumsumAttrs) => ({
+    x: () => dy.cumsum(axis, exclusive, !reverse),
+  }),
+
+  // tfjs does not sum over the axes along which a side was broadcast.
+  [tf.BatchMatMul]: (dy, [a, b], { transposeA, transposeB }: tf.BatchMatMulAttrs) => ({
+    a: () =>
+      summedTo(a.shape, transposeA ? b.matMul(dy, transposeB, true) : dy.matMul(b, false, !transposeB)),
+    b() {
+      // A matrix that serves a whole batch gets its gradient from one product.
+      const isTall = b.rank === 2 && !transposeA && a.rank > 2;
+      const [x, g] = [a, dy].map((side) => (isTall ? asRows(side, side.rank - 1) : side));
+      return summedTo(b.shape, transposeB ? g.matMul(x, true, transposeA) : x.matMul(g, !transposeA));
+    },
+  }),
+
+  // tfjs takes the items of a batch one by one, and only those of one axis.
+  [tf.GatherV2](dy, [x, indices], { axis: given, batchDims }: tf.GatherV2Attrs) {
+    if (!(batchDims > 0) || dy.size === 0) return undefined;
+    const [axis] = tf.util.parseAxisParam(given, x.shape);
+    return {
+      x() {
+        const rows = rowsByItem(x, indices.dataSync() as Int32Array, axis, batchDims);
+        const terms = dy.reshape([rows.length, -1]);
+        return tf.unsortedSegmentSum(terms, rows, x.size / (dy.size / rows.length)).reshape(x.shape);
+      },
+      indices: () => tf.fill(indices.shape, 0),
+    };
+  },
 
   // tfjs adds up a slice for each repeat.
   [tf.Tile]: (dy, [x], { reps }: tf.TileAttrs) => ({
@@ -78,7 +114,7 @@ const convolutionGradient =
   (forInput: string, forFilter: string): Gradient =>
   (dy, [x, filter], attributes: tf.Conv2DAttrs) => {
     const run = (name: string, inputs: tf.NamedTensorMap, shape: object): Tensor =>
-      tf.engine().runKernel(name, inputs, { ...attributes, ...shape } as unknown as tf.NamedAttrMap);
+      tf.engine().runKernel(name, inputs, { ...attributes, ...shape });
     return {
       x: () => run(forInput, { dy, filter }, { inputShape: x.shape }),
       filter: () => run(forFilter, { x, dy }, { filterShape: filter.shape }),
@@ -116,6 +152,19 @@ const ON_PRIMITIVES: Record<string, Gradient> = {
     };
   },
 
+  // tfjs masks the negative ids with `tf.ones` of the input's size.
+  [tf.UnsortedSegmentSum](dy, [ids]) {
+    if (dy.size === 0 || ids.size === 0) return undefined;
+    return {
+      x() {
+        const machine = currentMachine() as Machine;
+        const rows = machine.allocate(dy.shape.toSpliced(0, 1, ...ids.shape));
+        machine.primitives.gather(around(dy.shape, 0), ids, dy, rows);
+        return tf.engine().makeTensorFromTensorInfo(rows, machine);
+      },
+    };
+  },
+
   [tf.Conv2D]: convolutionGradient(tf.Conv2DBackpropInput, tf.Conv2DBackpropFilter),
   [tf.DepthwiseConv2dNative]: convolutionGradient(
     tf.DepthwiseConv2dNativeBackpropInput,
@@ -132,18 +181,13 @@ function replace(
     tf.registerGradient({
       ...stock,
       gradFunc: (dy, saved, attributes) =>
-        applies(attributes)
-          ? own(dy as Tensor, saved, attributes as never)
-          : stock.gradFunc(dy, saved, attributes),
+        (applies(attributes) && own(dy as Tensor, saved, attributes as never)) ||
+        stock.gradFunc(dy, saved, attributes),
     });
   }
 }
 
-let areReplaced = false;
-
 export function replaceGradients(): void {
-  if (areReplaced) return;
-  areReplaced = true;
   replace(PORTABLE, () => currentBackend().kernels !== undefined);
   replace(
     ON_PRIMITIVES,

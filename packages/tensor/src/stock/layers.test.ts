@@ -3,6 +3,8 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { dropout } from '../ops/dropout.js';
 import { expectAgreement, expectClose, noise, toTensor, trace, use, variants } from '../testing/backends.js';
 import { LAYER_CASES, network } from '../testing/layer-cases.js';
+import { seeded } from '../testing/stock-draws.js';
+import { STOCK_KERNELS } from './register.js';
 import { timingScript } from './script-time.js';
 
 const valuesOf = (compute) => tf.tidy(() => compute().map((tensor) => tensor.dataSync()));
@@ -14,7 +16,8 @@ test.each(Object.entries(LAYER_CASES))(
     await expectAgreement(() => valuesOf(compute));
     const inScript = new Map();
     timingScript(inScript, () => valuesOf(compute));
-    expect([...inScript.keys()]).toEqual([]);
+    // The layers' first weights are drawn in JavaScript.
+    expect([...inScript.keys()].filter((name) => !name.startsWith('tf.'))).toEqual([]);
   },
 );
 
@@ -56,15 +59,182 @@ test('a stateful layer carries its states from batch to batch', async () => {
   });
 });
 
-test('a dropout layer drops its share in training, anew at each call, and nothing otherwise', async () => {
+const meanOf = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+
+test.each([
+  ['dropout', { rate: 0.25 }],
+  ['dropout', { rate: 0.25, noiseShape: [null, null, 1] }],
+  ['spatialDropout1d', { rate: 0.25 }],
+  ['alphaDropout', { rate: 0.25 }],
+  ['gaussianDropout', { rate: 0.25 }],
+  ['gaussianNoise', { stddev: 0.5 }],
+])(
+  "%s %j draws natively from tfjs's distribution, by Math.random, in training alone",
+  async (name, settings) => {
+    const layer = tf.layers[name](settings);
+    function drawn(seed, training = true) {
+      vi.spyOn(Math, 'random').mockImplementation(seeded(seed));
+      return tf.tidy(() => layer.apply(tf.fill([150, 101, 3], 1), { training }).dataSync());
+    }
+    /** Four moments, and the products of neighbours along each axis. */
+    const statistics = (values) => [
+      ...[1, 2, 3, 4].map((power) => meanOf(values.map((value) => (value - 1) ** power)) / power ** 2),
+      ...[1, 3, 303].map((lag) =>
+        meanOf(values.subarray(lag).map((value, i) => (value - 1) * (values[i] - 1))),
+      ),
+    ];
+    await use('portable');
+    const expected = statistics(drawn(1));
+    await use(variants[0]);
+    const inScript = new Map();
+    const values = timingScript(inScript, () => drawn(1));
+    expect([...inScript.keys()]).toEqual([]);
+    expectClose([statistics(values)], [expected], name === 'spatialDropout1d' ? 0.08 : 0.02);
+    expect([drawn(1), drawn(2)].map((own) => tf.util.arraysEqual(own, values))).toEqual([true, false]);
+    expect(new Set(drawn(1, false))).toEqual(new Set([1]));
+  },
+);
+
+test("tfjs's own random tensors count as JavaScript", async () => {
   await use(variants[0]);
-  const [layer, ones] = [tf.layers.dropout({ rate: 0.25 }), tf.ones([100, 100])];
-  const [first, second] = [0, 1].map(() => layer.apply(ones, { training: true }).dataSync());
-  expect(new Set(first)).toEqual(new Set([0, Math.fround(4 / 3)]));
-  expect(first.filter((value) => value === 0).length / 1e4).toBeCloseTo(0.25, 1);
-  expect(second).not.toEqual(first);
-  expect(new Set(layer.apply(ones).dataSync())).toEqual(new Set([1]));
+  const inScript = new Map();
+  timingScript(inScript, () => tf.tidy(() => tf.dropout(tf.randomNormal([3]), 0.5)));
+  expect([...inScript.keys()]).toEqual(['tf.randomNormal', 'tf.randomUniform']);
 });
+
+const applying = (layer) => (x) => layer.apply(x, { training: true });
+
+test.each([
+  ['activations', () => (x) => x.tanh().exp().sigmoid().softmax()],
+  ['a log-softmax', () => tf.logSoftmax],
+  ['a dropout layer', () => applying(tf.layers.dropout({ rate: 0.5, seed: 3 }))],
+  [
+    'an LSTM',
+    () =>
+      applying(
+        tf.layers.lstm({
+          units: 2,
+          recurrentActivation: 'sigmoid',
+          kernelInitializer: 'ones',
+          recurrentInitializer: 'ones',
+        }),
+      ),
+  ],
+])('the second derivative of %s is the slope of the first', async (_, make) => {
+  await use(variants[0]);
+  const [operation, [x, direction]] = [make(), [0, 1].map((seed) => toTensor(noise([2, 3, 2], seed)))];
+  operation(x);
+  const first = tf.grad((input) => operation(input).square().sum().mul(10));
+  const second = tf.grad((input) => first(input).mul(direction).sum())(x);
+  const [above, below] = [0.01, -0.01].map((step) => first(x.add(direction.mul(step))));
+  expectClose([second.dataSync()], [above.sub(below).div(0.02).dataSync()], 2e-3);
+});
+
+// Each is linear in each input, so a gradient is what the operation makes of a single 1.
+test.each([
+  ['a running sum down the rows', [[3, 3, 2]], (x) => x.cumsum(0, true).cumsum(1, false, true)],
+  [
+    'a batch times one matrix',
+    [
+      [2, 3, 4],
+      [4, 2],
+    ],
+    (a, b) => a.matMul(b),
+  ],
+  [
+    'a batch times one transposed matrix',
+    [
+      [2, 1, 3, 4],
+      [2, 4],
+    ],
+    (a, b) => a.matMul(b, false, true),
+  ],
+  [
+    'a product that broadcasts both sides',
+    [
+      [2, 1, 4, 3],
+      [3, 4, 2],
+    ],
+    (a, b) => a.matMul(b, true),
+  ],
+  [
+    'a gather by item of two axes',
+    [[2, 2, 2, 3, 2]],
+    (x) =>
+      tf.gather(
+        x,
+        [
+          [
+            [0, 0],
+            [2, 1],
+          ],
+          [
+            [1, 2],
+            [2, 2],
+          ],
+        ],
+        3,
+        2,
+      ),
+  ],
+  ['enlarging a batch', [[2, 2, 3, 2]], (x) => tf.image.resizeNearestNeighbor(x, [4, 9])],
+  ['resizing a batch unevenly', [[2, 1, 3, 2]], (x) => tf.image.resizeNearestNeighbor(x, [4, 5], true)],
+  ['resizing an oblong', [[1, 2, 3, 2]], (x) => tf.image.resizeBilinear(x, [5, 4])],
+  [
+    'resizing by the centres of pixels',
+    [[1, 3, 3, 1]],
+    (x) => tf.image.resizeBilinear(x, [7, 2], false, true),
+  ],
+])('%s has the right gradient, which in tfjs it has not', async (_, shapes, operation) => {
+  const inputs = shapes.map((shape, i) => noise(shape, i));
+  await use(variants[0]);
+  const expected = inputs.map(({ shape, values }, which) =>
+    values.map((_, place) =>
+      tf.tidy(() => {
+        const single = tf.oneHot(place, values.length).cast('float32').reshape(shape);
+        const output = operation(...inputs.map(toTensor).with(which, single));
+        return output
+          .mul(toTensor(noise(output.shape, 99)))
+          .sum()
+          .arraySync();
+      }),
+    ),
+  );
+  expectClose(trace(operation, inputs).slice(1), expected);
+});
+
+test.each(['sgd', 'momentum', 'adagrad', 'adadelta', 'adam', 'adamax', 'rmsprop'])(
+  "model.fit with tfjs's %s learns tfjs's weights, with no JavaScript kernel",
+  async (name) => {
+    async function fitted() {
+      const { layers } = tf;
+      const model = tf.sequential({
+        layers: [
+          layers.embedding({ inputDim: 5, outputDim: 3, inputLength: 4, maskZero: true }),
+          layers.gru({ units: 3, recurrentInitializer: 'zeros' }),
+          layers.dense({ units: 2, activation: 'softmax', kernelRegularizer: 'l1l2' }),
+        ],
+      });
+      model.setWeights(model.getWeights().map(({ shape }, i) => toTensor(noise(shape, i))));
+      model.compile({
+        optimizer: tf.train[name](0.1, 0.9),
+        loss: 'sparseCategoricalCrossentropy',
+        metrics: 'accuracy',
+      });
+      const ids = tf.tensor([1, 2, 0, 0, 4, 4, 3, 1, 2, 0, 0, 0], [3, 4], 'int32');
+      await model.fit(ids, tf.tensor([0, 1, 1]), { batchSize: 2, shuffle: false, verbose: 0 });
+      return model.getWeights().map((weight) => weight.dataSync());
+    }
+    await use('portable');
+    const expected = await fitted();
+    await use(variants[0]);
+    const calls = vi.spyOn(tf.engine(), 'runKernel');
+    expectClose(await fitted(), expected);
+    expect(calls.mock.calls.map(([kernel]) => kernel).filter((kernel) => !(kernel in STOCK_KERNELS))).toEqual(
+      [],
+    );
+  },
+);
 
 /** The same filter with zeros between its points, which tfjs can differentiate. */
 function spaced(filter, [down, across]) {

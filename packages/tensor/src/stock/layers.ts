@@ -1,11 +1,14 @@
 // Has the layers of tf.layers run a fused operation where one matches. They keep their own code on any other backend,
-// and for any setting that is not covered here. tfjs's version is pinned, so their private members stay as they are.
+// for any setting that is not covered here, and for a second derivative, which a fused operation lacks.
+// tfjs's version is pinned, so their private members stay as they are.
 import * as tf from '@tensorflow/tfjs';
-import { dropout } from '../ops/dropout.js';
+import { type Dropout, dropout, dropoutFactors } from '../ops/dropout.js';
 import { run } from '../ops/operation.js';
 import { Recurrent } from '../ops/recurrent.js';
 import { currentMachine } from '../primitives/primitives.js';
 import { cellNamed } from './cells.js';
+import { normalNoise } from './random.js';
+import { isNested } from './second-derivatives.js';
 
 type Tensor = tf.Tensor;
 
@@ -33,7 +36,6 @@ const builtInName = (value: tf.serialization.Serializable): string =>
 type Call<Layer> = (this: Layer, inputs: Tensor | Tensor[], given?: Arguments | null) => Tensor | Tensor[];
 
 /** The layer's own `call` still runs where `fused` gives nothing. */
-// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- it ties `this` to `fused`
 function replaceCall<Layer>(
   className: string,
   fused: (layer: Layer, x: Tensor, given: Arguments) => Tensor | Tensor[] | undefined,
@@ -48,13 +50,28 @@ function replaceCall<Layer>(
 }
 
 /** Math.random is where tfjs's own dropout gets its seed, and what a run seeds. */
-const dropped = (x: Tensor, rate: number, seed = Math.random() * 2 ** 32): Tensor =>
-  dropout(x, { rate, seed: seed >>> 0 });
+const ruleOf = (rate: number, seed = Math.random() * 2 ** 32): Dropout => ({ rate, seed: seed >>> 0 });
+
+const drops = (rate: number, training: Arguments['training']): boolean =>
+  Boolean(training) && rate > 0 && rate < 1;
 
 interface DropoutLayer {
   readonly rate: number;
   readonly seed?: number | null;
-  getNoiseShape(x: Tensor): unknown;
+  readonly noiseShape?: number[] | null;
+  getNoiseShape(x: Tensor): number[] | null | undefined;
+}
+
+/** tfjs's formula, in which a dropped value becomes SELU's limit with its sign changed. */
+function alphaDropped(x: Tensor, { rate, noiseShape }: DropoutLayer): Tensor {
+  const limit = -tf.backend_util.SELU_SCALEALPHA;
+  const kept = dropoutFactors(noiseShape ?? x.shape, ruleOf(rate)).sign();
+  const gain = ((1 - rate) * (1 + rate * limit ** 2)) ** -0.5;
+  return x
+    .mul(kept)
+    .add(kept.sub(1).mul(limit))
+    .mul(gain)
+    .sub(gain * limit * rate);
 }
 
 interface ConvolutionLayer {
@@ -104,18 +121,29 @@ function recurrent(
   );
   const cell = cellNamed(builtInName(own), activation, gate);
   const [B, T, I] = x.shape;
-  if (!cell || own.dropoutFunc || x.rank !== 3 || (mask && (Array.isArray(mask) || mask.size !== B * T)))
+  if (
+    !cell ||
+    isNested() ||
+    own.dropoutFunc ||
+    x.rank !== 3 ||
+    (mask && (Array.isArray(mask) || mask.size !== B * T))
+  )
     return undefined;
   const weight = own.recurrentKernel.read();
   const [H] = weight.shape;
-  const initial = initialState ?? (layer.stateful ? layer.states_ : layer.getInitialState(x));
+  // tfjs's own starts from zeros of the input's size, made on the host.
+  const fresh = (): Tensor[] =>
+    layer.getInitialState === tf.RNN.prototype.getInitialState
+      ? Array.from({ length: cell.states }, () => tf.fill([B, H], 0))
+      : layer.getInitialState(x);
+  const initial = initialState ?? (layer.stateful ? layer.states_ : fresh());
   const fits = ({ shape, dtype }: Tensor): boolean =>
     dtype === 'float32' && tf.util.arraysEqual(shape, [B, H]);
   if (initial.length !== cell.states || !initial.every(fits)) return undefined;
 
   // One mask of dropout serves all steps.
   const factors = (shape: number[], rate: number): Tensor | undefined =>
-    training && rate > 0 && rate < 1 ? dropped(tf.fill(shape, 1), rate) : undefined;
+    drops(rate, training) ? dropoutFactors(shape, ruleOf(rate)) : undefined;
   const byStep = (tensor: Tensor): Tensor => {
     const turned = tensor.reshape([B, T, -1]).transpose([1, 0, 2]);
     return goBackwards ? turned.reverse(0) : turned;
@@ -137,17 +165,22 @@ function recurrent(
   return layer.returnState ? [output, ...states] : output;
 }
 
-let areFused = false;
-
 export function fuseLayers(): void {
-  if (areFused) return;
-  areFused = true;
   replaceCall('RNN', recurrent);
 
-  replaceCall('Dropout', (layer: DropoutLayer, x, { training }) =>
-    training && layer.rate > 0 && layer.rate < 1 && !layer.getNoiseShape(x)
-      ? dropped(x, layer.rate, layer.seed || undefined)
-      : undefined,
+  replaceCall('Dropout', (layer: DropoutLayer, x, { training }) => {
+    if (!drops(layer.rate, training)) return undefined;
+    const [rule, shape] = [ruleOf(layer.rate, layer.seed || undefined), layer.getNoiseShape(x)];
+    return shape || isNested() ? x.mul(dropoutFactors(shape ?? x.shape, rule)) : dropout(x, rule);
+  });
+  replaceCall('AlphaDropout', (layer: DropoutLayer, x, { training }) =>
+    drops(layer.rate, training) ? alphaDropped(x, layer) : undefined,
+  );
+  replaceCall('GaussianDropout', ({ rate }: DropoutLayer, x, { training }) =>
+    drops(rate, training) ? x.mul(normalNoise(x.shape, 1, Math.sqrt(rate / (1 - rate)))) : undefined,
+  );
+  replaceCall('GaussianNoise', ({ stddev = 1 }: { stddev?: number }, x, { training }) =>
+    training ? x.add(normalNoise(x.shape, 0, stddev)) : undefined,
   );
 
   // The layer's own code copies the moments and the gain to the size of its input.

@@ -3,8 +3,8 @@ import * as tf from '@tensorflow/tfjs';
 import { sizeOf } from '../backends/backend.js';
 import type { Machine, View } from '../primitives/primitives.js';
 import { COPY } from '../primitives/program.js';
-import { around, copied, copy, evaluated, from, stridesOf, viewOf } from '../primitives/views.js';
-import { type Info, isEmpty, shared, type StockKernels } from './stock-kernel.js';
+import { copied, copy, evaluated, from, stridesOf, viewOf } from '../primitives/views.js';
+import { type Info, shared, type StockKernels } from './stock-kernel.js';
 
 const { parseAxisParam, sizeFromShape } = tf.util;
 
@@ -26,6 +26,13 @@ function joined(machine: Machine, pieces: Info[], shapes: number[][], axis: numb
   return output;
 }
 
+export function transposed(machine: Machine, x: Info, perm: number[]): Info {
+  const [shape, strides] = [x.shape, stridesOf(x.shape)].map((all) => perm.map((axis) => all[axis]));
+  const moving = perm.filter((axis) => x.shape[axis] !== 1);
+  if (moving.every((axis, i) => i === 0 || axis > moving[i - 1])) return shared(machine, x, shape);
+  return copied(machine, shape, { tensor: x, offset: 0, strides });
+}
+
 const withAxis = (shape: number[], axis: number): number[] =>
   shape.toSpliced(axis < 0 ? shape.length + 1 + axis : axis, 0, 1);
 
@@ -43,12 +50,7 @@ export const relabellingKernels: StockKernels = {
 };
 
 export const layoutKernels: StockKernels = {
-  [tf.Transpose](machine, { x }, { perm }: tf.TransposeAttrs) {
-    const [shape, strides] = [x.shape, stridesOf(x.shape)].map((all) => perm.map((axis) => all[axis]));
-    const moving = perm.filter((axis) => x.shape[axis] !== 1);
-    if (moving.every((axis, i) => i === 0 || axis > moving[i - 1])) return shared(machine, x, shape);
-    return copied(machine, shape, { tensor: x, offset: 0, strides });
-  },
+  [tf.Transpose]: (machine, { x }, { perm }: tf.TransposeAttrs) => transposed(machine, x, perm),
 
   [tf.Slice](machine, { x }, { begin, size }: tf.SliceAttrs) {
     const [corner, shape] = tf.slice_util.parseSliceParams(x, begin, size);
@@ -63,7 +65,8 @@ export const layoutKernels: StockKernels = {
     const shape = slice.begin.map((start, axis) =>
       Math.max(0, Math.ceil((slice.end[axis] - start) / slice.strides[axis])),
     );
-    if (shape.length !== x.shape.length || sizeFromShape(shape) !== sizeFromShape(slice.finalShape))
+    const size = sizeFromShape(shape);
+    if (shape.length !== x.shape.length || size === 0 || size !== sizeFromShape(slice.finalShape))
       return undefined;
     const view = from(viewOf(x), slice.begin);
     const strides = view.strides.map((step, axis) => step * slice.strides[axis]);
@@ -135,16 +138,5 @@ export const layoutKernels: StockKernels = {
       return undefined;
     const shapes = pieces.map(() => withAxis(shape, axis));
     return joined(machine, pieces, shapes, axis < 0 ? shape.length + 1 + axis : axis);
-  },
-
-  [tf.GatherV2](machine, { x, indices }, { axis: given, batchDims }: tf.GatherV2Attrs) {
-    const [axis] = parseAxisParam(given, x.shape);
-    if (batchDims || x.dtype === 'bool' || indices.dtype !== 'int32' || isEmpty(x) || isEmpty(indices))
-      return undefined;
-    const length = x.shape[axis];
-    if (machine.peekIntegers(indices)?.some((id) => id < 0 || id >= length)) return undefined;
-    const output = machine.allocate(x.shape.toSpliced(axis, 1, ...indices.shape), x.dtype);
-    machine.primitives.gather(around(x.shape, axis), indices, x, output);
-    return output;
   },
 };

@@ -87,7 +87,8 @@ export const reductionKernels: StockKernels = {
 
   [tf.Softmax](machine, { logits }, { dim }: tf.SoftmaxAttrs) {
     const [{ shape }, last] = [logits, [logits.shape.length - 1]];
-    if ((dim !== -1 && dim !== last[0]) || !isFloat(logits) || isEmpty(logits)) return undefined;
+    const isAlongLast = shape.length > 0 && (dim === -1 || dim === last[0]);
+    if (!isAlongLast || !isFloat(logits) || isEmpty(logits)) return undefined;
     const output = using(machine, reduced(machine, 'max', logits, last), (largest) =>
       mapped(machine, SHIFTED_EXP, [logits, largest]),
     );
@@ -95,14 +96,5 @@ export const reductionKernels: StockKernels = {
       evaluate(machine, DIVIDE, shape, [viewOf(output), broadcast(sums, shape)], [viewOf(output)]),
     );
     return output;
-  },
-
-  [tf.UnsortedSegmentSum](machine, { x, segmentIds }, { numSegments }: tf.UnsortedSegmentSumAttrs) {
-    const isByRow = segmentIds.shape.length === 1 && segmentIds.shape[0] === x.shape[0];
-    if (!isByRow || !isFloat(x) || isEmpty(x) || !(numSegments > 0)) return undefined;
-    const ids = machine.peekIntegers(segmentIds) ?? (machine.readSync(segmentIds.dataId) as Int32Array);
-    const sums = machine.allocate(x.shape.with(0, numSegments));
-    machine.primitives.scatterAdd([numSegments, sizeOf(x) / ids.length], ids, x, sums);
-    return sums;
   },
 };

@@ -3,20 +3,25 @@ import * as tf from '@tensorflow/tfjs';
 import type { Machine } from '../primitives/primitives.js';
 import { elementwiseKernels } from './elementwise.js';
 import { replaceGradients } from './gradients.js';
+import { indexingKernels } from './indexing.js';
 import { fuseLayers } from './layers.js';
 import { layoutKernels, relabellingKernels } from './layout.js';
 import { productKernels } from './products.js';
 import { reductionKernels } from './reductions.js';
-import { timed } from './script-time.js';
+import { resizingKernels } from './resizing.js';
+import { timed, timeDraws } from './script-time.js';
+import { recordCopiesInOrder } from './second-derivatives.js';
 import type { Info, StockKernels } from './stock-kernel.js';
 import { windowKernels } from './windows.js';
 
 export const STOCK_KERNELS: Partial<StockKernels> = {
   ...elementwiseKernels,
+  ...indexingKernels,
   ...layoutKernels,
   ...productKernels,
   ...reductionKernels,
   ...relabellingKernels,
+  ...resizingKernels,
   ...windowKernels,
 };
 
@@ -35,6 +40,9 @@ function hasOnly(inputs: Record<string, Info | undefined>, allowsStrings: boolea
   return true;
 }
 
+/** Whether the changes to tfjs that all of our backends share have been made. */
+let isAdapted = false;
+
 export function registerStockKernels(backendName: string, script: Script): void {
   for (const stock of tf.getKernelsForBackend('cpu')) {
     const { kernelName } = stock;
@@ -49,6 +57,10 @@ export function registerStockKernels(backendName: string, script: Script): void 
     };
     tf.registerKernel({ kernelName, backendName, kernelFunc });
   }
+  if (isAdapted) return;
+  isAdapted = true;
   replaceGradients();
   fuseLayers();
+  recordCopiesInOrder();
+  timeDraws();
 }

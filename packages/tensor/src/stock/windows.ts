@@ -4,6 +4,7 @@ import type { Machine, Slide, Window } from '../primitives/primitives.js';
 import { COPY, DIVIDE } from '../primitives/program.js';
 import { broadcast, copied, evaluate, evaluated, viewOf } from '../primitives/views.js';
 import { withEpilogue } from './epilogue.js';
+import { transposed } from './layout.js';
 import { reduced } from './reductions.js';
 import {
   type Info,
@@ -98,6 +99,38 @@ const depthwise = convolution(true, (machine, { x, filter }, g) =>
   withRepeatedChannels(machine, g, x, (input) => slid(machine, 'depthwise', g, input, filter, g.outShape)),
 );
 
+const [TO_LAST, TO_FIRST] = [
+  [0, 2, 3, 1],
+  [0, 3, 1, 2],
+];
+
+/** Lets a convolution take images with their channels first, by moving the channels there and back. */
+const inEitherFormat =
+  (kernel: StockKernel): StockKernel =>
+  (machine, inputs, given: Sliding) => {
+    if (given.dataFormat !== 'NCHW') return kernel(machine, inputs, given as never);
+    const moved = (list: unknown): unknown =>
+      Array.isArray(list) ? TO_LAST.map((axis): unknown => list[axis]) : list;
+    const attributes = {
+      ...given,
+      dataFormat: 'NHWC',
+      pad: moved(given.pad),
+      inputShape: moved(given.inputShape),
+    };
+    const images = Object.fromEntries(
+      ['x', 'dy']
+        .filter((name) => name in inputs)
+        .map((name) => [name, transposed(machine, inputs[name], TO_LAST)]),
+    );
+    try {
+      const result = kernel(machine, { ...inputs, ...images }, attributes as never) as Info | undefined;
+      if (!result || given.filterShape) return result;
+      return using(machine, result, (own) => transposed(machine, own, TO_FIRST));
+    } finally {
+      for (const { dataId } of Object.values(images)) machine.disposeData(dataId);
+    }
+  };
+
 const pooling =
   (compute: (machine: Machine, inputs: Record<string, Info>, g: Geometry) => Info): StockKernel =>
   (machine, inputs, { filterSize, strides, pad, dimRoundingMode }: tf.MaxPoolAttrs) => {
@@ -109,6 +142,10 @@ const pooling =
     return geometry && compute(machine, inputs, geometry);
   };
 
+/** tfjs takes this for one whatever the stride and the padding. */
+const isIdentity = (g: Geometry): boolean =>
+  g.filterHeight * g.filterWidth === 1 && tf.util.arraysEqual(g.inShape, g.outShape);
+
 /** An average is a depthwise convolution with this weight. */
 const evenWeight = (machine: Machine, g: Geometry, value: number): Info =>
   evaluated(machine, COPY, [g.filterHeight, g.filterWidth, g.inChannels], [value]);
@@ -116,7 +153,7 @@ const evenWeight = (machine: Machine, g: Geometry, value: number): Info =>
 /** [rows, columns, 1]: how many of each window's places are not padding. */
 function coverOf(machine: Machine, g: Geometry): Info {
   const inside = (first: number, size: number, length: number): number =>
-    Math.min(length, first + size) - Math.max(0, first);
+    Math.max(0, Math.min(length, first + size) - Math.max(0, first));
   const counts = Float32Array.from({ length: g.outHeight * g.outWidth }, (_, i) => {
     const [y, x] = [Math.floor(i / g.outWidth) * g.strideHeight, (i % g.outWidth) * g.strideWidth];
     return (
@@ -129,13 +166,17 @@ function coverOf(machine: Machine, g: Geometry): Info {
 }
 
 export const windowKernels: StockKernels = {
-  [tf.Conv2D]: conv2d,
+  [tf.Conv2D]: inEitherFormat(conv2d),
   [tf.FusedConv2D]: withEpilogue(conv2d),
-  [tf.Conv2DBackpropInput]: convolution(false, (machine, { dy, filter }, g) =>
-    slid(machine, 'conv2dInputGradient', g, dy, filter, g.inShape),
+  [tf.Conv2DBackpropInput]: inEitherFormat(
+    convolution(false, (machine, { dy, filter }, g) =>
+      slid(machine, 'conv2dInputGradient', g, dy, filter, g.inShape),
+    ),
   ),
-  [tf.Conv2DBackpropFilter]: convolution(false, (machine, { dy, x }, g) =>
-    slid(machine, 'conv2dWeightGradient', g, dy, x, g.filterShape),
+  [tf.Conv2DBackpropFilter]: inEitherFormat(
+    convolution(false, (machine, { dy, x }, g) =>
+      slid(machine, 'conv2dWeightGradient', g, dy, x, g.filterShape),
+    ),
   ),
 
   [tf.DepthwiseConv2dNative]: depthwise,
@@ -153,12 +194,15 @@ export const windowKernels: StockKernels = {
     ),
   ),
 
-  [tf.MaxPool]: pooling((machine, { x }, g) => slid(machine, 'maxPool', g, x, x, g.outShape)),
+  [tf.MaxPool]: pooling((machine, { x }, g) =>
+    isIdentity(g) ? shared(machine, x, x.shape) : slid(machine, 'maxPool', g, x, x, g.outShape),
+  ),
   [tf.MaxPoolGrad]: pooling((machine, { dy, input }, g) =>
     slid(machine, 'maxPoolGradient', g, dy, input, g.inShape),
   ),
 
   [tf.AvgPool]: pooling((machine, { x }, g) => {
+    if (isIdentity(g)) return shared(machine, x, x.shape);
     const sums = using(machine, evenWeight(machine, g, 1), (ones) =>
       slid(machine, 'depthwise', g, x, ones, g.outShape),
     );

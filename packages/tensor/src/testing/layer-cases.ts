@@ -94,7 +94,12 @@ export const LAYER_CASES = {
     layers.globalAveragePooling2d({}),
   ]),
   'convolution in one dimension': chain([2, 9, 3], () => [layers.conv1d({ filters: 4, kernelSize: 3, strides: 2 }), layers.globalMaxPooling1d({})]),
+  upsampling: chain([1, 3, 3, 2], () => ['nearest', 'bilinear'].map((interpolation) => layers.upSampling2d({ size: [2, 2], interpolation }))),
+  'channels first': chain([2, 3, 6, 5], () => layers.conv2d({ filters: 2, kernelSize: 3, dataFormat: 'channelsFirst' })),
+  attention: operation([[2, 2, 5, 3], [2, 2, 5, 3]], (q, k) => q.matMul(k, false, true).softmax().matMul(k).matMul(q, true).matMul(q, true, true)),
+  'segment sums': operation([[5, 3]], (x) => tf.unsortedSegmentSum(x, [2, 0, -1, 2, 3], 5)),
+  'a gather by item': operation([[3, 4, 2]], (x) => tf.gather(x, [[0, 0], [3, 1], [2, 3]], 1, 1)),
   tile: operation([[2, 3, 2]], (x) => x.tile([2, 1, 3])),
   'sums and means': operation([[2, 3, 4]], (x) => x.sum([0, 2]).add(x.square().mean(-1).mean(0)).add(x.sum())),
-  'a second derivative': operation([[2, 3]], (x) => tf.grad((y) => y.tanh().square().sigmoid().softmax().square().mean())(x)),
+  'a second derivative': operation([[2, 3]], (x) => tf.grad((y) => y.sin().square().relu().mean())(x)),
 };

@@ -55,7 +55,8 @@ const isBetter: Script['isBetter'] = (kernelName, { backend, inputs, attrs }) =>
   const [cuda, tensors] = [backend as CudaBackend, Object.values(inputs) as Info[]];
   // A model of tf.layers casts its ids to floats, and its embedding casts them back.
   if (kernelName === tf.Cast && attrs?.dtype === 'int32' && cuda.peek(tensors[0])) return true;
-  const keepsIds = kernelName in layoutKernels || (kernelName === tf.Cast && attrs?.dtype === 'float32');
+  const rearranges = kernelName in layoutKernels || kernelName === tf.GatherV2;
+  const keepsIds = rearranges || (kernelName === tf.Cast && attrs?.dtype === 'float32');
   return keepsIds && tensors.every((tensor) => cuda.peekIntegers(tensor));
 };
 
