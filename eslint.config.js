@@ -11,7 +11,8 @@ const mayImport = {
   models: ['core', 'tensor'],
   eval: ['core', 'tensor', 'features', 'models'],
   train: ['core', 'tensor', 'models'],
-  cli: ['core', 'tensor', 'ingest', 'features', 'models', 'eval', 'train'],
+  recipes: ['core', 'tensor', 'ingest', 'features', 'models', 'eval', 'train'],
+  cli: ['core', 'tensor', 'ingest', 'features', 'models', 'eval', 'train', 'recipes'],
 };
 const withoutTensorFlow = ['core', 'ingest', 'features'];
 const tests = ['**/*.test.ts', '**/testing/**', 'test/**'];
@@ -32,6 +33,20 @@ export default defineConfig(
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
+  },
+  {
+    // The command line is the library's first user, and has no other way in.
+    files: ['packages/cli/src/**/*.ts'],
+    ignores: tests,
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: 'Literal[value=/^@millrace.\\w+.(internal|lean|dist)\\b/]',
+          message: 'cli imports only public names. Move the work into recipes.',
+        },
+      ],
+    },
   },
   {
     files: ['packages/**/*.ts'],

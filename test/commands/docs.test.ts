@@ -3,13 +3,13 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ROOT } from '#support/command.js';
 import { keysOf } from '@millrace/core/internal';
+import { recipeNamed } from '@millrace/recipes/runs';
 import { describe, expect, test } from 'vitest';
-import { MODELS } from '../../packages/cli/dist/catalog.js';
-import { kindNamed, modelNamed } from '../../packages/cli/dist/look-up.js';
+import { KINDS, MODELS } from '../../packages/cli/dist/catalog.js';
 import { refuseOthersFlags } from '../../packages/cli/dist/own-flags.js';
 import { createProgram } from '../../packages/cli/dist/program.js';
-import { chosenLayers } from '../../packages/cli/dist/settings/gather.js';
-import { Layers } from '../../packages/cli/dist/settings/layers.js';
+import { chosenLayers } from '../../packages/recipes/dist/settings/gather.js';
+import { Layers } from '../../packages/recipes/dist/settings/layers.js';
 
 const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');
 const found = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
@@ -19,7 +19,7 @@ const PAGES = [
   ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`),
   ...readdirSync(join(ROOT, 'packages')).map((name) => `packages/${name}/README.md`),
 ].filter((page) => page.endsWith('.md') && existsSync(join(ROOT, page)));
-const ENTRIES = await Promise.all(MODELS.map((model) => model.load()));
+const ENTRIES = await Promise.all(MODELS.map(({ name }) => recipeNamed(name)));
 const SETTINGS = new Set(ENTRIES.flatMap(({ schema }) => keysOf(schema)));
 const program = createProgram();
 
@@ -52,8 +52,8 @@ async function checkCommand(args) {
     command.action(async () => {
       const [name, [first], flags] = [command.name(), command.args, command.opts()];
       if (['convert', 'sample'].includes(name) && /^\w+$/.test(first ?? '-'))
-        refuseOthersFlags(command, kindNamed(first).name);
-      const entries = name === 'train' ? [await modelNamed(first).load()] : ENTRIES;
+        refuseOthersFlags(command, KINDS.find((kind) => kind.name === first).name);
+      const entries = name === 'train' ? [await recipeNamed(first)] : ENTRIES;
       await Promise.any(entries.map((entry) => checkSettings(entry, flags)));
       const formats = ['safetensors', ...entries.flatMap(({ exports }) => Object.keys(exports))];
       if (name === 'export') expect(formats).toContain(flags.format);

@@ -1,7 +1,7 @@
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
-import { npyHeader } from '@millrace/ingest/internal';
+import { npyHeader } from '@millrace/ingest';
 import { readWeightsFile } from '@millrace/models';
 import sharp from 'sharp';
 import { expect, test } from 'vitest';

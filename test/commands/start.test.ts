@@ -10,7 +10,7 @@ async function importsOf(...args) {
   const named = (pattern) => [...new Set(files.flatMap((url) => pattern.exec(url)?.[1] ?? []))].sort();
   return {
     packages: named(/.*\/(?:node_modules|packages)\/((?:@[^/]+\/)?[^/]+)/),
-    entries: named(/\/cli\/dist\/(\w+)\/entry\.js/),
+    entries: named(/\/recipes\/dist\/(\w+)\/recipe\.js/),
   };
 }
 

@@ -2,13 +2,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from '#support/command';
+import { recipeNamed } from '@millrace/recipes/runs';
 import { test } from 'vitest';
 import { z } from 'zod';
 import { KINDS, MODELS } from '../../packages/cli/src/catalog.js';
 import { createProgram } from '../../packages/cli/src/program.js';
 import { expectPromisesKept } from './promises.js';
 
-const entries = await Promise.all(MODELS.map(async ({ name, load }) => [name, await load()]));
+const entries = await Promise.all(MODELS.map(async ({ name }) => [name, await recipeNamed(name)]));
 
 function usageOf(command) {
   const withChoices = (line, choices = []) => [line, ...choices.map((choice) => `${line} = ${choice}`)];

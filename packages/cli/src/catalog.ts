@@ -1,4 +1,4 @@
-// The table of models, and through it the kinds of data. A model's code is loaded only when a command needs it.
+// The flags and examples of the built-in models, and through them of the kinds of data.
 import { classifier } from './classifier/listing.js';
 import { decagon } from './decagon/listing.js';
 import { embedding } from './embedding/listing.js';

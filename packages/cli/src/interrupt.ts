@@ -7,7 +7,7 @@ export class Interrupted extends Error {
   override readonly name = 'Interrupted';
   readonly exitCode: number;
 
-  constructor(signal: NodeJS.Signals) {
+  constructor(readonly signal: NodeJS.Signals) {
     super(`Interrupted by ${signal}`);
     this.exitCode = 128 + constants.signals[signal];
   }

@@ -1,6 +1,6 @@
 // What --help and the parser know of a model and its kinds of data. A file with a listing must load nothing large.
-import type { KindEntry } from './kind-entry.js';
-import type { ModelEntry } from './model-entry.js';
+import type { FitEndEvent } from '@millrace/recipes';
+import type { Presenter } from './presenter.js';
 
 /** Owners that share a flag must declare it alike. */
 export type Flag = readonly [usage: string, description: string, parse?: (text: string) => unknown];
@@ -12,17 +12,19 @@ export interface Usage {
   readonly examples?: readonly string[];
 }
 
-export interface Listing<Entry, Command extends string> {
+export interface Listing<Command extends string> {
   readonly name: string;
   readonly usage: Readonly<Partial<Record<Command, Usage>>>;
-  load(): Promise<Entry>;
 }
 
-export type KindListing = Listing<KindEntry, 'convert' | 'sample'>;
+export type KindListing = Listing<'convert' | 'sample'>;
 
-export interface ModelListing extends Listing<ModelEntry, 'train' | 'predict' | 'export'> {
-  /** The kinds of shard set that it trains on. The built-in sample is of the first. */
+export interface ModelListing extends Listing<'train' | 'predict' | 'export'> {
   readonly kinds: readonly KindListing[];
+  /** How `predict` prints or writes what the model gives. */
+  presenter(): Promise<Presenter>;
+  /** More for `train` to print when the run has ended. */
+  summary?(end: FitEndEvent): { json: object; text: string };
 }
 
 export const PREDICTIONS_FILE: Flag = ['--out <file>', 'write the predictions to a file'];

@@ -3,7 +3,7 @@ import { type Command, Option } from 'commander';
 import { KINDS, MODELS } from './catalog.js';
 import type { Listing, Usage } from './listing.js';
 
-const LISTINGS: readonly Listing<unknown, string>[] = [...KINDS, ...MODELS];
+const LISTINGS: readonly Listing<string>[] = [...KINDS, ...MODELS];
 
 function usagesOf(command: Command): Required<Usage & { owner: string }>[] {
   return LISTINGS.map(({ name, usage }) => ({

@@ -1,6 +1,7 @@
 // A progress bar on a terminal, and a plain line now and then anywhere else.
+import type { Log } from '@millrace/recipes';
 import cliProgress from 'cli-progress';
-import { printable, say } from './terminal.js';
+import { printable, say, warn } from './terminal.js';
 
 const [BAR_EVERY_MS, LINE_EVERY_MS] = [100, 10_000];
 const BAR_WIDTH = 16;
@@ -53,8 +54,4 @@ export class Progress {
   }
 }
 
-/** Wipes a progress bar first, which then draws itself again. */
-export function sayOverProgress(line: string): void {
-  if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
-  say(line);
-}
+export const TERMINAL: Log = { info: say, warn, progress: (task) => new Progress(task) };

@@ -1,5 +1,4 @@
 // The inputs that `predict` passes over. Each of the first few gets a warning, and --json lists them.
-import { UserError } from '@millrace/core';
 import type { Skipped } from '@millrace/ingest';
 import { counted, warn } from './terminal.js';
 
@@ -14,12 +13,6 @@ export class SkippedInputs {
   readonly add = (skipped: Skipped): void => {
     if (this.total++ < MOST_LISTED) this.listed.push(skipped);
   };
-
-  /** For when no input was usable. */
-  refusal(otherwise: string): UserError {
-    const first = this.listed.at(0);
-    return new UserError(first ? `${first.source} cannot be used: ${first.detail}.` : otherwise);
-  }
 
   /** Warns, and gives the keys for --json. */
   report(): { skipped: Skipped[]; skipped_count: number } {

@@ -34,3 +34,4 @@ export type { DenseBatch, DenseRows, LabelledBatch } from './dense/batches.js';
 export { type Encoding, encodingOf, inputShapeOf } from './dense/encoding.js';
 export type { Columns, ColumnType, RowOf } from './kinds/columns.js';
 export { defineKind, type Kind, type KindDefinition, kindOf, type RawFile } from './kinds/kind.js';
+export { encodeVectors } from './pairs/pair-columns.js';

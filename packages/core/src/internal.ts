@@ -67,7 +67,6 @@ export {
   sliceLinks,
 } from './graph/graph-shards.js';
 export {
-  encodeVectors,
   MAX_VECTOR_WIDTH,
   type PairWidths,
   pairWidthsOf,

@@ -1,9 +1,8 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
 export { DEFAULT_PTS } from './grp/predict.js';
-export { encodePredictions, type PredictionRecord, predictionRecords } from './grp/prediction-records.js';
-export { roundName } from './grp/probabilities.js';
-export { gridsIn, metricText } from './report/figures.js';
-export * from './llama/internal.js';
-export * from './decagon/internal.js';
-export * from './embedding/internal.js';
+export { predictionRecords } from './grp/prediction-records.js';
+export { usableWindows } from './llama/evaluate.js';
+export { encodeEmbeddings } from './decagon/node-table.js';
+export { headlineRelations, VALIDATION_METRICS } from './decagon/evaluate.js';
+export { requireWidths, validateEmbedding } from './embedding/evaluate.js';
 export { type LogLine, renderReport, type ReportedRun } from './report/report.js';

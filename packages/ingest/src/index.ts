@@ -27,3 +27,4 @@ export { sampleImages } from './images/sample.js';
 export { samplePairs } from './pairs/sample.js';
 export { SAMPLE_LABEL, sampleTable } from './table/sample.js';
 export { sampleStories } from './tokens/sample.js';
+export { npyHeader } from './pairs/npy.js';

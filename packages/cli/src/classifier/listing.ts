@@ -22,7 +22,6 @@ const READING_FLAGS: Flag[] = [
 
 const table: KindListing = {
   name: 'table',
-  load: async () => (await import('./kinds.js')).table,
   usage: {
     convert: {
       flags: [
@@ -43,7 +42,6 @@ const table: KindListing = {
 
 const images: KindListing = {
   name: 'images',
-  load: async () => (await import('./kinds.js')).images,
   usage: {
     convert: {
       flags: [
@@ -65,7 +63,7 @@ const images: KindListing = {
 export const classifier: ModelListing = {
   name: 'classifier',
   kinds: [table, images],
-  load: async () => (await import('./entry.js')).classifier,
+  presenter: () => import('./predictions.js'),
   usage: {
     train: { examples: ['classifier --data data/penguins --out runs/penguins'] },
     predict: {

@@ -1,48 +1,33 @@
-import { existsSync } from 'node:fs';
 import { type Split, UserError } from '@millrace/core';
-import { listCheckpoints } from '@millrace/train/internal';
-import { defaultRun, defaultShards } from '../default-folders.js';
-import { resultOf } from '../held-out/unseen.js';
-import { modelNamed } from '../look-up.js';
-import { metricsTable } from '../metrics-table.js';
+import { evaluate, findDefaultRun } from '@millrace/recipes/runs';
+import { metricsTable, resultOf } from '../metrics-table.js';
+import { openWithRecipe, recipeFor, type WeightsFlags } from '../models.js';
+import { TERMINAL } from '../progress.js';
 import { printEither, say } from '../terminal.js';
-import { evaluateWeights, type NetworkFlags, withModel } from '../weights/network.js';
-import { type CheckpointChoice, openWeights } from '../weights/open.js';
+import { trainModel } from './train.js';
 
-interface Flags extends NetworkFlags, CheckpointChoice {
+interface Flags extends WeightsFlags {
   readonly split: Split | 'all';
-  readonly model?: string;
-  readonly json?: boolean;
+  readonly data?: string;
+  readonly device?: string;
+  readonly threads?: number;
 }
 
-const hasCheckpoints = async (run: string): Promise<boolean> => (await listCheckpoints(run)).length > 0;
-
-/** The run that `train` makes when it is given no folder. On the sample, it is trained if it is not there. */
-async function findDefaultRun({ model, data, device, threads }: Flags): Promise<string> {
+async function defaultRun({ model, data, device, threads }: Flags): Promise<string> {
   if (model === undefined)
     throw new UserError('Name the weights to evaluate: a run, a checkpoint or a file.');
-  const { name, kinds } = modelNamed(model);
-  const [own, onSample] = [defaultRun(name, false), defaultRun(name, true)];
-  if (await hasCheckpoints(own)) return own;
-  if (data !== undefined)
-    throw new UserError(
-      `There is no run in ${own}. Name the weights to evaluate on ${data}, or train them first.`,
-    );
-  if (!(await hasCheckpoints(onSample)) || !existsSync(defaultShards(kinds[0].name, true))) {
-    say(`There is nothing to evaluate yet, so this runs "millrace train ${name}" first.`);
-    const { trainModel } = await import('./train.js');
-    await trainModel(name, { device, threads, config: false });
-  }
-  return onSample;
+  const recipe = await recipeFor(model);
+  const found = await findDefaultRun(recipe, data);
+  if (found) return found;
+  say(`There is nothing to evaluate yet, so this runs "millrace train ${model}" first.`);
+  await trainModel(model, { device, threads, config: false });
+  return (await findDefaultRun(recipe)) as string;
 }
 
 export async function run(given: string | undefined, flags: Flags): Promise<void> {
-  const { split } = flags;
-  const path = given ?? (await findDefaultRun(flags));
+  const path = given ?? (await defaultRun(flags));
   if (given === undefined) say(`No weights were given, so this evaluates ${path}.`);
-  const known = await withModel(await openWeights(path, flags));
-  if (flags.model !== undefined && modelNamed(flags.model).name !== known.entry.name)
-    throw new UserError(`${path} holds ${known.entry.name} weights, not ${flags.model}.`);
-  const scored = await evaluateWeights(known, split, flags);
-  printEither(flags, resultOf(scored), () => metricsTable(scored.metrics, split, true));
+  const { recipe, weights } = await openWithRecipe(path, flags);
+  const scored = await evaluate(recipe, { ...flags, weights, log: TERMINAL });
+  printEither(flags, resultOf(scored), () => metricsTable(scored.metrics, flags.split, true));
 }

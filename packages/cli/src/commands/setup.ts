@@ -1,16 +1,8 @@
 import { UserError } from '@millrace/core';
-import { lockFolder } from '@millrace/core/internal';
-import { DeviceError, useDevice } from '@millrace/tensor';
-import {
-  compareWithCpu,
-  loadCudaKernels,
-  OPERATION_TOLERANCE,
-  setUpTensorflow,
-  tensorflowHome,
-} from '@millrace/tensor/internal';
+import { checkCuda, installTensorflow } from '@millrace/recipes/devices';
 import { interruptible } from '../interrupt.js';
-import { Progress } from '../progress.js';
-import { count, counted, printResult, say, table, warn } from '../terminal.js';
+import { TERMINAL } from '../progress.js';
+import { counted, printResult, table } from '../terminal.js';
 
 interface Flags {
   readonly from?: string;
@@ -18,24 +10,14 @@ interface Flags {
   readonly json?: boolean;
 }
 
-/** Nothing is installed: the driver keeps what it compiles. */
-async function checkCuda(device: string, flags: Flags): Promise<void> {
+async function setUpCuda(device: string, flags: Flags): Promise<void> {
   if (flags.from !== undefined || flags.sha256 !== undefined) {
     throw new UserError(
       `"setup ${device}" takes no --from or --sha256, since cuda needs only NVIDIA's driver. The device that runs on libtensorflow ` +
         'is now tensorflow: run "millrace setup tensorflow --from SOURCE", and use --device tensorflow.',
     );
   }
-  const { description, standIn, memory, warning } = await useDevice({ device });
-  if (warning) warn(warning);
-  say(`Compiling the kernels for ${description} ...`);
-  const kernels = loadCudaKernels();
-  say('Comparing each operation and its gradients with the CPU ...');
-  const operations = (await compareWithCpu(device)).map(({ name, error }) => ({
-    name,
-    error,
-    ok: error < OPERATION_TOLERANCE,
-  }));
+  const { description, standIn, memory, kernels, tolerance, operations } = await checkCuda(device, TERMINAL);
   const failed = operations.filter(({ ok }) => !ok).map(({ name }) => name);
   const ok = failed.length === 0;
   printResult(
@@ -46,7 +28,7 @@ async function checkCuda(device: string, flags: Flags): Promise<void> {
       stand_in: standIn,
       memory,
       kernels,
-      tolerance: OPERATION_TOLERANCE,
+      tolerance,
       operations,
       ok,
     },
@@ -67,41 +49,24 @@ async function checkCuda(device: string, flags: Flags): Promise<void> {
     ],
   );
   if (ok) return;
-  throw new DeviceError(
-    `On ${description}, ${counted(failed.length, 'operation differs', 'operations differ')} from the CPU by ${OPERATION_TOLERANCE} or more: ${failed.join('; ')}. ` +
+  throw new UserError(
+    `On ${description}, ${counted(failed.length, 'operation differs', 'operations differ')} from the CPU by ${tolerance} or more: ${failed.join('; ')}. ` +
       "Do not train on it. Update NVIDIA's driver, or use another card or --device cpu.",
   );
 }
 
-async function installTensorflow(flags: Flags): Promise<void> {
-  const lock = await lockFolder(tensorflowHome());
-  const progress = new Progress('Downloading');
-  try {
-    const setup = await interruptible((signal) =>
-      setUpTensorflow({
-        from: flags.from,
-        sha256: flags.sha256,
-        signal,
-        onBytes: (done, total) => progress.update(done, total, () => `${count(done / 1e6)} MB`),
-        onStage(stage) {
-          progress.clear();
-          say(`${stage} ...`);
-        },
-      }),
-    );
-    const lines = [`tensorflow is set up in ${setup.folder}, on libtensorflow ${setup.version}.`];
-    if (setup.sha256 && flags.from !== undefined && flags.sha256 === undefined)
-      lines.push(`The archive's SHA-256 checksum is ${setup.sha256}. With --sha256, any other is refused.`);
-    if (setup.preload)
-      lines.push(`It needs its own C++ runtime: put LD_PRELOAD=${setup.preload} before each command.`);
-    lines.push('"millrace doctor" says whether it finds a card.');
-    printResult(flags, { device: 'tensorflow', ...setup }, lines);
-  } finally {
-    progress.clear();
-    lock.release();
-  }
+async function setUpTensorflow(flags: Flags): Promise<void> {
+  const { from, sha256 } = flags;
+  const setup = await interruptible((signal) => installTensorflow({ from, sha256, signal }, TERMINAL));
+  const lines = [`tensorflow is set up in ${setup.folder}, on libtensorflow ${setup.version}.`];
+  if (setup.sha256 && flags.from !== undefined && flags.sha256 === undefined)
+    lines.push(`The archive's SHA-256 checksum is ${setup.sha256}. With --sha256, any other is refused.`);
+  if (setup.preload)
+    lines.push(`It needs its own C++ runtime: put LD_PRELOAD=${setup.preload} before each command.`);
+  lines.push('"millrace doctor" says whether it finds a card.');
+  printResult(flags, { device: 'tensorflow', ...setup }, lines);
 }
 
 export function run(device: string, flags: Flags): Promise<void> {
-  return device === 'tensorflow' ? installTensorflow(flags) : checkCuda(device, flags);
+  return device === 'tensorflow' ? setUpTensorflow(flags) : setUpCuda(device, flags);
 }

@@ -15,7 +15,6 @@ const LAYOUT_FLAGS: Flag[] = [
 
 const graph: KindListing = {
   name: 'graph',
-  load: async () => (await import('./kinds.js')).graph,
   usage: {
     convert: {
       flags: [
@@ -42,7 +41,13 @@ const graph: KindListing = {
 export const decagon: ModelListing = {
   name: 'decagon',
   kinds: [graph],
-  load: async () => (await import('./entry.js')).decagon,
+  presenter: () => import('./predictions.js'),
+  summary: ({ bestEpoch }) => ({
+    json: { best_loss: bestEpoch?.loss ?? null, best_epoch: bestEpoch?.epoch ?? null },
+    text: bestEpoch
+      ? `The lowest training loss was ${bestEpoch.loss.toFixed(4)}, in epoch ${bestEpoch.epoch}.`
+      : 'No epoch was finished.',
+  }),
   usage: {
     train: { examples: ['decagon --data data/polypharmacy --out runs/decagon --preset polypharmacy'] },
     predict: {

@@ -18,7 +18,6 @@ const embedderFlags = (side: string): Flag[] => [
 
 const pairs: KindListing = {
   name: 'pairs',
-  load: async () => (await import('./kinds.js')).pairs,
   usage: {
     convert: {
       flags: [
@@ -45,7 +44,7 @@ const pairs: KindListing = {
 export const embedding: ModelListing = {
   name: 'embedding',
   kinds: [pairs],
-  load: async () => (await import('./entry.js')).embedding,
+  presenter: () => import('./predictions.js'),
   usage: {
     train: { examples: ['embedding --data data/pairs --out runs/embedding --preset plain'] },
     predict: {

@@ -2,7 +2,6 @@ import { type KindListing, type ModelListing, PREDICTIONS_FILE } from '../listin
 
 const games: KindListing = {
   name: 'games',
-  load: async () => (await import('./kinds.js')).games,
   usage: {
     convert: {
       flags: [['--east-only', 'keep East-only games too']],
@@ -21,7 +20,7 @@ const games: KindListing = {
 export const grp: ModelListing = {
   name: 'grp',
   kinds: [games],
-  load: async () => (await import('./entry.js')).grp,
+  presenter: () => import('./predictions.js'),
   usage: {
     train: {
       examples: [

@@ -3,7 +3,6 @@ import type { KindListing, ModelListing } from '../listing.js';
 
 const tokens: KindListing = {
   name: 'tokens',
-  load: async () => (await import('./kinds.js')).tokens,
   usage: {
     convert: {
       flags: [
@@ -25,7 +24,7 @@ const tokens: KindListing = {
 export const llama: ModelListing = {
   name: 'llama',
   kinds: [tokens],
-  load: async () => (await import('./entry.js')).llama,
+  presenter: () => import('./predictions.js'),
   usage: {
     train: { examples: ['llama --data data/tokens --out runs/llama --preset shakespeare'] },
     predict: {

@@ -1,105 +1,20 @@
-// What `millrace predict` does for a Llama: it writes the prompt, and then each token's text as it is drawn.
-import { readFile, stat } from 'node:fs/promises';
-import { toPull, UserError } from '@millrace/core';
-import { decodeText } from '@millrace/core/internal';
-import { generateTokens } from '@millrace/eval';
-import { readTokenizer, type Tokenizer, tokenizerOfMetadata } from '@millrace/ingest';
-import { textStream } from '@millrace/ingest/internal';
-import type { Llama } from '@millrace/models';
-import { take, takeWhile } from 'rxjs';
-import type { Prediction, PredictRequest } from '../model-entry.js';
-import { warn } from '../terminal.js';
-import type { LlamaSettings } from './settings.js';
-import { differenceOf } from './tokenizer.js';
+// What `millrace predict` does for a Llama: it writes the text as it is drawn.
+import type { llama } from '@millrace/recipes';
+import type { Loaded, Request, Result } from '../presenter.js';
 
-const DEFAULT_MAX_TOKENS = 256;
-const MAX_PROMPT_BYTES = 2 ** 24;
-
-interface Request extends PredictRequest {
-  readonly prompt?: string;
-  readonly maxTokens?: number;
-  readonly temperature?: number;
-  readonly topP?: number;
-  readonly tokenizer?: string;
-}
-
-async function tokenizerFor(
-  { metadata, config }: Llama,
-  { tokenizer: named, stored }: Request,
-): Promise<Tokenizer> {
-  const tokenizer = await (named === undefined ? tokenizerOfMetadata(metadata) : readTokenizer(named));
-  if (!tokenizer)
-    throw new UserError(
-      'These weights have no tokenizer. Name the one that made their tokens with --tokenizer.',
-    );
-  // Bins with no tokenizer give a vocabulary that ends at their largest id.
-  if (named !== undefined && tokenizer.size > config.vocab_size)
-    warn(
-      `${named} has ${tokenizer.size} ids and the model ${config.vocab_size}. Check that it made the model's tokens.`,
-    );
-  // One that was only found beside the weights may be overruled.
-  const own = named === undefined ? undefined : await tokenizerOfMetadata(stored);
-  const difference = own && differenceOf(own, tokenizer);
-  if (difference)
-    throw new UserError(
-      `${named} is not the tokenizer of these weights: ${difference}. Leave out --tokenizer.`,
-    );
-  return tokenizer;
-}
-
-async function readPrompt(path: string, encoding?: string): Promise<string> {
-  const stats = await stat(path);
-  if (stats.isDirectory())
-    throw new UserError(`${path} is a folder. Give a text file, or text after --prompt.`);
-  if (stats.size > MAX_PROMPT_BYTES)
-    throw new UserError(`${path} is larger than the limit of 16 MB for a prompt.`);
-  return decodeText(path, await readFile(path), encoding).replace(/\r{1,2}\n|\r/g, '\n');
-}
-
-function promptIds(tokenizer: Tokenizer, prompt: string, vocabulary: number): number[] {
-  let ids: number[];
-  try {
-    ids = tokenizer.encode(prompt);
-  } catch (error) {
-    throw new UserError(`The prompt cannot be encoded: ${(error as Error).message}.`);
-  }
-  if (ids.some((id) => id >= vocabulary))
-    throw new UserError("The prompt has a token outside the model's vocabulary.");
-  if (tokenizer.start !== undefined) return [tokenizer.start, ...ids];
-  // With nothing to go on from, text starts as after a line break.
-  const lineBreak = Array.from({ length: Math.min(tokenizer.size, 256) }, (_, id) =>
-    tokenizer.decode([id]),
-  ).indexOf('\n');
-  return ids.length > 0 ? ids : [Math.max(0, lineBreak)];
-}
-
-export async function predict(
-  network: Llama,
+export async function present(
+  model: Loaded<typeof llama>,
   request: Request,
-  { seed }: LlamaSettings,
-): Promise<Prediction | AsyncIterable<string>> {
-  const { inputs, encoding, json, maxTokens = DEFAULT_MAX_TOKENS, temperature, topP } = request;
-  if (inputs.length + Number(request.prompt !== undefined) > 1)
-    throw new UserError('Give one prompt: a text file, or text in quotes after --prompt.');
-  const prompt = request.prompt ?? (inputs.length > 0 ? await readPrompt(inputs[0], encoding) : '');
-  const tokenizer = await tokenizerFor(network, request);
-  const given = promptIds(tokenizer, prompt, network.config.vocab_size);
-  const drawn = generateTokens(network, given, { temperature, topP, seed, vocabulary: tokenizer.size }).pipe(
-    take(maxTokens),
-    takeWhile((id) => !tokenizer.stops.includes(id)),
-  );
-  const [ids, spell] = [[...given], textStream(tokenizer, given)];
-  async function* pieces(): AsyncGenerator<string> {
-    yield prompt;
-    for await (const id of toPull(drawn)) {
-      ids.push(id);
-      yield spell(id);
-    }
+): Promise<Result | AsyncIterable<string>> {
+  const pieces = model.predict(request);
+  async function* texts(): AsyncGenerator<string> {
+    for await (const { text } of pieces) yield text;
     // A file or a pipe gets the text alone.
-    if (!json && process.stdout.isTTY) yield '\n';
+    if (process.stdout.isTTY) yield '\n';
   }
-  if (!json) return pieces();
-  let text = '';
-  for await (const piece of pieces()) text += piece;
-  return { json: { text, ids }, text: () => text };
+  if (!request.json) return texts();
+  const all = [];
+  for await (const piece of pieces) all.push(piece);
+  const json = { text: all.map(({ text }) => text).join(''), ids: all.flatMap(({ ids }) => ids) };
+  return { json, text: () => json.text };
 }

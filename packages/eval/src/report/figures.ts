@@ -1,5 +1,5 @@
 // Metrics as text, the same on the terminal and in the report.
-import { isTree } from '@millrace/core/internal';
+import { flatten, isTree } from '@millrace/core/internal';
 
 type Figures = Record<string, number>;
 
@@ -41,4 +41,17 @@ export function gridsIn(metrics: object): Map<string, string[][]> {
     grids.set(title, [[title, ...columns], ...cells]);
   }
   return grids;
+}
+
+/** Cells under headings, beside the baseline's. `withDetail` adds the metrics that are tables, such as the loss by round. */
+export function metricTables(
+  { baseline = {}, ...own }: { readonly baseline?: object },
+  title: string,
+  withDetail: boolean,
+): string[][][] {
+  const [beside, grids] = [flatten(baseline), gridsIn(own)];
+  const rows = [...flatten(Object.fromEntries(Object.entries(own).filter(([name]) => !grids.has(name))))]
+    .filter(([name, value]) => typeof value === 'number' && (withDetail || !name.includes('.')))
+    .map(([name, value]) => [name, metricText(name, value), metricText(name, beside.get(name))]);
+  return [[[title, 'model', 'baseline'], ...rows], ...(withDetail ? grids.values() : [])];
 }

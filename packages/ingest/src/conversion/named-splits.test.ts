@@ -6,7 +6,7 @@ import sharp from 'sharp';
 import { expect, test } from 'vitest';
 import { placeImages } from '../images/folders.js';
 import { convertGraph, convertImages, convertPairs, convertTable } from '../index.js';
-import { npyHeader } from '../internal.js';
+import { npyHeader } from '../pairs/npy.js';
 import { splitsByName } from './named-splits.js';
 
 const manifestOf = async (convert, options) =>

@@ -82,12 +82,11 @@ export class VectorFinder {
   }
 }
 
-/** Runs `work` on the source vectors in files, folders, patterns or archives. */
-export async function withSourceVectors<T>(
+/** The source vectors in files, folders, patterns or archives. `close` removes what was unpacked for them. */
+export async function openSourceVectors(
   inputs: readonly string[],
   { column, ...options }: ReadOptions & { readonly column?: string },
-  work: (files: Vectors[]) => Promise<T>,
-): Promise<T> {
+): Promise<{ files: Vectors[]; close: () => Promise<void> }> {
   const finder = new VectorFinder();
   try {
     const opened: Vectors[] = [];
@@ -95,8 +94,9 @@ export async function withSourceVectors<T>(
     for (const file of wereNamed ? files : withoutTargets(files)) {
       opened.push(await openVectors(file, { side: 'source', column }));
     }
-    return await work(opened);
-  } finally {
+    return { files: opened, close: () => finder.close() };
+  } catch (error) {
     await finder.close();
+    throw error;
   }
 }

@@ -1,2 +1,0 @@
-export { type EmbeddingEvaluation, evaluateEmbedding } from './evaluate.js';
-export type { EmbeddingMetrics } from './scorecard.js';

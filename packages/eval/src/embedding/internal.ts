@@ -1,1 +1,0 @@
-export { requireWidths, validateEmbedding } from './evaluate.js';

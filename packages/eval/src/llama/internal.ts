@@ -1,1 +1,0 @@
-export { usableWindows } from './evaluate.js';

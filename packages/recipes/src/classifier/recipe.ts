@@ -1,0 +1,82 @@
+// The classifier's recipe: its settings, network, data and evaluation.
+import { type Encoding, encodingOf, UserError } from '@millrace/core';
+import { sum } from '@millrace/core/internal';
+import { evaluateClassifier } from '@millrace/eval';
+import { labelledDataset } from '@millrace/features';
+import { Classifier, classifierToOnnx } from '@millrace/models';
+import { classifierConfigOf, encodingIn } from '@millrace/models/internal';
+import type { Recipe, Sources } from '../recipe.js';
+import { epochLines } from './epoch-line.js';
+import { BROS_PRESET, readOriginalConfig } from './original-config.js';
+import type { ClassRequest, ClassifiedRow } from './predictions.js';
+import {
+  CLASSIFIER_DEFAULTS,
+  classifierSchema,
+  type ClassifierSettings,
+  modelSettings,
+  networkConfig,
+  resolveAuto,
+} from './settings.js';
+
+/** Weights keep the encoding that they were trained with. A new run from them has its own data's baseline. */
+async function encodingFor(sources: Sources): Promise<Encoding> {
+  const { weights, purpose } = sources;
+  const kept = weights && encodingIn(weights.state, weights.path);
+  if (kept && purpose !== 'train') return kept;
+  const learnt = encodingOf(await sources.shards());
+  const counts = new Map(learnt.classes.map((name, label) => [name, learnt.counts[label]]));
+  return kept ? { ...kept, counts: kept.classes.map((name) => counts.get(name) ?? 0) } : learnt;
+}
+
+export const classifier: Recipe<Classifier, ClassifierSettings, ClassRequest, ClassifiedRow[]> = {
+  name: 'classifier',
+  kinds: ['table', 'images'],
+  unit: 'rows',
+  metrics: ['loss', 'accuracy'],
+  schema: classifierSchema,
+  defaults: CLASSIFIER_DEFAULTS,
+  presets: { bros: BROS_PRESET },
+  readOriginalConfig,
+
+  recognise(weights, metadata) {
+    const config = classifierConfigOf(weights, metadata);
+    return config && modelSettings(config);
+  },
+
+  async create(settings, sources) {
+    const encoding = await encodingFor(sources);
+    return new Classifier(encoding, networkConfig(settings, encoding), settings.seed);
+  },
+
+  keying(metadata, source) {
+    const encoding = encodingIn({ metadata }, source);
+    return encoding.kind === 'table'
+      ? { columns: encoding.columns.map(({ name, kind }) => ({ name, kind })) }
+      : {};
+  },
+
+  prepare(network, shards, given, isAuto, log) {
+    if (sum(encodingOf(shards).counts) === 0)
+      throw new UserError(`${shards.folder} has no labelled training rows.`);
+    const { settings, stepsPerEpoch } = resolveAuto(
+      given,
+      network.config,
+      shards.manifest.rows.train,
+      isAuto,
+    );
+    const options = { batchSize: settings.train.batch_size, encoding: network.encoding };
+    return {
+      settings,
+      data: labelledDataset(shards, 'train', options),
+      validate: labelledDataset(shards, 'val', options),
+      reporter: epochLines(stepsPerEpoch, log),
+    };
+  },
+
+  evaluate: evaluateClassifier,
+  // Loaded on demand, since it brings the readers of raw files with it.
+  async *predict(...args) {
+    yield* (await import('./predictions.js')).predict(...args);
+  },
+  exports: { onnx: async (job) => ({ [job.out]: await job.withNetwork(classifierToOnnx) }) },
+};

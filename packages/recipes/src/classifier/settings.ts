@@ -1,0 +1,101 @@
+// The classifier's settings, and how those that are `auto` follow from the network and the amount of data.
+import { type Encoding, UserError } from '@millrace/core';
+import type { ClassifierConfig } from '@millrace/models';
+import { DEFAULT_NETWORKS } from '@millrace/models/internal';
+import { z } from 'zod';
+import { AUTO } from '../settings/layers.js';
+import { commonSchema, dropoutRate, listOf } from '../settings/schema.js';
+import { clamp, type IsAuto, stepsPerEpochOf, withWarmup } from '../settings/auto.js';
+
+const widths = (most: number): z.ZodType<number[]> => listOf(z.int().min(1).max(most), 0, 16);
+
+export const classifierSchema = commonSchema.extend({
+  model: z.strictObject({
+    network: z.enum(['mlp', 'cnn']).optional(),
+    channels: widths(1024).optional(),
+    kernel_size: z.literal([1, 3, 5, 7, 9, 11]).optional(),
+    hidden: widths(16_384).optional(),
+    dropout: dropoutRate.optional(),
+  }),
+  data: z.strictObject({}).prefault({}),
+  train: commonSchema.shape.train.extend({
+    // The recipe replaces this default.
+    batch_size: z.int().min(1).default(1),
+    /** `val_every` in epochs. */
+    val_interval: z.int().min(1).optional(),
+  }),
+});
+export type ClassifierSettings = z.output<typeof classifierSchema>;
+
+export const CLASSIFIER_DEFAULTS = {
+  model: { network: AUTO, channels: AUTO, kernel_size: AUTO, hidden: AUTO, dropout: AUTO },
+  train: { batch_size: AUTO, epochs: AUTO },
+  optimizer: { name: 'adamw', lr: 3e-3, weight_decay: AUTO },
+  schedule: { name: 'cosine', warmup_steps: AUTO },
+};
+
+export function networkConfig({ model }: ClassifierSettings, { kind }: Encoding): ClassifierConfig {
+  const network = model.network ?? (kind === 'images' ? 'cnn' : 'mlp');
+  const usual = DEFAULT_NETWORKS[network];
+  const {
+    channels = usual.channels,
+    kernel_size = usual.kernelSize,
+    hidden = usual.hidden,
+    dropout = usual.dropout,
+  } = model;
+  if ((network === 'cnn') !== channels.length > 0)
+    throw new UserError(
+      `model.channels cannot be [${channels.join(', ')}] for the ${network}: a cnn has convolutions, and an mlp has none.`,
+    );
+  return { channels, kernelSize: kernel_size, hidden, dropout };
+}
+
+export function modelSettings({
+  channels,
+  kernelSize,
+  hidden,
+}: Omit<ClassifierConfig, 'dropout'>): ClassifierSettings['model'] {
+  const kernel_size = kernelSize as ClassifierSettings['model']['kernel_size'];
+  return {
+    network: channels.length > 0 ? 'cnn' : 'mlp',
+    channels: [...channels],
+    kernel_size,
+    hidden: [...hidden],
+  };
+}
+
+/** Forty times the rows get about six times the work, so that a large set stays a matter of minutes. */
+const RECIPE = {
+  batch: { small: 32, large: 128, largeFromRows: 5000 },
+  epochs: { most: 40, least: 2, timesRootOfRows: 2400 },
+  weightDecay: 0.1,
+};
+
+export function resolveAuto(
+  settings: ClassifierSettings,
+  config: ClassifierConfig,
+  rows: number,
+  isAuto: IsAuto,
+): { settings: ClassifierSettings; stepsPerEpoch: number } {
+  const { optimizer } = settings;
+  const { val_interval, ...train } = settings.train;
+  if (isAuto('train.batch_size'))
+    train.batch_size = rows < RECIPE.batch.largeFromRows ? RECIPE.batch.small : RECIPE.batch.large;
+  const stepsPerEpoch = stepsPerEpochOf(settings, Math.ceil(rows / train.batch_size));
+  if (isAuto('train.epochs') && train.steps === undefined) {
+    const { most, least, timesRootOfRows } = RECIPE.epochs;
+    train.epochs = clamp(Math.round(timesRootOfRows / Math.sqrt(rows)), least, most);
+  }
+  train.val_every ??= val_interval && val_interval * stepsPerEpoch;
+  const decay =
+    isAuto('optimizer.weight_decay') && optimizer.name === 'adamw'
+      ? RECIPE.weightDecay
+      : optimizer.weight_decay;
+  const filled = {
+    ...settings,
+    model: { ...modelSettings(config), dropout: config.dropout },
+    train,
+    optimizer: { ...optimizer, weight_decay: decay },
+  };
+  return { stepsPerEpoch, settings: withWarmup(filled, stepsPerEpoch, isAuto) };
+}

@@ -1,0 +1,75 @@
+// Builds a Llama from the settings, the data and the weights that it will be given, and checks that they agree.
+import { type ShardSet, UserError } from '@millrace/core';
+import { tokensAbout } from '@millrace/core/internal';
+import { tokenizerOfMetadata, tokenizerOfShards } from '@millrace/ingest';
+import { tokenizerMetadata } from '@millrace/ingest/internal';
+import { Llama, type Metadata, type Weights } from '@millrace/models';
+import { llamaSizesOf, llamaWeightName, storedLlamaConfig } from '@millrace/models/internal';
+import type { Sources } from '../recipe.js';
+import type { Log } from '../log.js';
+import { type LlamaSettings, NEW_NETWORK } from './settings.js';
+import { commonTokenizer, tokenizerBeside } from './tokenizer.js';
+
+/** The context of candle's only configuration. */
+const CANDLE_CONTEXT = 256;
+
+export function recogniseLlama(weights: Weights, metadata: Metadata): object | undefined {
+  const sizes = llamaSizesOf(weights);
+  // The context is left open, since a shorter one suits the same weights.
+  return sizes && { ...storedLlamaConfig(metadata), ...sizes, max_seq_len: undefined };
+}
+
+async function fromScratch({ model, seed }: LlamaSettings, shards: ShardSet, log: Log): Promise<Llama> {
+  const tokenizer = await tokenizerOfShards(shards);
+  if (tokenizer && tokenizer.size !== (model.vocab_size ?? tokenizer.size))
+    log.info(`The vocabulary is that of the data's tokenizer: ${tokenizer.size}, not ${model.vocab_size}.`);
+  const largest = tokensAbout(shards).segments.reduce(
+    (most, { largest_id }) => Math.max(most, largest_id),
+    0,
+  );
+  const {
+    n_heads = NEW_NETWORK.n_heads,
+    max_seq_len = NEW_NETWORK.max_seq_len,
+    dropout,
+    init: start,
+  } = model;
+  const vocab_size = tokenizer?.size ?? model.vocab_size ?? largest + 1;
+  return new Llama(
+    { ...model, n_heads, max_seq_len, vocab_size },
+    { seed, start, dropout, metadata: tokenizer && tokenizerMetadata(tokenizer) },
+  );
+}
+
+export async function createLlama(settings: LlamaSettings, sources: Sources): Promise<Llama> {
+  const { log } = sources;
+  if (!sources.weights) return fromScratch(settings, await sources.shards(), log);
+  const { path, state } = sources.weights;
+  const [sizes, stored] = [llamaSizesOf(state.weights), storedLlamaConfig(state.metadata)];
+  if (!sizes) throw new UserError(`${path} does not hold the weights of a Llama.`);
+  const given = Object.fromEntries(Object.entries(settings.model).filter(([, value]) => value !== undefined));
+  const model = { ...stored, ...(given as typeof settings.model), vocab_size: sizes.vocab_size };
+  const { n_heads, max_seq_len = CANDLE_CONTEXT, dropout } = model;
+  if (n_heads === undefined) {
+    throw new UserError(
+      `${path} stores no configuration, and its shapes do not show how many heads it has. ` +
+        "For candle's own model add --preset tiny; for another, --set model.n_heads=N and --set model.max_seq_len=N.",
+    );
+  }
+  if (stored && stored.n_heads !== n_heads)
+    throw new UserError(`${path} has ${stored.n_heads} heads, so model.n_heads cannot be ${n_heads}.`);
+  if (stored && max_seq_len > stored.max_seq_len)
+    log.warn(`${path} was trained on ${stored.max_seq_len} tokens at a time, not ${max_seq_len}.`);
+  const keyRows = state.weights.get(llamaWeightName(0, 'key'))?.shape[0] ?? sizes.dim;
+  const n_kv_heads = model.n_kv_heads ?? Math.ceil((keyRows * n_heads) / sizes.dim);
+
+  const own =
+    (await tokenizerOfMetadata(state.metadata)) ?? (await tokenizerBeside(path, sizes.vocab_size, log));
+  const tokenizer =
+    sources.purpose === 'use'
+      ? own
+      : await commonTokenizer(own, sizes.vocab_size, await sources.shards(), log);
+  return new Llama(
+    { ...model, n_heads, n_kv_heads, max_seq_len },
+    { start: 'zeros', dropout, metadata: tokenizer && tokenizerMetadata(tokenizer) },
+  );
+}

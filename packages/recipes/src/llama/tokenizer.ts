@@ -1,0 +1,96 @@
+// Which tokenizer goes with a Llama's weights, and whether the data was made with it.
+import { existsSync, statSync } from 'node:fs';
+import { dirname, join, parse } from 'node:path';
+import { type ShardSet, UserError } from '@millrace/core';
+import { tokensAbout } from '@millrace/core/internal';
+import { readTokenizer, type Tokenizer, tokenizerOfShards } from '@millrace/ingest';
+import type { Log } from '../log.js';
+import { count } from '../numbers.js';
+
+export function tokenizerPathFor(model: string): string {
+  return join(dirname(model), `${parse(model).name}.tokenizer.bin`);
+}
+
+/** The tokenizer that lies with imported weights, under the name that we, llama2.c or Hugging Face give it. */
+export async function tokenizerBeside(
+  path: string,
+  vocabulary: number,
+  log: Log,
+): Promise<Tokenizer | undefined> {
+  const isFolder = statSync(path).isDirectory();
+  const names = [`tok${vocabulary}.bin`, 'tokenizer.bin', 'tokenizer.json'];
+  const candidates = [
+    ...(isFolder ? [] : [tokenizerPathFor(path)]),
+    ...names.map((name) => join(isFolder ? path : dirname(path), name)),
+  ];
+  for (const candidate of candidates.filter((file) => existsSync(file))) {
+    const tokenizer = await readTokenizer(candidate).catch((error: Error) => log.warn(error.message));
+    if (!tokenizer) continue;
+    if (tokenizer.size !== vocabulary && !(isFolder && tokenizer.size < vocabulary)) continue;
+    log.info(`Using the tokenizer ${candidate}.`);
+    return tokenizer;
+  }
+  return undefined;
+}
+
+/** The first way in which `theirs` gives ids another meaning, if there is one. */
+export function differenceOf(own: Tokenizer, theirs: Tokenizer): string | undefined {
+  if (Buffer.compare(own.bytes, theirs.bytes) === 0) return undefined;
+  // Compared by their pieces, since one tokenizer can come in two formats.
+  const spelt = (tokenizer: Tokenizer, id: number): string =>
+    JSON.stringify(tokenizer.decode([0, id]).trim());
+  const id =
+    own.size === theirs.size
+      ? [...Array(own.size).keys()].find((i) => spelt(own, i) !== spelt(theirs, i))
+      : -1;
+  if (id === undefined) return undefined;
+  return id < 0
+    ? `it has ${theirs.size} ids, not ${own.size}`
+    : `its id ${id} is ${JSON.stringify(theirs.decode([id]))}, not ${JSON.stringify(own.decode([id]))}`;
+}
+
+/** A run checks its data before it trains, and again before its last evaluation. */
+const checked = new WeakSet<ShardSet>();
+
+/** Without both tokenizers only the range of the ids can be checked, so this says what is taken on trust. */
+function checkIds(vocabulary: number, shards: ShardSet, log: Log, own?: Tokenizer, theirs?: Tokenizer): void {
+  // The test split is checked when it is scored: it must not fail a run at its end.
+  const { source, largest_id } = tokensAbout(shards)
+    .segments.filter(({ split }) => split !== 'test')
+    .reduce((a, b) => (b.largest_id > a.largest_id ? b : a), { source: '', largest_id: 0 });
+  if (largest_id >= vocabulary) {
+    throw new UserError(
+      `${source} holds the id ${largest_id}, outside the model's vocabulary of ${vocabulary}. ` +
+        'Use tokens that were made for these weights.',
+    );
+  }
+  // That is the vocabulary that a run on these very bins has.
+  if (checked.has(shards) || (!own && !theirs && largest_id + 1 === vocabulary)) return;
+  checked.add(shards);
+  const [lacking, ids] = theirs
+    ? ['The weights have no tokenizer', `the ${count(theirs.size)} ids of the tokenizer of ${shards.folder}`]
+    : [`${shards.folder} has no tokenizer`, `its ids, the largest of which is ${largest_id},`];
+  log.info(
+    `${lacking}, so ${ids} are assumed to be those of the weights' vocabulary of ${count(vocabulary)}.`,
+  );
+}
+
+/** Refuses data whose ids mean something else to the model. Returns the tokenizer that either has. */
+export async function commonTokenizer(
+  own: Tokenizer | undefined,
+  vocabulary: number,
+  shards: ShardSet,
+  log: Log,
+): Promise<Tokenizer | undefined> {
+  const theirs = await tokenizerOfShards(shards);
+  if (!own || !theirs) {
+    checkIds(vocabulary, shards, log, own, theirs);
+    return own ?? theirs;
+  }
+  const difference = differenceOf(own, theirs);
+  if (!difference) return own;
+  throw new UserError(
+    `${shards.folder} was made with another tokenizer than the weights: ${difference}. ` +
+      "Convert the text again with --tokenizer, naming the weights' tokenizer or the shard set that they were trained on.",
+  );
+}

@@ -1,0 +1,143 @@
+// All that `fit`, `evaluate`, `predict` and `exportWeights` know of a model.
+import type { Dataset, ShardSet, Split } from '@millrace/core';
+import type { Tree } from '@millrace/core/internal';
+import type { Evaluation } from '@millrace/eval';
+import type { Keying } from '@millrace/features/internal';
+import type { ConvertOptions, Skipped } from '@millrace/ingest';
+import type { Metadata, Model, TrainingState, Weights } from '@millrace/models';
+import type { Checkpoint, Reporter, TrainerSettings, TrainJob } from '@millrace/train';
+import type { z } from 'zod';
+import type { Log } from './log.js';
+import type { CommonSettings } from './settings/schema.js';
+import type { IsAuto } from './settings/auto.js';
+
+export type Network = Model & { dispose(): void };
+
+export type CheckpointPlace = Pick<Checkpoint, 'path' | 'step'>;
+
+/** The config file of the tool that a model comes from, in our terms. */
+export interface OriginalConfig {
+  /** What the tool always does, which a run takes on once. */
+  readonly defaults: object;
+  readonly settings: object;
+  /** Its keys that do not apply. */
+  readonly ignored: readonly string[];
+  /** The default folder of the run. */
+  readonly run?: string;
+  /** The raw files that it names, and the folder to convert them into. */
+  readonly data?: {
+    readonly shards: string;
+    inputs(settings: CommonSettings): Omit<ConvertOptions, 'out'> & Tree;
+  };
+  /** Weights that a new run starts from, as with --init. */
+  readonly init?: string;
+  /** The weights file that the tool resumes from, and that `attach` keeps current. */
+  readonly weights?: string;
+  /** `newest` is the run's newest whole checkpoint, as it was before the folder was locked. */
+  attach?(
+    run: string,
+    newest: CheckpointPlace | undefined,
+    log: Log,
+  ): Pick<TrainJob, 'takeOver' | 'afterSave'> & { readonly tensorBoard?: Reporter };
+  /** Whether `weights` will take the place of the run's checkpoints. */
+  takesOver?(run: string, hasCheckpoint: boolean): Promise<boolean>;
+}
+
+/** What a network's shape and metadata can come from, besides the settings. */
+export interface Sources {
+  /** The weights that it will be given: those that were named, those of `init`, or those of the run that resumes. */
+  readonly weights?: { readonly path: string; readonly state: TrainingState };
+  /** The data that was named, or else that of the run. It is an error if there is none. */
+  shards(): Promise<ShardSet>;
+  readonly purpose: 'train' | 'resume' | 'use';
+  readonly log: Log;
+}
+
+interface Prepared<Settings> extends Pick<TrainJob, 'validate'> {
+  readonly data: Dataset;
+  readonly settings: Settings;
+  readonly reporter?: Reporter;
+}
+
+export interface PredictRequest {
+  /** Files, folders, patterns, or zip and tar archives. */
+  readonly inputs?: readonly string[];
+  /** Of text inputs. */
+  readonly encoding?: string;
+  readonly acceptDamaged?: boolean;
+  /** With this, an input that cannot be used is passed over. */
+  readonly onSkip?: (skipped: Skipped) => void;
+}
+
+export interface PredictContext<Settings> {
+  readonly settings: Settings;
+  /** What the weights themselves hold. The network's metadata may have more. */
+  readonly stored?: Metadata;
+  readonly log: Log;
+}
+
+export interface ExportJob<Net> {
+  readonly state: TrainingState;
+  /** Of the run that the state comes from, if it does. */
+  readonly settings?: TrainerSettings;
+  readonly out: string;
+  readonly log: Log;
+  withNetwork<T>(work: (network: Net) => T | Promise<T>): Promise<T>;
+}
+
+/** The content of each file to write, by path. */
+export type Files = Readonly<Record<string, Uint8Array | string>>;
+
+export interface Recipe<
+  Net extends Network = Network,
+  Settings extends CommonSettings = CommonSettings,
+  Request extends PredictRequest = PredictRequest,
+  Prediction = unknown,
+> {
+  readonly name: string;
+  /** The kinds of shard set that it trains on. The built-in sample is of the first. */
+  readonly kinds: readonly string[];
+  /** What batch sizes and rates count. */
+  readonly unit: string;
+  /** The names of the scores of a step and of a validation. */
+  readonly metrics: readonly string[];
+  readonly schema: z.ZodType<Settings>;
+  readonly defaults: object;
+  readonly presets: Readonly<Record<string, object>>;
+  /** An environment variable that names a config file when --config does not. */
+  readonly configVariable?: string;
+  /** `undefined` for a file in our own layout. */
+  readOriginalConfig?(tree: Tree, path: string): OriginalConfig | undefined;
+
+  /** The `model` settings that weights imply, or `undefined` if they are another model's. */
+  recognise(weights: Weights, metadata: Metadata): object | undefined;
+  /** The caller loads the weights. */
+  create(settings: Settings, sources: Sources): Net | Promise<Net>;
+  /** How the rows that weights have trained on are recognised, if the kind of data does not settle that. */
+  keying?(metadata: Metadata, source: string): Keying | Promise<Keying>;
+  /** For text: the tokens that the network predicts at a time. */
+  windowOf?(network: Net): number;
+  /** Fills in the settings that are `auto`, and gives the trainer its data. `shards` lacks the rows not to be scored. */
+  prepare(
+    network: Net,
+    shards: ShardSet,
+    settings: Settings,
+    isAuto: IsAuto,
+    log: Log,
+  ): Prepared<Settings> | Promise<Prepared<Settings>>;
+  evaluate(
+    network: Net,
+    shards: ShardSet,
+    split: Split | 'all',
+    options: { readonly settings: Settings; readonly signal?: AbortSignal; readonly log: Log },
+  ): Promise<Evaluation>;
+  /** Gives a batch of predictions at a time, so the inputs may have any size. */
+  predict?(network: Net, request: Request, context: PredictContext<Settings>): AsyncIterable<Prediction>;
+  /** Formats besides safetensors. */
+  readonly exports: Readonly<Record<string, Exporter<Net>['write']>>;
+}
+
+/** A method, so that the recipe for one network counts as a recipe for any. */
+interface Exporter<Net> {
+  write(job: ExportJob<Net>): Files | Promise<Files>;
+}

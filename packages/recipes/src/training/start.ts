@@ -1,0 +1,77 @@
+// All that comes before the trainer: settings, device, data and network. The weights that were read for it are
+// not part of the result, so that their memory is free again during the run.
+import { type Ranks, type ShardSet, UserError } from '@millrace/core';
+import { loadWeights } from '@millrace/models';
+import type { Device } from '@millrace/tensor';
+import { describeRows } from '../conversion/convert.js';
+import { type RunRows, rowsOfRun } from '../held-out/run-rows.js';
+import type { Recipe, Network } from '../recipe.js';
+import type { CommonSettings } from '../settings/schema.js';
+import { openDevice } from '../devices/select.js';
+import type { Log } from '../log.js';
+import { findData } from './data.js';
+import { dataOfRun } from './data-place.js';
+import { hostMemory, requireMemory } from './memory-check.js';
+import { planRun, type RunPlan, type RunOptions } from './plan.js';
+import { givenBatchSize, stepFlops } from './step-flops.js';
+
+interface Started extends Omit<RunPlan, 'init' | 'resumed'> {
+  /** With the `auto` ones still open. */
+  readonly given: CommonSettings;
+  readonly device: Device;
+  readonly shards: ShardSet;
+  readonly rows: RunRows;
+  readonly model: Network;
+  /** Refuses settings that cannot fit. A batch size that the recipe chooses has yet to be checked. */
+  readonly checkMemory: (settings: CommonSettings) => void;
+  /** Disposes of the network, and lets conversions replace the shards again. */
+  readonly close: () => void;
+}
+
+export async function startRun(
+  recipe: Recipe,
+  options: RunOptions,
+  ranks: Ranks,
+  signal: AbortSignal,
+  log: Log,
+): Promise<Started> {
+  const { init, resumed, ...plan } = await planRun(recipe, options, log);
+  const given = plan.layers.parse(recipe.schema);
+  if (!recipe.metrics.includes(given.train.monitor.split('.')[1])) {
+    throw new UserError(
+      `train.monitor cannot be ${given.train.monitor}: the metrics of ${recipe.name} are ${recipe.metrics.join(', ')}.`,
+    );
+  }
+
+  const placeNetwork = await openDevice(given, log, ranks);
+  const remembered = options.data === undefined && resumed ? await dataOfRun(resumed.checkpoint) : undefined;
+  const from = { given: options.data, original: plan.original, remembered };
+  const { shards, mark } = await findData(recipe.kinds, given, from, ranks, signal, log);
+  let model: Network | undefined;
+  function close(): void {
+    model?.dispose();
+    mark.release();
+  }
+  try {
+    model = await recipe.create(given, {
+      weights: resumed ?? init,
+      shards: () => Promise.resolve(shards),
+      purpose: resumed ? 'resume' : 'train',
+      log,
+    });
+    if (init) loadWeights(model.parameters, init.state.weights, init.path);
+    const flops = stepFlops(model, 'train', givenBatchSize(plan.layers, given));
+    const { device, described } = await placeNetwork(model, flops);
+    log.info(`${recipe.name} on ${describeRows(shards.manifest)}; ${described}.`);
+    const run = { network: model, device, samples: shards.split('train').samples, ranks: ranks.size };
+    const available = device.memory ?? hostMemory();
+    const checkMemory = (settings: CommonSettings): void => requireMemory({ ...run, settings }, available);
+    // Before the training rows are read through, which may take minutes.
+    if (!plan.layers.isAuto('train.batch_size')) checkMemory(given);
+    const rows = await rowsOfRun(recipe, model, shards, { ...plan, init, resumed }, ranks, signal, log);
+    return { ...plan, given, device, shards, rows, model, checkMemory, close };
+  } catch (error) {
+    close();
+    throw error;
+  }
+}
