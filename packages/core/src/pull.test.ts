@@ -1,6 +1,21 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { concat, filter, lastValueFrom, map, range, take, toArray } from 'rxjs';
-import { expect, test } from 'vitest';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import {
+  asapScheduler,
+  bufferCount,
+  concat,
+  concatMap,
+  delay,
+  filter,
+  from,
+  lastValueFrom,
+  map,
+  mergeMap,
+  range,
+  take,
+  toArray,
+  zip,
+} from 'rxjs';
+import { expect, test, vi } from 'vitest';
 import { fromPull, pacedMap, pullStage, toPull } from './pull.js';
 
 function counter(limit = Infinity) {
@@ -83,4 +98,49 @@ test('an endless source lets timers run', async () => {
   await sleep(5);
   subscription.unsubscribe();
   expect(state.made).toBeGreaterThan(0);
+});
+
+const memory = vi.hoisted(() => ({ used_heap_size: 0, external_memory: 0 }));
+vi.mock('node:v8', () => ({ getHeapStatistics: () => memory }));
+
+/** Each value counts as 8 MB that are never freed. */
+function* large() {
+  for (let i = 0; i < 1000; i++) yield (memory.external_memory += 2 ** 23);
+}
+
+async function* slowly(values) {
+  for (const value of values) yield await nextTurn(value);
+}
+
+/** It stalls at the first value for 200 turns of the event loop. */
+async function countOf(source) {
+  let count = 0;
+  for await (const value of toPull(source)) {
+    for (let turn = 0; count === 0 && turn < 200; turn++) await nextTurn();
+    count += Number(value !== undefined);
+  }
+  return count;
+}
+
+const steady = fromPull(() => slowly(large()));
+const later = concatMap(async (value) => nextTurn(await nextTurn(value)));
+
+test.each([
+  ['concatMap', steady.pipe(later)],
+  ['concatMap after a first source', concat(counter(1).values, steady).pipe(later)],
+  ['delay', steady.pipe(delay(0, asapScheduler))],
+  ['zip', zip(steady, steady)],
+  ['a source that cannot wait', from(slowly(large()))],
+])('a backlog behind %s ends in an error that names the paced form', async (_, source) => {
+  await expect(countOf(source)).rejects.toThrow(/ahead of its consumer.*pacedMap/);
+});
+
+test.each([
+  ['small values through concatMap', counter(300).values.pipe(later), 300],
+  ['small values through zip', zip(counter(300).values, counter(300).values), 300],
+  ['a strict filter', fromPull(large).pipe(filter((_, i) => i % 500 === 0)), 2],
+  ['gathering on purpose', fromPull(large).pipe(bufferCount(100)), 10],
+  ['many values for one', counter(1).values.pipe(mergeMap(large)), 1000],
+])('%s is left alone', async (_, source, count) => {
+  expect(await countOf(source)).toBe(count);
 });

@@ -1,9 +1,9 @@
 // Networks in plain TensorFlow.js on the trainer.
-import { fromPull } from '@millrace/core';
-import { fromLayers, weightsOf } from '@millrace/models';
+import { defineDataset, fromPull } from '@millrace/core';
+import { fromLayers, meanScores, weightsOf } from '@millrace/models';
 import { useDevice } from '@millrace/tensor';
 import * as tf from '@tensorflow/tfjs';
-import { lastValueFrom, toArray } from 'rxjs';
+import { lastValueFrom, of, toArray } from 'rxjs';
 import { afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { scratch } from '#support/scratch';
 import { train } from './trainer.js';
@@ -63,6 +63,110 @@ test('state that the model does not list is an error that names it', async () =>
   const model = layered();
   model.parameters.delete('layers.2.moving_mean');
   await expect(run(model, { steps: 1 })).rejects.toThrow(/changes the variable \S*moving_mean/);
+});
+
+test('an update reaches no clone, no twin and no copy by setWeights, and spares a frozen variable', async () => {
+  const start = tf.tensor([1, 2]);
+  const [weight, twin, frozen] = [tf.variable(start), tf.variable(start), tf.variable(start, false)];
+  const [online, target] = [layered(), layered({ seed: 1 })];
+  target.network.setWeights(online.network.getWeights());
+  const [clone, copied] = [weight.clone(), weightsOf(target.parameters)];
+  const model = {
+    name: 'shared',
+    parameters: new Map([...Object.entries({ weight, twin, frozen }), ...online.parameters]),
+    score: (...given) => ({ loss: online.score(...given).loss.add(weight.sub(twin).mul(frozen).sum()) }),
+  };
+  await run(model, { steps: 2, clip_norm: 1, accumulate: 2 });
+  for (const same of [start, clone, frozen]) expect(same.arraySync()).toEqual([1, 2]);
+  expect([weight, twin].map((moved) => moved.sub(start).sign().arraySync())).toEqual([
+    [-1, -1],
+    [1, 1],
+  ]);
+  expect(weightsOf(target.parameters)).toEqual(copied);
+  expect(weightsOf(online.parameters)).not.toEqual(copied);
+});
+
+test("a regulariser's update is that of TensorFlow.js's own fit, and validation leaves it out", async () => {
+  const kernelRegularizer = tf.regularizers.l2({ l2: 0.5 });
+  const layers = () => [
+    tf.layers.dense({ units: 1, inputShape: [2], kernelInitializer: 'ones', kernelRegularizer }),
+  ];
+  const [inputs, targets] = [tf.tensor([[1, 2]]), tf.tensor([[5]])];
+  const peer = tf.sequential({ layers: layers() });
+  peer.compile({ optimizer: tf.train.sgd(0.125), loss: 'meanSquaredError' });
+  await peer.trainOnBatch(inputs, targets);
+  const model = fromLayers(tf.sequential({ layers: layers() }), {
+    name: 'regularised',
+    score: (_, forward) => ({ loss: tf.losses.meanSquaredError(targets, forward(inputs)) }),
+  });
+  expect(model.score({}, { training: false }).loss.arraySync()).toBe(4);
+  const settings = { train: { steps: 1 }, optimizer: { name: 'sgd', lr: 0.125 } };
+  await lastValueFrom(train({ model, data: dataOf(), out: scratch(), settings }));
+  const valuesOf = (network) => network.getWeights().map((weight) => weight.arraySync());
+  expect(valuesOf(model.network)).toEqual(valuesOf(peer));
+});
+
+test('nested, shared and two-way layers have names by their place, and a stateful one is refused', () => {
+  const input = tf.input({ shape: [4, 2] });
+  const shared = tf.layers.dense({ units: 2, useBias: false });
+  const layer = tf.layers.simpleRNN({ units: 1, useBias: false });
+  const inner = tf.sequential({ layers: [tf.layers.bidirectional({ layer, inputShape: [4, 2] })] });
+  const network = tf.model({ inputs: input, outputs: inner.apply(shared.apply(shared.apply(input))) });
+  expect([...fromLayers(network, { name: 'nested' }).parameters.keys()]).toEqual([
+    'layers.0.kernel',
+    ...['kernel', 'recurrent_kernel', 'kernel_1', 'recurrent_kernel_1'].map(
+      (name) => `layers.1.layers.0.${name}`,
+    ),
+  ]);
+  const layers = [tf.layers.simpleRNN({ units: 1, stateful: true, batchInputShape: [1, 4, 2] })];
+  expect(() => fromLayers(tf.sequential({ layers }), { name: 'kept' })).toThrow('stateful');
+});
+
+/** Ranks that meet within one process. */
+function localRanks(size) {
+  let meeting;
+  return Array.from({ length: size }, (_, rank) => {
+    function all(value) {
+      const own = (meeting ??= { values: [], waiting: [] });
+      own.values[rank] = value;
+      return new Promise((resolve) => {
+        if (own.waiting.push(resolve) < size) return;
+        meeting = undefined;
+        for (const wake of own.waiting) wake(structuredClone(own.values));
+      });
+    }
+    const combining = (combine) => async (values) => values.set((await all(values)).reduce(combine));
+    const sum = combining((total, values) => total.map((value, i) => value + values[i]));
+    return { rank, size, all, sum, broadcast: combining((first) => first) };
+  });
+}
+
+test("ranks slice by the dataset, and share a batch norm's moving mean", async () => {
+  const rows = [1, 2, 4, 8, 25];
+  const data = defineDataset({
+    rows: 1000,
+    ...dataOf({ rows, samples: 5 }),
+    slice: (_, { rank }) => ({ rows: rank ? rows.slice(2) : rows.slice(0, 2), samples: rank ? 3 : 2 }),
+  });
+  const out = scratch();
+  const means = localRanks(2).map(async (ranks) => {
+    const layers = [tf.layers.batchNormalization({ inputShape: [1], momentum: 0.5 })];
+    const model = fromLayers(tf.sequential({ layers }), {
+      name: 'normalised',
+      score: (batch, forward) => ({ loss: forward(tf.tensor(batch.rows).expandDims(1)).mean() }),
+    });
+    await train({ model, data, out, ranks, settings: { train: { steps: 2 } } }).forEach(() => {});
+    return model.parameters.get('layers.0.moving_mean').dataSync()[0];
+  });
+  const [first, second] = await Promise.all(means);
+  expect(first).toBeCloseTo(0.75 * 8, 5);
+  expect(second).toBe(first);
+});
+
+test('random tensors in a validation repeat', async () => {
+  const model = layered();
+  const [first, second] = [0, 1].map(() => meanScores(model, of({ samples: 4 })));
+  expect(await first).toEqual(await second);
 });
 
 test('a batch with no samples is not taken for divergence', async () => {
