@@ -69,6 +69,8 @@ std::string Report::json() const {
   std::ostringstream text;
   auto field = [&](const char* name, double value) { text << ",\"" << name << "\":" << u64(value + 0.5); };
   text << "{\"launches\":" << launches;
+  field("graphLaunches", graphLaunches);
+  field("graphUpdates", graphUpdates);
   field("uploads", uploads);
   field("uploadedBytes", uploadedBytes);
   field("readBacks", readBacks);

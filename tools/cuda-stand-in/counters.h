@@ -23,8 +23,8 @@ struct KernelTotals : KernelCounters {
 };
 
 struct Counters {
-  u64 launches = 0, uploads = 0, uploadedBytes = 0, readBacks = 0, synchronisations = 0, allocations = 0,
-      allocatedBytes = 0;
+  u64 launches = 0, graphLaunches = 0, graphUpdates = 0, uploads = 0, uploadedBytes = 0, readBacks = 0,
+      synchronisations = 0, allocations = 0, allocatedBytes = 0;
 };
 
 struct Report : Counters {

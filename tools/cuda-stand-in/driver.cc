@@ -10,8 +10,7 @@
 #include <unordered_set>
 
 #include "copies.h"
-#include "launch.h"
-#include "module.h"
+#include "graphs.h"
 #include "pose.h"
 
 using namespace standin;
@@ -38,6 +37,8 @@ class Handles {
     return *static_cast<T*>(handle);
   }
 
+  void forget(T& object) { known_.erase(&object); }
+
  private:
   std::unordered_set<void*> known_;
 };
@@ -52,11 +53,16 @@ Streams streams;
 std::map<int, Context> contexts;
 std::deque<Event> events;
 std::deque<Module> modules;
+std::deque<Graph> graphs;
+std::deque<ExecutableGraph> executables;
 Handles<Context> contextHandles;
 Handles<Stream> streamHandles;
 Handles<Event> eventHandles;
 Handles<Module> moduleHandles;
 Handles<LoadedKernel> kernelHandles;
+Handles<Graph> graphHandles;
+Handles<GraphNode> nodeHandles;
+Handles<ExecutableGraph> executableHandles;
 
 template <class Body>
 CUresult reporting(const char* name, Body body) {
@@ -118,6 +124,27 @@ Stream& streamOf(CUstream handle) { return handle ? onThisCard(streamHandles[han
 
 void enqueue(Stream& stream, const char* name, Action action) {
   if (action) streams.enqueue(stream, name, std::move(action));
+}
+
+KernelCall callOf(const CUDA_KERNEL_NODE_PARAMS_v1& given) {
+  LoadedKernel& loaded = onThisCard(kernelHandles[given.func]);
+  Launch launch{&loaded.kernel,
+                {given.gridDimX, given.gridDimY, given.gridDimZ},
+                {given.blockDimX, given.blockDimY, given.blockDimZ},
+                given.sharedMemBytes,
+                loaded.packParameters(given.kernelParams, given.extra)};
+  checkLimits(launch, loaded.dynamicSharedLimit);
+  return {&loaded, std::move(launch)};
+}
+
+void enqueue(Stream& stream, const KernelCall& call) {
+  if (launchesEver++ >= pose.lostAfter) fail(stickyStatus = CUDA_ERROR_UNKNOWN);
+  KernelTotals* totals = call.loaded->totals;
+  totals->launches++;
+  totals->blocks += call.launch.grid.count();
+  if (pose.idle) return;
+  enqueue(stream, call.loaded->kernel.name.c_str(),
+          [launch = call.launch, totals](Footprint& footprint) { run(launch, footprint, *totals); });
 }
 
 void writeReport() {
@@ -365,22 +392,75 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, uns
                         unsigned blockY, unsigned blockZ, unsigned sharedBytes, CUstream handle, void** parameters,
                         void** extra) {
   return inContext(__func__, [&] {
-    if (launchesEver++ >= pose.lostAfter) fail(stickyStatus = CUDA_ERROR_UNKNOWN);
-    LoadedKernel& loaded = onThisCard(kernelHandles[function]);
-    Stream& stream = streamOf(handle);
-    Launch launch{&loaded.kernel,
-                  {gridX, gridY, gridZ},
-                  {blockX, blockY, blockZ},
-                  sharedBytes,
-                  loaded.packParameters(parameters, extra)};
-    checkLimits(launch, loaded.dynamicSharedLimit);
+    enqueue(streamOf(handle),
+            callOf({function, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, parameters, extra}));
     report.launches++;
-    loaded.totals->launches++;
-    loaded.totals->blocks += launch.grid.count();
-    if (pose.idle) return;
-    enqueue(stream, loaded.kernel.name.c_str(),
-            [launch = std::move(launch), totals = loaded.totals](Footprint& footprint) {
-              run(launch, footprint, *totals);
-            });
+  });
+}
+
+// CUDA 11's forms of three calls, which later drivers keep. Later headers give these names to newer forms.
+#undef cuGraphAddKernelNode
+#undef cuGraphExecKernelNodeSetParams
+extern "C" {
+#pragma GCC visibility push(default)
+CUresult cuGraphAddKernelNode(CUgraphNode*, CUgraph, const CUgraphNode*, size_t, const CUDA_KERNEL_NODE_PARAMS_v1*);
+CUresult cuGraphInstantiate_v2(CUgraphExec*, CUgraph, CUgraphNode*, char*, size_t);
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec, CUgraphNode, const CUDA_KERNEL_NODE_PARAMS_v1*);
+#pragma GCC visibility pop
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
+  return inContext(__func__, [&] {
+    if (flags) fail(CUDA_ERROR_INVALID_VALUE, "the flags must be 0");
+    graphHandles.give(graph, graphs.emplace_back(Graph{current->card, {}}));
+  });
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies, size_t count,
+                              const CUDA_KERNEL_NODE_PARAMS_v1* launch) {
+  return inContext(__func__, [&] {
+    std::vector<const GraphNode*> earlier;
+    for (size_t i = 0; i < count; i++) earlier.push_back(&nodeHandles[dependencies[i]]);
+    nodeHandles.give(node, onThisCard(graphHandles[graph]).add(callOf(*launch), earlier));
+  });
+}
+
+CUresult cuGraphInstantiate_v2(CUgraphExec* executable, CUgraph graph, CUgraphNode*, char*, size_t) {
+  return inContext(__func__, [&] {
+    executableHandles.give(executable, executables.emplace_back(onThisCard(graphHandles[graph])));
+  });
+}
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS_v1* launch) {
+  return inContext(__func__, [&] {
+    onThisCard(executableHandles[executable]).update(nodeHandles[node], callOf(*launch));
+    report.graphUpdates++;
+  });
+}
+
+// The stream gets copies, so a later update does not reach this launch.
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
+  return inContext(__func__, [&] {
+    Stream& stream = streamOf(handle);
+    for (const KernelCall& call : onThisCard(executableHandles[executable]).calls) enqueue(stream, call);
+    report.graphLaunches++;
+  });
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec handle) {
+  return inContext(__func__, [&] {
+    ExecutableGraph& executable = executableHandles[handle];
+    executable.calls = {};
+    executableHandles.forget(executable);
+  });
+}
+
+CUresult cuGraphDestroy(CUgraph handle) {
+  return inContext(__func__, [&] {
+    Graph& graph = graphHandles[handle];
+    for (GraphNode& node : graph.nodes) nodeHandles.forget(node);
+    graph.nodes.clear();
+    graphHandles.forget(graph);
   });
 }

@@ -70,6 +70,7 @@ Pose Pose::fromEnvironment() {
   pose.memory = number("MILLRACE_STAND_IN_MEMORY", u64(16) << 30);
   pose.lostAfter = number("MILLRACE_STAND_IN_LOST_AFTER", 1e18);
   pose.initError = CUresult(number("MILLRACE_STAND_IN_INIT_ERROR", 0));
+  pose.graphError = CUresult(number("MILLRACE_STAND_IN_GRAPH_ERROR", 0));
   pose.seed = number("MILLRACE_STAND_IN_SEED", 1);
   pose.idle = number("MILLRACE_STAND_IN_IDLE", 0);
   pose.sample = number("MILLRACE_STAND_IN_SAMPLE", 0);

@@ -17,7 +17,7 @@ struct Pose {
   int capability;          // 75 for 7.5
   int driver;              // 12040 for 12.4
   u64 memory, lostAfter, seed, sample;
-  CUresult initError;
+  CUresult initError, graphError;
   bool idle, counting;
   std::set<std::string> whole;
   std::string reportPath;
