@@ -1,8 +1,9 @@
 // A stock kernel is plain JavaScript on one thread, so one that slips into a step can cost more than all the rest.
 import * as tf from '@tensorflow/tfjs';
-import { afterEach, expect, test, vi } from 'vitest';
+import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { scratch } from '../support/scratch.js';
 import { MODEL_CASES, prepareCase } from '../../tools/dist/gpu/models.js';
+import { beforeEachStep } from '../../tools/dist/steps.js';
 
 /** These touch no values. */
 const FREE = ['Identity', 'Reshape'];
@@ -10,18 +11,17 @@ const FREE = ['Identity', 'Reshape'];
 /** Decagon joins its families' logits, which is one copy of a number for each pair. */
 const STOCK = { decagon: ['Concat', 'SplitV'] };
 
-/** The stock kernels that compute on more than one value in a step, which runs from the tape's start without a pause. */
-function watchSteps() {
+/** The stock kernels that compute on more than one value in a step, which runs without a pause. */
+function watchSteps(isInStep = false) {
   const engine = tf.engine();
-  const [runKernel, gradients] = [engine.runKernel.bind(engine), engine.gradients.bind(engine)];
+  const runKernel = engine.runKernel.bind(engine);
   const seen = { steps: 0, kernels: new Set() };
-  let isInStep = false;
-  vi.spyOn(engine, 'gradients').mockImplementation((...args) => {
+  const stop = beforeEachStep(() => {
     seen.steps++;
     isInStep = true;
     queueMicrotask(() => (isInStep = false));
-    return gradients(...args);
   });
+  onTestFinished(stop);
   vi.spyOn(engine, 'runKernel').mockImplementation((name, inputs, attributes) => {
     const tensors = Object.values(inputs).filter(Boolean);
     const isOurs = name === 'Add' && `${inputs.a.shape}` === `${inputs.b.shape}`;
@@ -43,7 +43,7 @@ test.each(Object.keys(MODEL_CASES))('the stock kernels in a step of %s on the CP
 });
 
 test('a stock kernel in a step would be seen', () => {
-  const seen = watchSteps();
+  const seen = watchSteps(true);
   tf.tidy(() => tf.grad((x) => x.transpose().sum())(tf.ones([2, 3])));
   expect([...seen.kernels]).toContain('Transpose');
 });

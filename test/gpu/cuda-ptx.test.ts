@@ -30,11 +30,21 @@ describe.each(moduleNames())('%s', (module) => {
   });
 });
 
+/** Calls that are bound as CUDA 11.0 had them, by their names in cudaTypedefs.h. */
+const EARLIER_FORMS = {
+  cuGraphAddKernelNode: 'cuGraphAddKernelNode_v10000',
+  cuGraphInstantiate_v2: 'cuGraphInstantiate_v11000',
+  cuGraphExecKernelNodeSetParams: 'cuGraphExecKernelNodeSetParams_v10010',
+};
+
 /** Compiles assertions against cuda.h. */
 function holdInHeader(signatures, constants, errors) {
   const source = join(scratch(), 'check.cu');
   const lines = [
+    '#define __CUDA_API_VERSION_INTERNAL',
     '#include <cuda.h>',
+    '#include <cudaTypedefs.h>',
+    'static_assert(sizeof(CUDA_KERNEL_NODE_PARAMS_v1) == 56 && offsetof(CUDA_KERNEL_NODE_PARAMS_v1, extra) == 48);',
     '#include <string_view>',
     '#include <type_traits>',
     `template <class T> constexpr bool is(char letter) {
@@ -50,9 +60,11 @@ function holdInHeader(signatures, constants, errors) {
     #define TEXT(name) #name
     #define CURRENT(name) TEXT(name)`,
     ...Object.entries(signatures).flatMap(([name, letters]) => [
-      `static_assert(takes(${name}, "${letters}"), "${name}'s parameters");`,
+      `static_assert(takes(${name in EARLIER_FORMS ? `PFN_${EARLIER_FORMS[name]}()` : name}, "${letters}"), "${name}'s parameters");`,
       // The header renames a call that has a later version.
-      `static_assert(std::string_view(CURRENT(${name.replace(/_v2$/, '')})) == "${name}", "${name}'s version");`,
+      name in EARLIER_FORMS
+        ? ''
+        : `static_assert(std::string_view(CURRENT(${name.replace(/_v2$/, '')})) == "${name}", "${name}'s version");`,
     ]),
     ...Object.entries(constants).map(([name, value]) => `static_assert(CU_${name} == ${value}, "${name}");`),
     ...errors.map((name) => `static_assert(${name} > 0);`),

@@ -217,11 +217,23 @@ describe('the stand-in CUDA driver', () => {
       ['memoryOfAnotherCard', 'ILLEGAL_ADDRESS', 'memory of another card'],
       ['noContext', 'INVALID_CONTEXT', 'no current context'],
       ['copyPastEnd', 'INVALID_VALUE', 'out of bounds'],
+      ['graphWithoutOrder', 'NOT_SUPPORTED', 'may run at the same time'],
+      ['graphOnFreedMemory', 'ILLEGAL_ADDRESS', 'was freed before'],
+      ['updateOfDestroyedGraph', 'INVALID_HANDLE', 'is not a handle of this kind'],
+      ['updateToAnotherKernel', 'INVALID_VALUE', "a node's kernel cannot change"],
       ['parametersTooLong', 'INVALID_VALUE', 'takes 16 bytes of parameters, and was given 24'],
     ])('%s', async ([name, status, message]) => {
       expect(await resultOf(['misuse', name, 0], { CARDS: 2 })).toBe(10);
       const { error, stderr } = await run(['misuse', name, 1], { CARDS: 2 });
       expect([error, stderr]).toEqual([`CUDA_ERROR_${status}`, expect.stringContaining(message)]);
+    });
+
+    test("a graph's update or destruction does not reach a launch that is queued", async () => {
+      expect(await resultOf(['graphUpdate'])).toEqual({
+        values: [20, 10],
+        counts: [0, 2, 1, 4],
+        afterwards: 'CUDA_ERROR_INVALID_HANDLE',
+      });
     });
 
     test('fresh memory is NaN, and work runs only as far as the host has waited', async () => {

@@ -3,14 +3,12 @@ import assert from 'node:assert/strict';
 import { crossEntropy, dropout, useDevice } from '@millrace/tensor';
 import * as tf from '@tensorflow/tfjs';
 import { command, MODEL_TOLERANCE, prepareCase } from '../../tools/dist/gpu/models.js';
+import { beforeEachStep } from '../../tools/dist/steps.js';
 
 /** Runs `before` ahead of each step of `work`. */
 async function beforeSteps(before, work) {
-  const engine = tf.engine();
-  const gradients = engine.gradients.bind(engine);
-  let step = 0;
-  engine.gradients = (...args) => (before(step++), gradients(...args));
-  await work().finally(() => delete engine.gradients);
+  const stop = beforeEachStep(before);
+  await work().finally(stop);
 }
 
 // A run goes from the CPU to tensorflow, runs out of memory there, and ends on the CPU with an unbroken run's losses.

@@ -8,6 +8,8 @@ export interface LayersOptions<B extends Batch> {
   readonly name: string;
   /** Of the initial weights, where a function builds the network. 0 unless given, like a run's. */
   readonly seed?: number;
+  /** The promise that lets steps be replayed: see `Model`. It covers any layers of your own too. */
+  readonly replayable?: boolean;
   /** `forward` applies the network, with dropout and batch statistics in training only. */
   score(
     batch: B,
@@ -41,7 +43,7 @@ export function fromLayers<B extends Batch>(
   source: tf.LayersModel | (() => tf.LayersModel),
   options: LayersOptions<B>,
 ): Model<B> & { readonly network: tf.LayersModel; dispose(): void } {
-  const { name, seed = 0 } = options;
+  const { name, seed = 0, replayable } = options;
   const network =
     typeof source === 'function' ? withSeededRandom(() => randomFor(seed, 'initial'), source) : source;
   if (network.stateful)
@@ -62,6 +64,7 @@ export function fromLayers<B extends Batch>(
     name,
     network,
     parameters,
+    replayable,
     score(batch, context) {
       const { training } = context;
       const scores = options.score(batch, (inputs) => network.apply(inputs, { training }) as never, context);

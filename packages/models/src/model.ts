@@ -28,6 +28,11 @@ export interface Model<B extends Batch = Batch> {
   readonly hiddenWeights?: readonly string[];
   /** Stored with the weights, so that they can be used without the data or the settings. */
   readonly metadata?: Metadata;
+  /**
+   * Lets the trainer record a step and replay it without calling `score`. It promises that `score` hands the batch's
+   * typed arrays to operations without looking into them, and has no state but its variables.
+   */
+  readonly replayable?: boolean;
   /** Runs inside a `tf.tidy`. */
   score(batch: B, context: ScoreContext): Scores;
   /** A rank's rows of a batch, with their own `samples`, which may be 0. Without it, the dataset's is used. */

@@ -8,7 +8,7 @@ export { recomputed } from './ops/backpropagate.js';
 export { conv2d, type Conv2dOptions } from './ops/convolution.js';
 export { accuracy, crossEntropy } from './ops/cross-entropy.js';
 export * as operations from './ops/definitions.js';
-export { type Dropout, dropout } from './ops/dropout.js';
+export { drawDropout, type Dropout, dropout } from './ops/dropout.js';
 export { type GruLayer, packedGru } from './ops/gru.js';
 export { linearCrossEntropy } from './ops/head-loss.js';
 export { type Activation, linear, type LinearOptions } from './ops/linear.js';

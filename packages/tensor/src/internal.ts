@@ -8,7 +8,6 @@ export { CASES as OPERATION_CASES } from './comparison/cases.js';
 export { type Comparison, compareWithCpu, OPERATION_TOLERANCE } from './comparison/compare.js';
 export { webGpuThreshold } from './device.js';
 export { backpropagate } from './ops/backpropagate.js';
-export { dropoutFrom } from './ops/dropout.js';
 export { graphConvolution, type SparseInput } from './ops/graph-convolution.js';
 export { gruLogits, type GruNetwork, gruScores } from './ops/gru-classifier.js';
 export { LAYER_NORM_EPSILON, layerNormGelu } from './ops/layer-norm.js';
@@ -28,6 +27,8 @@ export {
 } from './ops/update.js';
 export { hasFastBf16, type Precision, withPrecision } from './precision.js';
 export { copyOut, keepPace, readsAreCostly, valuesOf } from './reading.js';
+export { eachStep } from './replay/each-step.js';
+export { Replayer } from './replay/replayer.js';
 export { computesCorrectly } from './self-test.js';
 export { timingScript } from './stock/script-time.js';
 export { overwrite } from './variables.js';

@@ -2,6 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { currentBackend } from './backends/backend.js';
 import { scaled } from './ops/scale.js';
+import { Recording } from './replay/recording.js';
 
 function copyOf(values: Float32Array): Float32Array {
   const copy = currentBackend().hostArray?.(values.length) ?? new Float32Array(values.length);
@@ -19,11 +20,17 @@ export function overwrite(variable: tf.Variable, values: Float32Array): void {
   tf.tidy(() => variable.assign(tf.tensor(copyOf(values), variable.shape)));
 }
 
+export function isExclusive(tensor: tf.Tensor): boolean {
+  const backend = currentBackend();
+  return backend.refCount(tensor.dataId) === 1 && !backend.isAliased?.(tensor);
+}
+
 /** Gives a variable a copy of its values if anything shares them, such as its clone or the tensor that it was made of. */
 export function unshare(variable: tf.Variable): void {
-  const backend = currentBackend();
-  if (backend.refCount(variable.dataId) === 1 && !backend.isAliased?.(variable)) return;
-  const values = backend.peek?.(variable);
+  Recording.current?.writtenInPlace.add(variable);
+  if (isExclusive(variable)) return;
+  Recording.current?.postpone('copies a shared variable');
+  const values = currentBackend().peek?.(variable);
   if (values) overwrite(variable, values);
   else tf.tidy(() => variable.assign(scaled(variable, 1)));
 }

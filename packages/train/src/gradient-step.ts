@@ -1,26 +1,51 @@
 // One update from one or more batches. Each batch counts by its samples, so accumulating equals one large batch.
-import { type Batch, randomFor, UserError } from '@millrace/core';
+import { type Batch, type Random, randomFor, UserError } from '@millrace/core';
 import { sum } from '@millrace/core/internal';
 import type { Model, Scores } from '@millrace/models';
 import { type PendingScores, withSeededRandom } from '@millrace/models/internal';
-import { backpropagate, clipFactor } from '@millrace/tensor/internal';
+import { backpropagate, clipFactor, eachStep } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { withStateListed } from './listed-state.js';
 import type { Optimizer } from './optimizer.js';
 import type { TrainerSettings } from './settings.js';
 
+/** While a step is recorded, `step` and `rate` may be read only inside `eachStep`. */
 export interface StepPlan {
   readonly settings: TrainerSettings;
   readonly step: number;
   readonly rate: number;
 }
 
-/** The batches' part in the gradients of a mean over `samples`, and their scores. The caller disposes of both. */
+/** A stream that each replay opens anew. */
+function streamOf(open: () => Random): Random {
+  const own = eachStep({}, () => {
+    let stream: Random | undefined;
+    return { random: (): Random => (stream ??= open()) };
+  });
+  return { float: () => own.random().float(), below: (count) => own.random().below(count) };
+}
+
+export interface Weighing {
+  readonly counts: readonly number[];
+  /** Each batch's part of the samples. A replay refills them, as it does a batch's arrays. */
+  readonly shares: Float32Array;
+}
+
+/** `total` is more than the batches' own samples where other ranks have the rest. */
+export function weigh(
+  batches: readonly Batch[],
+  total = sum(batches.map(({ samples }) => samples)),
+): Weighing {
+  const counts = batches.map(({ samples }) => samples);
+  return { counts, shares: new Float32Array(counts.map((count) => count / total)) };
+}
+
+/** The batches' part in the gradients of a mean, and their scores. The caller disposes of both. */
 export function gradientsOf<B extends Batch>(
   model: Model<B>,
   batches: readonly B[],
-  samples: number,
-  { settings, step }: StepPlan,
+  { counts, shares }: Weighing,
+  plan: StepPlan,
 ): { gradients: Map<string, tf.Tensor>; pending: PendingScores[] } {
   const trainable = [...model.parameters].filter(([, variable]) => variable.trainable);
   const variables = trainable.map(([, variable]) => variable);
@@ -28,11 +53,14 @@ export function gradientsOf<B extends Batch>(
   const pending: PendingScores[] = [];
   tf.tidy(() => {
     for (const [index, batch] of batches.entries()) {
-      if (batch.samples === 0) continue;
-      const random = randomFor.bind(undefined, settings.seed, 'step', step, index);
+      const [samples, share] = [counts[index], shares.subarray(index, index + 1)];
+      if (samples === 0) continue;
+      const random = (...keys: (number | string)[]): Random =>
+        streamOf(() => randomFor(plan.settings.seed, 'step', plan.step, index, ...keys));
+      const ambient = random('Math.random', batch.firstRow ?? 0);
       const own = backpropagate(() => {
         const scores = withSeededRandom(
-          () => random('Math.random', batch.firstRow ?? 0),
+          () => ambient,
           () => withStateListed(model, () => model.score(batch, { training: true, random })),
         );
         if (scores.loss.rank > 0)
@@ -40,8 +68,8 @@ export function gradientsOf<B extends Batch>(
             `The loss of ${model.name} must be a scalar, not [${scores.loss.shape.join(', ')}].`,
           );
         const kept = Object.entries(scores).map(([name, score]) => [name, tf.keep(score.clone())]);
-        pending.push({ scores: Object.fromEntries(kept) as Scores, samples: batch.samples });
-        return batch.samples === samples ? scores.loss : scores.loss.mul(batch.samples / samples);
+        pending.push({ scores: Object.fromEntries(kept) as Scores, samples });
+        return share[0] === 1 ? scores.loss : scores.loss.mul(tf.tensor(share, []));
       }, variables);
       if (!own.some(Boolean))
         throw new UserError(`The loss of ${model.name} does not depend on any trainable parameter.`);
@@ -61,13 +89,13 @@ export function gradientsOf<B extends Batch>(
 export function applyGradients(
   optimizer: Optimizer,
   gradients: ReadonlyMap<string, tf.Tensor>,
-  { settings, rate }: StepPlan,
+  plan: StepPlan,
 ): void {
   if (gradients.size === 0) return;
-  const { clip_norm, clip_value } = settings.train;
+  const { clip_norm, clip_value } = plan.settings.train;
   optimizer.update(
     gradients,
-    rate,
+    () => plan.rate,
     clip_norm ? clipFactor([...gradients.values()], clip_norm) : 1,
     clip_value,
   );
@@ -79,15 +107,11 @@ export function gradientStep<B extends Batch>(
   optimizer: Optimizer,
   batches: readonly B[],
   plan: StepPlan,
+  weighing = weigh(batches),
 ): PendingScores[] {
   let scores: PendingScores[] = [];
   tf.tidy(() => {
-    const { gradients, pending } = gradientsOf(
-      model,
-      batches,
-      sum(batches.map(({ samples }) => samples)),
-      plan,
-    );
+    const { gradients, pending } = gradientsOf(model, batches, weighing, plan);
     applyGradients(optimizer, gradients, plan);
     scores = pending;
   });

@@ -10,5 +10,6 @@ export {
 } from './run/checkpoint.js';
 export { EVALUATION_FILE, isRun, listCheckpoints, requireRunPlace } from './run/run-folder.js';
 export { loopSchema, trainerSchema } from './settings.js';
+export { Stepper } from './stepper.js';
 export { readMetricsLog } from './reporters/metrics-log.js';
 export type { SeriesPlace } from './reporters/tensorboard.js';

@@ -6,6 +6,7 @@ import { ownVariable } from '@millrace/tensor';
 import {
   type AdamRule,
   adamUpdate,
+  eachStep,
   type MatrixShape,
   muonDirections,
   type MuonParameter,
@@ -175,14 +176,25 @@ export class Optimizer {
         return variable;
       });
       const decay = group?.weight_decay ?? (isSpared ? 0 : weightDecayOf(settings));
-      this.slots.set(name, { weights, kinds, state, matrix, decay, rateScale: group?.lr_scale ?? 1, updates: 0 });
+      this.slots.set(name, {
+        weights,
+        kinds,
+        state,
+        matrix,
+        decay,
+        rateScale: group?.lr_scale ?? 1,
+        updates: 0,
+      });
     }
   }
 
-  /** Gradients are multiplied by `scale`, then clamped to `limit`. A parameter without one is left alone. */
+  /**
+   * Gradients are multiplied by `scale`, then clamped to `limit`. A parameter without one is left alone. A replay
+   * repeats only what is inside `eachStep`, so rates are worked out and updates counted there.
+   */
   update(
     gradients: ReadonlyMap<string, tf.Tensor>,
-    baseRate: number,
+    baseRate: () => number,
     scale: number | tf.Scalar = 1,
     limit = Infinity,
   ): void {
@@ -201,15 +213,14 @@ export class Optimizer {
         muon.push({ slot, gradient, mean: state[0], matrix });
         continue;
       }
-      const count = ++slot.updates;
-      const rate = baseRate * slot.rateScale;
       const coupledDecay = isDecoupled ? 0 : slot.decay;
-      if (name === 'sgd') {
-        const gain = count === 1 ? 1 : 1 - dampening;
-        const rule = { gradientScale, gradientLimit: limit, coupledDecay, rate, momentum, gain, nesterov };
-        sgd.push({ weights, gradient, state, rule });
-      } else {
-        const rule = {
+      const sgdRule = (): SgdRule => {
+        const [gain, rate] = [++slot.updates === 1 ? 1 : 1 - dampening, baseRate() * slot.rateScale];
+        return { gradientScale, gradientLimit: limit, coupledDecay, rate, momentum, gain, nesterov };
+      };
+      const adamRule = (): AdamRule => {
+        const [count, rate] = [++slot.updates, baseRate() * slot.rateScale];
+        return {
           gradientScale,
           gradientLimit: limit,
           coupledDecay,
@@ -220,32 +231,42 @@ export class Optimizer {
           rootCorrection: 1 / Math.sqrt(1 - betas[1] ** count),
           epsilon: eps,
         };
-        adam.push({ weights, gradient, state, rule });
-      }
+      };
+      if (name === 'sgd') sgd.push(eachStep({ weights, gradient, state }, () => ({ rule: sgdRule() })));
+      else adam.push(eachStep({ weights, gradient, state }, () => ({ rule: adamRule() })));
     }
     if (name === 'sgd') sgdUpdate(sgd, scaleOnDevice);
     else if (adam.length > 0) adamUpdate(adam, scaleOnDevice);
-    if (muon.length > 0) this.updateByMuon(muon, baseRate, { gradientScale, gradientLimit: limit }, scaleOnDevice);
+    if (muon.length > 0)
+      this.updateByMuon(muon, baseRate, { gradientScale, gradientLimit: limit }, scaleOnDevice);
   }
 
   /** Plain descent along Muon's directions, in which coupled and decoupled decay are the same. */
   private updateByMuon(
     parameters: readonly MuonStep[],
-    baseRate: number,
+    baseRate: () => number,
     clipping: Pick<SgdRule, 'gradientScale' | 'gradientLimit'>,
     scale?: tf.Scalar,
   ): void {
     const { momentum, nesterov, ns_coefficients, ns_steps } = this.settings;
     const coefficients = ns_coefficients ?? MUON_DEFAULTS.ns_coefficients;
     const steps = ns_steps ?? MUON_DEFAULTS.ns_steps;
-    const directions = muonDirections(parameters, { ...clipping, momentum, nesterov, coefficients, steps }, scale);
+    const directions = muonDirections(
+      parameters,
+      { ...clipping, momentum, nesterov, coefficients, steps },
+      scale,
+    );
     sgdUpdate(
-      parameters.map(({ slot, matrix }, i) => {
-        slot.updates++;
-        const [gradientScale, rate] = [directionScaleOf(matrix, this.settings), baseRate * slot.rateScale];
-        const rule = { ...PLAIN_DESCENT, gradientScale, coupledDecay: slot.decay, rate };
-        return { weights: slot.weights, gradient: directions[i], state: [], rule };
-      }),
+      parameters.map(({ slot, matrix }, i) =>
+        eachStep({ weights: slot.weights, gradient: directions[i], state: [] }, () => {
+          slot.updates++;
+          const [gradientScale, rate] = [
+            directionScaleOf(matrix, this.settings),
+            baseRate() * slot.rateScale,
+          ];
+          return { rule: { ...PLAIN_DESCENT, gradientScale, coupledDecay: slot.decay, rate } };
+        }),
+      ),
     );
     tf.dispose(directions);
   }

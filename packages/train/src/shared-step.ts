@@ -6,7 +6,7 @@ import { sum } from '@millrace/core/internal';
 import { emptyMeans, joinMeans, readInto, sliceFor, type RunningMeans } from '@millrace/models/internal';
 import { copyOut } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
-import { applyGradients, gradientsOf, type StepPlan } from './gradient-step.js';
+import { applyGradients, gradientsOf, type StepPlan, weigh } from './gradient-step.js';
 import type { TrainJob } from './job.js';
 import type { Optimizer } from './optimizer.js';
 import type { SlowKernels } from './slow-kernels.js';
@@ -66,7 +66,9 @@ export class SharedStep<B extends Batch> {
     const [samples, ownSamples] = [batches, slices].map((all) => sum(all.map((batch) => batch.samples)));
     const state = this.slots.filter(({ variable }) => !variable.trainable);
     const before = state.map(({ variable }) => variable.clone());
-    const { gradients, pending } = this.slowKernels.watch(() => gradientsOf(model, slices, samples, plan));
+    const { gradients, pending } = this.slowKernels.watch(() =>
+      gradientsOf(model, slices, weigh(slices, samples), plan),
+    );
     // The change of state travels as a gradient does, and is undone until all ranks have theirs.
     for (const [i, { name, variable }] of state.entries()) {
       if (variable.dataId === before[i].dataId) continue;

@@ -6,7 +6,6 @@ import type { Metrics } from '@millrace/models';
 import { addTo, emptyMeans, meansOf } from '@millrace/models/internal';
 import { keepPace } from '@millrace/tensor/internal';
 import { filter, type Observable } from 'rxjs';
-import { gradientStep } from './gradient-step.js';
 import { identitiesOf, updatesOf, validatorOf } from './job-data.js';
 import type { StepEvent, TrainEvent, TrainJob, Validator } from './job.js';
 import { Optimizer } from './optimizer.js';
@@ -21,6 +20,7 @@ import { intervalsOf, trainerSchema, type TrainerSettings } from './settings.js'
 import { followFirstRank, requireSameJob } from './shared-start.js';
 import { SharedStep } from './shared-step.js';
 import { SlowKernels } from './slow-kernels.js';
+import { Stepper } from './stepper.js';
 
 type Events = AsyncGenerator<TrainEvent, void>;
 
@@ -34,6 +34,7 @@ class Trainer<B extends Batch> {
   private readonly slowKernels = new SlowKernels();
   private readonly ranks: Ranks;
   private readonly validator: Validator | undefined;
+  private readonly stepper: Stepper<B>;
   private readonly shared: SharedStep<B> | undefined;
   /** Several ranks stop only once all have heard that one was asked to, which is at the same step. */
   private readonly agreed = new AbortController();
@@ -48,6 +49,7 @@ class Trainer<B extends Batch> {
   ) {
     this.ranks = job.ranks ?? ALONE;
     this.validator = validatorOf(job);
+    this.stepper = new Stepper(job.model, optimizer);
     this.shared =
       this.ranks.size > 1 ? new SharedStep(job, optimizer, this.ranks, this.slowKernels) : undefined;
     this.signal = this.shared ? this.agreed.signal : asked;
@@ -68,6 +70,7 @@ class Trainer<B extends Batch> {
       yield* this.flush();
     } finally {
       this.pending.dispose();
+      this.stepper.dispose();
       await updates.return();
     }
     yield* this.save();
@@ -162,7 +165,7 @@ class Trainer<B extends Batch> {
     const rate = rewarmed(this.scheduledRate(step), step, progress.rewarm);
     const [plan, { next }] = [{ settings, step, rate }, group[group.length - 1]];
     if (!this.shared) {
-      const scores = this.slowKernels.watch(() => gradientStep(this.job.model, this.optimizer, group, plan));
+      const scores = this.slowKernels.watch(() => this.stepper.take(group, plan));
       pending.add({ scores, means: emptyMeans(), rate, next });
       return;
     }

@@ -54,6 +54,13 @@ export const synchroniseEvent = bind('cuEventSynchronize', long);
 export const setAttribute = bind('cuFuncSetAttribute', long, 'int', 'int');
 export const loadText = bindMaker('cuModuleLoadDataEx', 'const char*', 'int', 'void*', 'void*');
 export const getFunction = bindMaker('cuModuleGetFunction', long, 'const char*');
+export const createGraph = bindMaker('cuGraphCreate', 'uint32_t');
+export const instantiate = bindMaker('cuGraphInstantiate_v2', long, 'void*', 'void*', long);
+export const launchGraph = bind('cuGraphLaunch', long, long);
+export const destroyExecutable = bind('cuGraphExecDestroy', long);
+export const destroyGraph = bind('cuGraphDestroy', long);
+const addKernelNode = bindMaker('cuGraphAddKernelNode', long, 'void*', long, 'void*');
+const setNodeParameters = bind('cuGraphExecKernelNodeSetParams', long, long, 'void*');
 const getName = bind('cuDeviceGetName', 'void*', 'int', 'int');
 const getMemoryInfo = bind('cuMemGetInfo_v2', 'void*', 'void*');
 const allocatePinned = bind('cuMemHostAlloc', '_Out_ void**', long, 'int');
@@ -115,3 +122,24 @@ export function launch(
   const extent = ([x, y = 1, z = 1]) => [x, y, z];
   launchKernel(kernel, ...extent(grid), ...extent(block), shared, stream, pointers, extra);
 }
+
+/** Calls `use` with a node of one warp, and then wipes the arguments, which the driver must have copied. */
+function withNode(kernel, values, use) {
+  const held = new BigUint64Array(new ArrayBuffer(16 * values.length));
+  const at = (index) => addressOf(held) + BigInt(8 * index);
+  held.set([...values.map(BigInt), ...values.map((_, i) => at(i))]);
+  const node = new BigUint64Array(new ArrayBuffer(56));
+  node.set([BigInt(kernel), 0n, 0n, 0n, 0n, at(values.length), 0n]);
+  new Uint32Array(node.buffer).set([1, 1, 1, 32, 1, 1], 2);
+  const result = use(node);
+  held.fill(0n);
+  return result;
+}
+
+export const addNode = (graph, after, kernel, ...values) =>
+  withNode(kernel, values, (node) =>
+    addKernelNode(graph, BigUint64Array.from(after, BigInt), after.length, node),
+  );
+
+export const updateNode = (executable, node, kernel, ...values) =>
+  withNode(kernel, values, (given) => setNodeParameters(executable, node, given));

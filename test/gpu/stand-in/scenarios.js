@@ -41,8 +41,45 @@ function pipeline() {
   };
 }
 
+/** A graph of two launches, which gives 4 times its input. */
+function graphOfTwo(isChain = true) {
+  card.open();
+  const [kernels, graph] = [card.load('faults'), card.createGraph(0)];
+  const twice = card.getFunction(kernels, 'twice');
+  const [input, middle, output] = [card.upload(counting(32)), card.allocate(128), card.allocate(128)];
+  const first = card.addNode(graph, [], twice, input, middle);
+  const second = card.addNode(graph, isChain ? [first] : [], twice, middle, output);
+  const executable = card.instantiate(graph, null, null, 0);
+  const result = () => (card.launchGraph(executable, 0), card.download(output, 32)[5] / 2);
+  return { kernels, graph, twice, input, middle, output, second, executable, result };
+}
+
 /** Each returns 10 unless `planted`. */
 const misuses = {
+  graphWithoutOrder: (planted) => graphOfTwo(!planted).result(),
+  graphOnFreedMemory(planted) {
+    const { middle, result } = graphOfTwo();
+    if (planted) card.free(middle);
+    return result();
+  },
+  updateOfDestroyedGraph(planted) {
+    const { graph, executable, second, twice, middle, output, result } = graphOfTwo();
+    if (planted) card.destroyGraph(graph);
+    card.updateNode(executable, second, twice, middle, output);
+    if (!planted) card.destroyGraph(graph);
+    return result();
+  },
+  updateToAnotherKernel(planted) {
+    const { kernels, executable, second, twice, middle, output, result } = graphOfTwo();
+    card.updateNode(
+      executable,
+      second,
+      planted ? card.getFunction(kernels, 'twiceTheEnds') : twice,
+      middle,
+      output,
+    );
+    return result();
+  },
   noWaitBetweenStreams(planted) {
     const { upload, order, uploads, compute, run, result } = pipeline();
     upload();
@@ -139,6 +176,19 @@ const scenarios = {
   },
 
   afterFault: () => [errorOf(() => scenarios.kernel('trapping', 1)), errorOf(() => card.allocate(4))],
+
+  graphUpdate() {
+    const { executable, second, twice, input, output } = graphOfTwo();
+    const other = card.allocate(128);
+    card.launchGraph(executable, 0);
+    card.updateNode(executable, second, twice, input, other);
+    card.launchGraph(executable, 0);
+    card.destroyExecutable(executable);
+    const values = [output, other].map((address) => card.download(address, 32)[5]);
+    const { launches, graphLaunches, graphUpdates, kernels } = card.report();
+    const counts = [launches, graphLaunches, graphUpdates, kernels.twice.launches];
+    return { values, counts, afterwards: errorOf(() => card.launchGraph(executable, 0)) };
+  },
 
   deferral() {
     const { upload, order, uploads, compute, run, output, pinned } = pipeline();

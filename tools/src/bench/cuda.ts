@@ -64,11 +64,12 @@ async function measure(name: string, workload: Workload, { threads, turns }: Ben
     idle: someSteps(onCard, [counted, counted], { ...standIn, MILLRACE_STAND_IN_IDLE: '1' }),
     cpu: someSteps(onCpu, [Math.ceil(workload.steps / 3), workload.steps], {}),
   }));
-  const { launches = NaN, readBacks = NaN } = times[0].idle.counters ?? {};
+  const { launches = NaN, graphLaunches = NaN, readBacks = NaN } = times[0].idle.counters ?? {};
   const shares = times.map(({ idle, cpu }) => idle.millisecondsEach / cpu.millisecondsEach);
   console.table({
     [name]: {
       'launches a step': rounded(launches / counted, 1),
+      'graphs a step': rounded(graphLaunches / counted),
       'reads a step': rounded(readBacks / counted),
       'host ms': rounded(median(times.map(({ idle }) => idle.millisecondsEach))),
       'CPU step ms': rounded(median(times.map(({ cpu }) => cpu.millisecondsEach))),

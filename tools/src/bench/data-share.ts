@@ -18,7 +18,7 @@ export function dataShareIn(profilePath: string): number {
   function visit({ id, callFrame, children = [] }: Profiler.ProfileNode, outer?: 'step' | 'data'): void {
     const { url, functionName } = callFrame;
     const isData = functionName === '(idle)' || (DATA_CODE.test(url) && !SHARED_CODE.test(url));
-    doing.set(id, outer ?? (functionName === 'gradientStep' ? 'step' : isData ? 'data' : undefined));
+    doing.set(id, outer ?? (url.endsWith('/stepper.js') ? 'step' : isData ? 'data' : undefined));
     for (const child of children) visit(byId.get(child) as Profiler.ProfileNode, doing.get(id));
   }
   visit(nodes[0]);

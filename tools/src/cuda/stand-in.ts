@@ -15,6 +15,8 @@ export interface KernelCounters {
 
 export interface Counters {
   readonly launches: number;
+  readonly graphLaunches: number;
+  readonly graphUpdates: number;
   readonly uploads: number;
   readonly readBacks: number;
   readonly synchronisations: number;

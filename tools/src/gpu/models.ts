@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { main } from '@millrace/cli';
 import * as tf from '@tensorflow/tfjs';
+import { beforeEachStep } from '../steps.js';
 
 export const MODEL_TOLERANCE = 1e-3;
 const [STEPS, SAVE_EVERY] = [20, 5];
@@ -75,13 +76,11 @@ export async function command<Result>(...args: (string | number)[]): Promise<Res
   return JSON.parse(output.stdout) as Result;
 }
 
-/** Watches the steps that `work` takes. A step is one turn of the event loop, from the taking of its gradients on. */
+/** Watches the steps that `work` takes. A step is one turn of the event loop. */
 async function watching<T>(work: () => Promise<T>): Promise<{ result: T } & Omit<ModelCheck, 'error'>> {
-  const engine = tf.engine();
-  const gradients = engine.gradients.bind(engine);
   const counts: number[] = [];
   let fallBacks = 0;
-  engine.gradients = (...args) => {
+  const stop = beforeEachStep(() => {
     counts.push(tf.memory().numTensors);
     const backend = tf.backend() as tf.KernelBackend & {
       shouldExecuteOnCPU?: (...inputs: unknown[]) => boolean;
@@ -92,13 +91,12 @@ async function watching<T>(work: () => Promise<T>): Promise<{ result: T } & Omit
     queueMicrotask(() =>
       ['readSync', 'shouldExecuteOnCPU'].forEach((name) => Reflect.deleteProperty(backend, name)),
     );
-    return gradients(...args);
-  };
+  });
   try {
     const result = await work();
     return { result, tensors: counts.filter((_, step) => step > 0 && step % SAVE_EVERY === 0), fallBacks };
   } finally {
-    Reflect.deleteProperty(engine, 'gradients');
+    stop();
   }
 }
 

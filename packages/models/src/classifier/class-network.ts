@@ -24,11 +24,12 @@ export function classScores(logits: tf.Tensor, labels: Int32Array): Scores {
 
 /** Scores the network by cross-entropy and accuracy, over the labels that are not -100. */
 export function asClassifier<B extends WithLabels>(network: ClassNetwork<B>): Model<B> {
-  const { name, parameters, metadata } = network;
+  const { name, parameters, metadata, replayable } = network;
   return {
     name,
     parameters,
     metadata,
+    replayable,
     slice: network.slice?.bind(network),
     score: (batch, context) => classScores(network.logits(batch, context), batch.labels),
   };

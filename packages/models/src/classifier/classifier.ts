@@ -2,11 +2,11 @@
 // `mlp` is the dense layers alone. Parameters have PyTorch's shapes and initial distribution.
 import { type DenseRows, type Encoding, inputShapeOf, type LabelledBatch, UserError } from '@millrace/core';
 import { encodingSchema, parseJson, sliceLabelled, sum } from '@millrace/core/internal';
-import { conv2d, dropout, linear } from '@millrace/tensor';
-import { dropoutFrom } from '@millrace/tensor/internal';
+import { conv2d, drawDropout, dropout, linear } from '@millrace/tensor';
 import * as tf from '@tensorflow/tfjs';
 import { initialParameters, type Parameter, uniform } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
+import { isUnchanged } from '../unchanged.js';
 import {
   type Metadata,
   requireAtMost,
@@ -127,6 +127,10 @@ export class Classifier implements Model<LabelledBatch> {
     return withWeights(model, state.weights, source);
   }
 
+  get replayable(): boolean {
+    return isUnchanged(this, Classifier);
+  }
+
   /** [rows, classes], for encoded rows. */
   logits(
     { values, shape, firstRow = 0 }: DenseRows & Pick<LabelledBatch, 'firstRow'>,
@@ -146,7 +150,7 @@ export class Classifier implements Model<LabelledBatch> {
         } else if (i < this.layers.length - 1) {
           x = dropout(
             linear(x, weight, { bias, activation: 'relu' }),
-            random && dropoutFrom(firstRow * weight.shape[0], { rate, seed: random.below(2 ** 31) }),
+            random && drawDropout(rate, random, firstRow * weight.shape[0]),
           );
         } else {
           x = linear(x, weight, { bias });

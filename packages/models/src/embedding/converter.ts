@@ -2,11 +2,12 @@
 // Each row is scaled to unit length by itself, so its result does not depend on the rest of the batch.
 import { type DenseBatch, type Random } from '@millrace/core';
 import { sliceDense } from '@millrace/core/internal';
-import { linear, meanSquaredError } from '@millrace/tensor';
-import { addScaled, dropoutFrom, layerNormGelu, sumOfUnitRows } from '@millrace/tensor/internal';
+import { drawDropout, linear, meanSquaredError } from '@millrace/tensor';
+import { addScaled, layerNormGelu, sumOfUnitRows } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { constant, initialParameters, normal, type Parameter, uniform } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
+import { isUnchanged } from '../unchanged.js';
 import { requireAtMost, sizeOf, type Weights, withWeights } from '../weights.js';
 import {
   DEFAULT_EMBEDDING,
@@ -78,6 +79,10 @@ export class EmbeddingConverter implements Model<DenseBatch> {
       .map(({ name }) => `${name}.weight`);
   }
 
+  get replayable(): boolean {
+    return isUnchanged(this, EmbeddingConverter);
+  }
+
   /** Raw source vectors laid end to end give [rows, targetWidth]. There is dropout only if `random` is given. */
   convert(sources: Float32Array, random?: Random, firstRow = 0): tf.Tensor2D {
     const { network, sourceWidth, dropout: rate } = this.config;
@@ -91,7 +96,7 @@ export class EmbeddingConverter implements Model<DenseBatch> {
         output = linear(output, weight, { bias, activation: isLast || norm ? 'none' : 'leaky_relu' });
         if (!norm) continue;
         const [gain, shift] = pairOf(norm);
-        const dropped = random && dropoutFrom(firstRow * outputs, { rate, seed: random.below(2 ** 31) });
+        const dropped = random && drawDropout(rate, random, firstRow * outputs);
         output = layerNormGelu(output, gain, shift, dropped);
       }
       if (network === 'plain') return output;

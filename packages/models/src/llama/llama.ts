@@ -5,6 +5,7 @@ import { sliceTokens } from '@millrace/core/internal';
 import {
   addLinear,
   causalAttention,
+  drawDropout,
   type Dropout,
   dropout,
   linear,
@@ -16,10 +17,10 @@ import {
   rotaryTurns,
   swiglu,
 } from '@millrace/tensor';
-import { dropoutFrom } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { initialParameters } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
+import { isUnchanged } from '../unchanged.js';
 import { type Metadata, type TrainingState, withWeights } from '../weights.js';
 import {
   completeConfig,
@@ -120,6 +121,10 @@ export class Llama implements Model<TokenBatch> {
     );
   }
 
+  get replayable(): boolean {
+    return isUnchanged(this, Llama);
+  }
+
   /** [N, V] for `windows` sequences of equal length, laid end to end. */
   logits(tokens: Int32Array, windows = 1): tf.Tensor2D {
     return tf.tidy(() => linear(this.states(tokens, windows), this.head));
@@ -154,8 +159,7 @@ export class Llama implements Model<TokenBatch> {
     const { random, cache, firstRow = 0 } = pass;
     const length = tokens.length / sequences;
     const drop = (perToken = dim): Dropout | undefined =>
-      random &&
-      dropoutFrom(firstRow * length * perToken, { rate: this.dropoutRate, seed: random.below(2 ** 31) });
+      random && drawDropout(this.dropoutRate, random, firstRow * length * perToken);
     let x = dropout(lookup(this.weight(EMBEDDING), tokens), drop());
     for (let layer = 0; layer < n_layers; layer++) {
       const part = (name: LayerPart): tf.Variable => this.weight(nameOf(layer, name));

@@ -1,5 +1,6 @@
 // The contract between the operations and a device. Shared code asks a backend for these things, and never which it is.
 import * as tf from '@tensorflow/tfjs';
+import type { Recording, Track } from '../replay/recording.js';
 import type { Kernels } from './kernel.js';
 
 /** What a tfjs backend of ours adds to `tf.KernelBackend`. */
@@ -20,6 +21,10 @@ export interface Backend {
   peek?(tensor: tf.TensorInfo): Float32Array | undefined;
   /** Starts what is queued, and resolves when the work from before the last call is done. */
   keepPace?(): Promise<void>;
+  /** @internal Starts writing down its work for a replay, if it can. `track` is that until it stops. */
+  readonly startTrack?: (recording: Recording) => Track;
+  /** @internal */
+  readonly track?: Track;
 }
 
 /** Of one of tfjs's own backends, all of the contract is missing. */

@@ -1,7 +1,8 @@
 // Causal grouped-query attention with rotary positions.
 // B sequences, Q queries and T keys in each, H query heads, K key heads, h values in a head.
 import * as tf from '@tensorflow/tfjs';
-import { checkDropout, type Dropout, dropoutFactors } from './dropout.js';
+import { unchanging } from '../replay/each-step.js';
+import { type Dropout, dropoutFactors, withDropout } from './dropout.js';
 import { type Operation, requireShape, run } from './operation.js';
 
 export interface AttentionOptions {
@@ -38,7 +39,7 @@ export function rotaryTurns(positions: number, headWidth: number, base = 10_000)
       turns[position * headWidth + i + 1] = Math.sin(angle);
     }
   }
-  return turns;
+  return unchanging(turns);
 }
 
 /**
@@ -51,12 +52,11 @@ export function causalAttention(
   value: tf.Tensor,
   options: AttentionOptions,
 ): tf.Tensor2D {
-  const { sequences, heads, turns, dropout = { rate: 0, seed: 0 } } = options;
+  const { sequences, heads, turns, dropout } = options;
   const [[queryRows, queryWidth], [keyRows, keyWidth]] = [query.shape, key.shape];
   requireShape('The query', query, [queryRows, queryWidth]);
   requireShape('The key', key, [keyRows, keyWidth]);
   requireShape('The value', value, key.shape);
-  checkDropout(dropout);
   const width = queryWidth / heads;
   const sizes = [
     sequences,
@@ -75,7 +75,7 @@ export function causalAttention(
   if (turns.length < keys * width)
     throw new RangeError(`The rotary table is too short for ${keys} positions.`);
 
-  return run(Attention, { query, key, value }, { sizes, turns, ...dropout }).output as tf.Tensor2D;
+  return run(Attention, { query, key, value }, withDropout({ sizes, turns }, dropout)).output as tf.Tensor2D;
 }
 
 function portableAttention({ query, key, value }: Projections, layout: AttentionLayout): tf.Tensor2D {

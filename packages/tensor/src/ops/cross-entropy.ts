@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { eachStep } from '../replay/each-step.js';
 import { type Operation, requireShape, run } from './operation.js';
 
 /** PyTorch's `ignore_index`. */
@@ -31,16 +32,20 @@ export const Accuracy: Operation<{ logits: tf.Tensor }, Labelled> = {
   }),
 };
 
-export function keptLabels(labels: Int32Array, classes: number): Labelled {
+function countKept(labels: Int32Array, classes: number): number {
   let kept = 0;
-  for (const label of labels) {
+  for (let i = 0; i < labels.length; i++) {
+    const label = labels[i];
     if (label === IGNORED) continue;
     if (label < 0 || label >= classes)
       throw new RangeError(`Label ${label} is not one of ${classes} classes.`);
     kept++;
   }
-  return { labels, kept };
+  return kept;
 }
+
+export const keptLabels = (labels: Int32Array, classes: number): Labelled =>
+  eachStep({ labels }, () => ({ kept: countKept(labels, classes) }));
 
 function checkLabels(logits: tf.Tensor, labels: Int32Array): Labelled {
   const classes = logits.shape[1] ?? 0;

@@ -1,12 +1,13 @@
 // Whether an element stays is a hash of the seed and its index, so every device drops the same ones and the
 // backward pass needs no mask. Each backend has the same hash.
 import * as tf from '@tensorflow/tfjs';
+import { eachStep } from '../replay/each-step.js';
 import { type Operation, run } from './operation.js';
 
 export interface Dropout {
   /** The share that is dropped, from 0 to below 1. */
   readonly rate: number;
-  /** A whole number below 2^32. Each use needs its own, such as `random.below(2 ** 31)`. */
+  /** A whole number below 2^32. Each use needs its own, as `drawDropout` gives. */
   readonly seed: number;
 }
 
@@ -19,15 +20,28 @@ export const Drop: Operation<{ input: tf.Tensor }, Dropout> = {
 
 const INDEX_STEP = 0x9e3779b1;
 
-export function checkDropout({ rate, seed }: Dropout): void {
+/** An operation's attributes with a rule's rate and seed, which are checked. */
+export function withDropout<Attributes extends object>(
+  attributes: Attributes,
+  rule: Dropout = { rate: 0, seed: 0 },
+): Attributes & Dropout {
+  const { rate } = rule;
   if (!(rate >= 0 && rate < 1))
     throw new RangeError(`A dropout rate must be from 0 to below 1, not ${rate}.`);
-  if (seed !== seed >>> 0) throw new RangeError('A dropout seed must be a whole number below 2^32.');
+  if (rate === 0) return { ...attributes, rate, seed: 0 };
+  return eachStep({ ...attributes, rate }, () => {
+    const { seed } = rule;
+    if (seed !== seed >>> 0) throw new RangeError('A dropout seed must be a whole number below 2^32.');
+    return { seed };
+  });
 }
 
-/** The rule for the part of a tensor that starts at element `first`: it drops what `rule` drops there. */
-export function dropoutFrom(first: number, { rate, seed }: Dropout): Dropout {
-  return { rate, seed: (Math.imul(first, INDEX_STEP) + seed) >>> 0 };
+/**
+ * A rule with the next seed from `random`, which a replayed step draws anew. With `first`, it is for the part of a
+ * tensor that starts at that element, and drops what the whole tensor's rule drops there.
+ */
+export function drawDropout(rate: number, random: { below(count: number): number }, first = 0): Dropout {
+  return eachStep({ rate }, () => ({ seed: (Math.imul(first, INDEX_STEP) + random.below(2 ** 31)) >>> 0 }));
 }
 
 /** 0 or 1 / (1 - rate) for each element. */
@@ -50,6 +64,5 @@ function factorsOnHost(shape: number[], { rate, seed }: Dropout): tf.Tensor {
 /** Zeroes a share of the elements and scales up the others. With no rule, or a rate of 0, it gives `input` itself. */
 export function dropout<T extends tf.Tensor>(input: T, rule?: Dropout): T {
   if (!rule || rule.rate === 0) return input;
-  checkDropout(rule);
-  return run(Drop, { input }, rule).output as T;
+  return run(Drop, { input }, withDropout({}, rule)).output as T;
 }

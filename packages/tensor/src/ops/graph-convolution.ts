@@ -1,7 +1,7 @@
 // A layer of a relational graph convolution is `sumOfUnitRows` over one `graphConvolution` for each edge group.
 // R relations, T targets, S sources, F input width, D output width.
 import * as tf from '@tensorflow/tfjs';
-import { checkDropout, type Dropout, dropoutFactors } from './dropout.js';
+import { type Dropout, dropoutFactors, withDropout } from './dropout.js';
 import { type Operation, requireShape, run } from './operation.js';
 import type { Pattern } from './pattern.js';
 import { sparseProduct } from './sparse-product.js';
@@ -93,7 +93,7 @@ export function graphConvolution(
   group: Adjacencies,
   weights: tf.Tensor,
   input?: tf.Tensor | SparseInput,
-  dropout: Dropout = { rate: 0, seed: 0 },
+  dropout?: Dropout,
 ): tf.Tensor2D {
   const { relations } = group;
   const [targets, sources] = [group.targetScales.length / relations, group.sourceScales.length / relations];
@@ -101,7 +101,6 @@ export function graphConvolution(
   const inputWidth = features ? features.byFeature.offsets.length - 1 : (dense?.shape[1] ?? sources);
   requireShape('The weights', weights, [relations, inputWidth, weights.shape[2] ?? 0]);
   if (dense) requireShape('The input', dense, [sources, inputWidth]);
-  checkDropout(dropout);
-  const job = { group, targets, sources, features, dropout };
+  const job = { group, targets, sources, features, dropout: withDropout({}, dropout) };
   return run(GraphConvolution, { weights, input: dense }, job).output as tf.Tensor2D;
 }

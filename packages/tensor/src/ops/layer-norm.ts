@@ -1,5 +1,5 @@
 import type * as tf from '@tensorflow/tfjs';
-import { checkDropout, type Dropout, dropout } from './dropout.js';
+import { type Dropout, dropout, withDropout } from './dropout.js';
 import { type Operation, requireShape, run } from './operation.js';
 
 /** PyTorch's default. */
@@ -31,13 +31,12 @@ export function layerNormGelu(
   input: tf.Tensor,
   gain: tf.Tensor,
   bias: tf.Tensor,
-  dropped: Dropout = { rate: 0, seed: 0 },
+  dropped?: Dropout,
 ): tf.Tensor2D {
   const [width] = gain.shape;
   requireShape('The gain', gain, [width]);
   requireShape('The bias', bias, [width]);
   requireShape('The input', input, [input.shape[0], width]);
-  checkDropout(dropped);
-  const rule = { ...dropped, epsilon: LAYER_NORM_EPSILON };
+  const rule = withDropout({ epsilon: LAYER_NORM_EPSILON }, dropped);
   return run(NormGelu, { input, gain, bias }, rule).output as tf.Tensor2D;
 }

@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { eachStep } from '../replay/each-step.js';
 import { type Operation, requireShape, run } from './operation.js';
 import { withGradient } from './tape.js';
 
@@ -19,8 +20,12 @@ export const Lookup: Operation<{ table: tf.Tensor }, { ids: Int32Array }> = {
 export function lookup(table: tf.Tensor, ids: Int32Array): tf.Tensor2D {
   const [entries, width] = table.shape;
   requireShape('The table', table, [entries, width]);
-  for (const id of ids) {
-    if (id < 0 || id >= entries) throw new RangeError(`Id ${id} is not one of the table's ${entries} rows.`);
-  }
-  return run(Lookup, { table }, { ids }).output as tf.Tensor2D;
+  const checked = eachStep({ ids }, () => {
+    for (let i = 0; i < ids.length; i++) {
+      if (ids[i] < 0 || ids[i] >= entries)
+        throw new RangeError(`Id ${ids[i]} is not one of the table's ${entries} rows.`);
+    }
+    return {};
+  });
+  return run(Lookup, { table }, checked).output as tf.Tensor2D;
 }

@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { eachStep } from '../replay/each-step.js';
 import { type Operation, requireShape, run } from './operation.js';
 import { scaled } from './scale.js';
 
@@ -23,5 +24,5 @@ export function meanSquaredError(output: tf.Tensor, targets: Float32Array): tf.S
     throw new RangeError(
       `There are ${targets.length} targets for an output of [${output.shape.join(', ')}].`,
     );
-  return run(MeanSquaredError, { input: output }, { targets }).output as tf.Scalar;
+  return run(MeanSquaredError, { input: output }, eachStep({ targets })).output as tf.Scalar;
 }

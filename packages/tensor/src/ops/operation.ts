@@ -3,6 +3,8 @@
 import * as tf from '@tensorflow/tfjs';
 import { type Backend, currentBackend } from '../backends/backend.js';
 import type { KernelEntry } from '../backends/kernel.js';
+import { recordedKernel } from '../replay/recorded-kernel.js';
+import { Recording } from '../replay/recording.js';
 import { flatten, mapNamed, type Named } from './named-tensors.js';
 import { held, record } from './tape.js';
 
@@ -41,7 +43,8 @@ export function run<Inputs, Attributes, Saved, Outputs>(
   const kernel = backend.kernels?.get(operation);
   if (!kernel || kernel.accepts?.(backend, named, attributes) === false)
     return tf.tidy(() => general.portable(named, attributes) as tf.NamedTensorMap) as Outputs;
-  return runKernel(general, kernel, backend as Device, named, attributes) as Outputs;
+  const called = Recording.current ? recordedKernel(kernel, Recording.current) : kernel;
+  return runKernel(general, called, backend as Device, named, attributes) as Outputs;
 }
 
 const allocated = (backend: Device, shape: number[]): tf.Tensor =>

@@ -1,6 +1,7 @@
 // Element-wise arithmetic that the stock CPU kernels do ten times slower.
 import type * as tf from '@tensorflow/tfjs';
 import { currentBackend } from '../backends/backend.js';
+import { Recording } from '../replay/recording.js';
 import { type Operation, requireShape, run } from './operation.js';
 
 /** factor * by * input, where `by` is a scalar on the device. Other operations' gradients use it, and it has none. */
@@ -12,7 +13,8 @@ export const Scale: Operation<{ input: tf.Tensor; by?: tf.Tensor }, { factor: nu
 
 export function scaled(input: tf.Tensor, factor: number, by?: tf.Tensor): tf.Tensor {
   // A loss's own gradient is mostly 1.
-  if (factor === 1 && by && currentBackend().peek?.(by)?.[0] === 1) return input.clone();
+  const mayLook = by && (Recording.current?.isConstant(by.dataId) ?? true);
+  if (factor === 1 && mayLook && currentBackend().peek?.(by)?.[0] === 1) return input.clone();
   return run(Scale, { input, by }, { factor }).output;
 }
 

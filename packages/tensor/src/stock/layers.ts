@@ -6,6 +6,7 @@ import { type Dropout, dropout, dropoutFactors } from '../ops/dropout.js';
 import { run } from '../ops/operation.js';
 import { Recurrent } from '../ops/recurrent.js';
 import { currentMachine } from '../primitives/primitives.js';
+import { eachStep } from '../replay/each-step.js';
 import { cellNamed } from './cells.js';
 import { normalNoise } from './random.js';
 import { isNested } from './second-derivatives.js';
@@ -50,7 +51,10 @@ function replaceCall<Layer>(
 }
 
 /** Math.random is where tfjs's own dropout gets its seed, and what a run seeds. */
-const ruleOf = (rate: number, seed = Math.random() * 2 ** 32): Dropout => ({ rate, seed: seed >>> 0 });
+function ruleOf(rate: number, seed?: number): Dropout {
+  const { random } = Math;
+  return eachStep({ rate }, () => ({ seed: (seed ?? random() * 2 ** 32) >>> 0 }));
+}
 
 const drops = (rate: number, training: Arguments['training']): boolean =>
   Boolean(training) && rate > 0 && rate < 1;

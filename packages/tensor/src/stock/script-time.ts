@@ -1,5 +1,6 @@
 // The time spent in kernels that are still JavaScript, so that a slow run can name them.
 import * as tf from '@tensorflow/tfjs';
+import { Recording } from '../replay/recording.js';
 
 let clock: Map<string, number> | undefined;
 
@@ -8,6 +9,7 @@ function charge(name: string, start: number): void {
 }
 
 export function timed<T>(kernelName: string, run: () => T): T {
+  Recording.current?.abandon(`runs ${kernelName} in JavaScript`);
   if (!clock) return run();
   const start = performance.now();
   try {

@@ -4,10 +4,12 @@ import * as tf from '@tensorflow/tfjs';
 import { MathBackendCPU } from '@tensorflow/tfjs-backend-cpu';
 import type { Addon } from '../../native/addon.js';
 import type { Primitives } from '../../primitives/primitives.js';
+import type { Recording } from '../../replay/recording.js';
 import type { Backend } from '../backend.js';
 import { type Kernels, kernelsFor } from '../kernel.js';
 import { BufferPool } from './buffer-pool.js';
 import { nativePrimitives } from './primitives.js';
+import { CpuTrack, recordedPrimitives } from './track.js';
 
 type DataId = tf.TensorInfo['dataId'];
 type Values = tf.backend_util.BackendValues;
@@ -34,6 +36,10 @@ export class CpuBackend extends MathBackendCPU implements Backend {
   readonly queuesWork = false;
   readonly hasFastBf16: boolean;
   readonly primitives: Primitives | undefined;
+  /** @internal */
+  readonly startTrack: ((recording: Recording) => CpuTrack) | undefined;
+  /** @internal */
+  track: CpuTrack | undefined;
   private readonly pool: BufferPool;
 
   constructor(
@@ -44,8 +50,8 @@ export class CpuBackend extends MathBackendCPU implements Backend {
     super();
     this.hasFastBf16 = Boolean(addon?.hasFastBf16());
     this.pool = new BufferPool(addon, isStrict);
-    this.primitives = addon && nativePrimitives(addon, (tensor) => this.valuesOf(tensor));
-    silenceBanner(this);
+    this.primitives = addon && recordedPrimitives(nativePrimitives(addon, (tensor) => this.valuesOf(tensor)));
+    this.startTrack = addon && ((recording) => (this.track = new CpuTrack(this, recording)));
   }
 
   /** A tensor's own memory, not a copy. */
@@ -58,17 +64,17 @@ export class CpuBackend extends MathBackendCPU implements Backend {
     return this.valuesOf(tensor) as Int32Array;
   }
 
-  isAliased(tensor: tf.TensorInfo): boolean {
-    return !this.pool.hasOneUser(this.valuesOf(tensor).buffer);
+  isAliased({ dataId }: tf.TensorInfo): boolean {
+    return !this.pool.hasOneUser((this.data.get(dataId).values as Float32Array).buffer);
   }
 
   allocate(shape: number[], dtype: tf.DataType = 'float32'): tf.TensorInfo {
-    const length = tf.util.sizeFromShape(shape);
-    const floats = this.pool.take(dtype === 'bool' ? Math.ceil(length / 4) : length);
-    const Type = ARRAYS[dtype] ?? Float32Array;
-    const values =
-      dtype === 'float32' ? floats : new Type(floats.buffer as ArrayBuffer, floats.byteOffset, length);
-    return this.makeTensorInfo(shape, dtype, values);
+    const [dataId, length] = [{}, tf.util.sizeFromShape(shape)];
+    const allocate = (): void => this.store(dataId, this.take(length, dtype), shape, dtype);
+    allocate();
+    this.track?.recording.noteMade(dataId);
+    this.track?.note(allocate);
+    return { dataId, shape, dtype };
   }
 
   hostArray(length: number): Float32Array {
@@ -91,23 +97,40 @@ export class CpuBackend extends MathBackendCPU implements Backend {
   }
 
   override write(values: Values, shape: number[], dtype: tf.DataType): DataId {
-    if (ArrayBuffer.isView(values)) this.pool.retain(values.buffer);
-    return super.write(values, shape, dtype);
+    const dataId = {};
+    this.store(dataId, values, shape, dtype);
+    this.track?.recording.noteWritten(dataId, values);
+    this.track?.note(() => this.store(dataId, values, shape, dtype));
+    return dataId;
   }
 
   override disposeData(dataId: DataId, force = false): boolean {
     const values = this.data.has(dataId) ? this.data.get(dataId).values : undefined;
     const disposed = super.disposeData(dataId, force);
     if (disposed && ArrayBuffer.isView(values)) this.pool.release(values.buffer);
+    if (disposed && values) this.track?.note(() => this.disposeData(dataId, true));
     return disposed;
   }
 
   /** A copy, since buffers are reused and weights are updated in place. */
   override readSync(dataId: DataId): Values {
+    this.track?.recording.noteRead(dataId);
     return super.readSync(dataId).slice();
   }
 
+  private store(dataId: DataId, values: Values, shape: number[], dtype: tf.DataType): void {
+    if (ArrayBuffer.isView(values)) this.pool.retain(values.buffer);
+    this.move(dataId, values, shape, dtype, 1);
+  }
+
+  private take(length: number, dtype: tf.DataType): Values {
+    const floats = this.pool.take(dtype === 'bool' ? Math.ceil(length / 4) : length);
+    const Type = ARRAYS[dtype];
+    return Type ? new Type(floats.buffer as ArrayBuffer, floats.byteOffset, length) : floats;
+  }
+
   private valuesOf({ dataId, dtype }: tf.TensorInfo): Float32Array | Int32Array | Uint8Array {
+    this.track?.noteUsed(dataId);
     const { values } = this.data.get(dataId);
     const Type = ARRAYS[dtype] ?? Float32Array;
     // Some of tfjs's own kernels relabel values without converting them.

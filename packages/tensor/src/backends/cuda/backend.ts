@@ -1,12 +1,14 @@
 // The `cuda` device's tfjs backend. A tensor stays on the host until a kernel first needs it, and then on the card.
 import * as tf from '@tensorflow/tfjs';
 import type { Machine, Primitives } from '../../primitives/primitives.js';
+import type { Recording } from '../../replay/recording.js';
 import { DeviceError } from '../gpu.js';
 import { type Kernels, kernelsFor } from '../kernel.js';
 import type { Card } from './card.js';
 import { type Argument, Launcher } from './launcher.js';
 import { type Block, MemoryPool } from './memory-pool.js';
 import { cardPrimitives } from './primitives.js';
+import { CardTrack, type Rerun } from './track.js';
 import { Transfers } from './transfers.js';
 
 type DataId = tf.TensorInfo['dataId'];
@@ -35,6 +37,9 @@ export class CudaBackend extends tf.KernelBackend implements Machine {
   readonly transfers: Transfers;
   /** The address of zeros with which the blocks of a launch count their arrival. */
   readonly counters: number;
+  readonly startTrack: ((recording: Recording) => CardTrack) | undefined;
+  track: CardTrack | undefined;
+  rerun: Rerun | undefined;
   private readonly pool: MemoryPool;
   private readonly data = new tf.DataStorage<Data>(this, tf.engine());
   private readonly constants = new WeakMap<ArrayBufferView, Block>();
@@ -50,6 +55,8 @@ export class CudaBackend extends tf.KernelBackend implements Machine {
     this.pool = new MemoryPool(card, isExact);
     this.transfers = new Transfers(card);
     this.launcher = new Launcher(card, this.pool, this.transfers, (tensor) => this.address(tensor));
+    // Exact blocks are never used again.
+    if (!isExact) this.startTrack = (recording) => (this.track = new CardTrack(this, this.pool, recording));
     this.paceEvents = [card.newEvent(), card.newEvent()];
     this.counters = this.pool.take(4 * COUNTERS).address;
     card.cu.cuMemsetD32Async(this.counters, 0, COUNTERS, card.stream);
@@ -62,19 +69,22 @@ export class CudaBackend extends tf.KernelBackend implements Machine {
 
   /** Of a tensor's value number `offset` on the card, where a bool takes a word too. */
   address({ dataId }: tf.TensorInfo, offset = 0): number {
+    if (this.rerun) return this.rerun.addressOf(dataId) + 4 * offset;
     const data = this.data.get(dataId);
     if (!data.block) {
-      const Words = data.dtype === 'float32' ? Float32Array : Int32Array;
-      data.block = this.uploaded(
-        data.values instanceof Words ? data.values : new Words(data.values as Uint8Array),
-      );
+      const [Words, { values }] = [data.dtype === 'float32' ? Float32Array : Int32Array, data];
+      const words = (): Float32Array | Int32Array =>
+        values instanceof Words ? values : new Words(values as Uint8Array);
+      data.block = this.track?.upload(dataId, 4 * data.length, words) ?? this.uploaded(words());
       if (data.dtype === 'float32') data.values = undefined;
     }
+    this.track?.noteUsed(dataId, data.block);
     return data.block.address + 4 * offset;
   }
 
   /** The address of an array that is uploaded once, for as long as it lives. It must not change. */
   constant(array: Float32Array | Int32Array): number {
+    this.track?.constants.add(array);
     let block = this.constants.get(array);
     if (!block) {
       this.constants.set(array, (block = this.uploaded(array)));
@@ -84,25 +94,32 @@ export class CudaBackend extends tf.KernelBackend implements Machine {
   }
 
   allocate(shape: number[], dtype: tf.DataType = 'float32'): tf.TensorInfo {
+    if (this.rerun) return this.rerun.nextScratch();
+    const block = this.take(tf.util.sizeFromShape(shape));
+    const tensor = this.tensorIn(block, shape, dtype);
+    this.track?.noteAllocated(tensor, block);
+    return tensor;
+  }
+
+  /** The tensor releases the block. */
+  tensorIn(block: Block, shape: number[], dtype: tf.DataType): tf.TensorInfo {
     const [dataId, length] = [{}, tf.util.sizeFromShape(shape)];
-    this.data.set(dataId, {
-      dtype,
-      length,
-      values: undefined,
-      block: this.take(length),
-      refCount: 1,
-    });
+    this.data.set(dataId, { dtype, length, values: undefined, block, refCount: 1 });
     return { dataId, shape, dtype };
   }
 
   peek({ dataId }: tf.TensorInfo): Float32Array | undefined {
     const { values } = this.data.get(dataId);
-    return values instanceof Float32Array ? values : undefined;
+    if (!(values instanceof Float32Array)) return undefined;
+    this.track?.recording.noteRead(dataId);
+    return values;
   }
 
   peekIntegers({ dataId }: tf.TensorInfo): Int32Array | undefined {
     const { values } = this.data.get(dataId);
-    return values instanceof Int32Array ? values : undefined;
+    if (!(values instanceof Int32Array)) return undefined;
+    this.track?.recording.noteRead(dataId);
+    return values;
   }
 
   keepPace(): Promise<void> {
@@ -115,6 +132,7 @@ export class CudaBackend extends tf.KernelBackend implements Machine {
   override write(values: Values, shape: number[], dtype: tf.DataType): DataId {
     const dataId = {};
     this.move(dataId, values, shape, dtype, 1);
+    this.track?.recording.noteWritten(dataId, values);
     return dataId;
   }
 
@@ -145,7 +163,7 @@ export class CudaBackend extends tf.KernelBackend implements Machine {
   }
 
   override disposeData(dataId: DataId, force = false): boolean {
-    if (!this.data.has(dataId)) return true;
+    if (this.rerun || !this.data.has(dataId)) return true;
     const data = this.data.get(dataId);
     if (--data.refCount > 0 && !force) return false;
     if (data.block) this.pool.release(data.block);
@@ -191,6 +209,7 @@ export class CudaBackend extends tf.KernelBackend implements Machine {
 
   /** Always a copy. */
   private valuesOf(dataId: DataId): Values {
+    this.track?.recording.noteRead(dataId);
     const { values, block, length, dtype } = this.data.get(dataId);
     if (values || !block) return (values as Values).slice();
     const words = dtype === 'float32' ? new Float32Array(length) : new Int32Array(length);

@@ -4,6 +4,8 @@ import { type CallName, type Calls, CU, type Driver, handleFrom, intFrom } from 
 /** The driver takes calls for the context that is current on the thread. */
 let current: Card | undefined;
 
+const QUEUES = /^cu(Launch|Memcpy|Memset)/;
+
 export interface Pinned {
   readonly address: number;
   readonly bytes: Uint8Array;
@@ -15,6 +17,8 @@ export class Card {
   readonly stream: number;
   /** The most that a block may ask for. */
   readonly sharedBytes: number;
+  /** How many launches, copies and fills have been asked for. */
+  queued = 0;
   private readonly context: number;
 
   constructor(
@@ -24,13 +28,14 @@ export class Card {
     const { calls } = driver;
     this.context = handleFrom(calls.cuDevicePrimaryCtxRetain, device);
     const onThisCard =
-      (call: Calls[CallName]): Calls[CallName] =>
+      (call: Calls[CallName], queued: number): Calls[CallName] =>
       (...args) => {
         if (current !== this) this.makeCurrent();
+        this.queued += queued;
         call(...args);
       };
     this.cu = Object.fromEntries(
-      Object.entries(calls).map(([name, call]) => [name, onThisCard(call)]),
+      Object.entries(calls).map(([name, call]) => [name, onThisCard(call, Number(QUEUES.test(name)))]),
     ) as Calls;
     this.stream = this.newStream();
     this.sharedBytes = intFrom(

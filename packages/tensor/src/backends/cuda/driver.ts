@@ -36,6 +36,14 @@ export const SIGNATURES = {
   cuModuleGetFunction: 'pqp',
   cuFuncSetAttribute: 'qii',
   cuLaunchKernel: 'quuuuuuuqqq',
+  // Graphs, in CUDA 11.0's forms, which later drivers keep.
+  cuGraphCreate: 'pu',
+  cuGraphAddKernelNode: 'pqpqp',
+  cuGraphInstantiate_v2: 'pqppq',
+  cuGraphExecKernelNodeSetParams: 'qqp',
+  cuGraphLaunch: 'qq',
+  cuGraphExecDestroy: 'q',
+  cuGraphDestroy: 'q',
 } as const;
 
 export const CU = {
@@ -53,7 +61,7 @@ export const CU = {
 } as const;
 
 export type CallName = keyof typeof SIGNATURES;
-type Argument = number | string | ArrayBufferView;
+type Argument = number | string | ArrayBufferView | null;
 
 /** Each throws a `DriverError` unless it succeeds. */
 export type Calls = Readonly<Record<CallName, (...args: Argument[]) => void>>;
@@ -77,6 +85,8 @@ export interface Driver {
 }
 
 const TYPES: Readonly<Record<string, string>> = { i: 'int', u: 'uint32', q: 'uint64', p: 'void *' };
+
+const NOT_SUPPORTED = 801;
 
 function loadKoffi(): typeof Koffi {
   try {
@@ -110,6 +120,8 @@ function bind(): Driver {
     errorName = library.func('int cuGetErrorName(int, _Out_ const char **)');
     functions = Object.entries(SIGNATURES).map(([name, letters]) => {
       const types = Array.from(letters, (letter) => TYPES[letter]);
+      // Steps can do without graphs, so a driver that drops these forms one day still serves.
+      if (name.startsWith('cuGraph') && !has(name)) return [name as CallName, () => NOT_SUPPORTED];
       return [name as CallName, library.func(name, 'int', types)];
     });
   } catch (error) {

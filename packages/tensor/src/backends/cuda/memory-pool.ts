@@ -7,6 +7,8 @@ import { DriverError, handleFrom } from './driver.js';
 export interface Block {
   readonly address: number;
   readonly bytes: number;
+  /** 0 while it is free, and NaN once the driver has it back. */
+  users: number;
 }
 
 const SPARE_BYTES = 2 ** 28;
@@ -24,17 +26,27 @@ export class MemoryPool {
     readonly isExact: boolean,
   ) {}
 
-  take(wanted: number): Block {
+  take(wanted: number, except?: ReadonlySet<Block>): Block {
     const bytes = this.isExact ? Math.max(4, wanted) : sizeClassOf(wanted);
     if (this.isExact) this.shrink();
-    const block = this.free.get(bytes)?.pop() ?? this.allocate(bytes);
-    this.usedBytes += bytes;
-    this.mostUsedBytes = Math.max(this.mostUsedBytes, this.usedBytes);
+    const block = this.free.get(bytes)?.findLast((free) => !except?.has(free)) ?? this.allocate(bytes);
+    this.retain(block);
     return block;
+  }
+
+  /** Adds a user to a block, which may be free. */
+  retain(block: Block): void {
+    if (block.users++ > 0) return;
+    const sameSize = this.free.get(block.bytes) ?? [];
+    const place = sameSize.lastIndexOf(block);
+    if (place >= 0) sameSize.splice(place, 1);
+    this.usedBytes += block.bytes;
+    this.mostUsedBytes = Math.max(this.mostUsedBytes, this.usedBytes);
   }
 
   /** Calls no driver, so it is safe after the card is lost. */
   release(block: Block): void {
+    if (--block.users > 0) return;
     this.usedBytes -= block.bytes;
     const sameSize = this.free.get(block.bytes);
     if (sameSize) sameSize.push(block);
@@ -47,7 +59,7 @@ export class MemoryPool {
     try {
       const address = handleFrom(this.card.cu.cuMemAlloc_v2, bytes);
       this.heldBytes += bytes;
-      return { address, bytes };
+      return { address, bytes, users: 0 };
     } catch (error) {
       const isFull = error instanceof DriverError && error.code === 'CUDA_ERROR_OUT_OF_MEMORY';
       if (!isFull || this.heldBytes === this.usedBytes) throw error;
@@ -60,7 +72,10 @@ export class MemoryPool {
   private shrink(): void {
     if (this.heldBytes === this.usedBytes) return;
     this.card.synchronize();
-    for (const { address } of [...this.free.values()].flat()) this.card.cu.cuMemFree_v2(address);
+    for (const block of [...this.free.values()].flat()) {
+      block.users = NaN;
+      this.card.cu.cuMemFree_v2(block.address);
+    }
     this.free.clear();
     this.heldBytes = this.usedBytes;
   }
