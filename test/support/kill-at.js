@@ -10,6 +10,7 @@ const { writeFileSync } = fs;
 
 function moment(target, content) {
   if (--left > 0) return;
+  if (Array.isArray(content)) content = Buffer.concat(content);
   if (content?.length) writeFileSync(target, content.slice(0, content.length >> 1));
   process.kill(process.pid, 'SIGKILL');
 }

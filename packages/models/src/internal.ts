@@ -1,5 +1,5 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
-export { decodeSafetensors } from './formats/safetensors.js';
+export { decodeSafetensors, safetensorsParts } from './formats/safetensors.js';
 export { DEFAULT_GRP, grpConfigOf } from './grp/grp.js';
 export { sliceFor } from './mean-scores.js';
 export {
@@ -12,7 +12,7 @@ export {
   type RunningMeans,
 } from './running-means.js';
 export { withSeededRandom } from './seeded-random.js';
-export { findNonFinite, misfit } from './weights.js';
+export { findNonFinite, misfit, viewWeights } from './weights.js';
 export {
   llamaConfigSchema,
   nameOf as llamaWeightName,

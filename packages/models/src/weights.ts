@@ -1,6 +1,6 @@
 // Weights as plain arrays, outside any device.
 import { UserError } from '@millrace/core';
-import { overwrite } from '@millrace/tensor/internal';
+import { overwrite, viewValues } from '@millrace/tensor/internal';
 import type * as tf from '@tensorflow/tfjs';
 
 export interface NamedArray {
@@ -59,6 +59,23 @@ export async function readWeights(variables: ReadonlyMap<string, tf.Variable>): 
   for (const [name, variable] of variables)
     weights.set(name, { shape: variable.shape, values: await variable.data<'float32'>() });
   return weights;
+}
+
+/** The same with no copy where the device allows. The arrays hold the present values until `work` ends. */
+export async function viewWeights<T>(
+  variables: ReadonlyMap<string, tf.Variable>,
+  work: (weights: Weights) => Promise<T>,
+): Promise<T> {
+  // An update copies a variable whose memory is shared, so the clones keep their values.
+  const clones = [...variables].map(([name, variable]) => [name, variable.clone()] as const);
+  try {
+    const weights = new Map<string, NamedArray>();
+    for (const [name, clone] of clones)
+      weights.set(name, { shape: clone.shape, values: await viewValues(clone) });
+    return await work(weights);
+  } finally {
+    for (const [, clone] of clones) clone.dispose();
+  }
 }
 
 /** The first way in which the weights do not fit the variables, if there is one. */

@@ -26,7 +26,7 @@ export {
   sgdUpdate,
 } from './ops/update.js';
 export { hasFastBf16, type Precision, withPrecision } from './precision.js';
-export { copyOut, keepPace, readsAreCostly, valuesOf } from './reading.js';
+export { keepPace, readsAreCostly, valuesOf, viewValues } from './reading.js';
 export { eachStep } from './replay/each-step.js';
 export { Replayer } from './replay/replayer.js';
 export { computesCorrectly } from './self-test.js';

@@ -21,7 +21,7 @@ export async function valuesOf(compute: () => tf.Tensor): Promise<Float32Array> 
   }
 }
 
-/** Reads a tensor into `target`. On the CPU that is one copy, and nothing is allocated. */
-export async function copyOut(tensor: tf.Tensor, target: Float32Array): Promise<void> {
-  target.set(currentBackend().peek?.(tensor) ?? (await tensor.data<'float32'>()));
+/** On the CPU this is the tensor's own memory: do not write to it, or keep it longer than the tensor. */
+export async function viewValues(tensor: tf.Tensor): Promise<Float32Array> {
+  return currentBackend().peek?.(tensor) ?? tensor.data<'float32'>();
 }

@@ -50,6 +50,7 @@ export interface TrainJob<B extends Batch = Batch> {
   readonly notes?: unknown;
   /** @internal Called once the folder is locked. A state that it returns replaces the run's own checkpoints. */
   takeOver?(): Promise<(TrainingState & { readonly path: string }) | undefined>;
+  /** The checkpoint's arrays are the model's own memory: copy what must outlast the call. */
   afterSave?(checkpoint: Checkpoint): Promise<void>;
 }
 

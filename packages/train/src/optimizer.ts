@@ -1,7 +1,7 @@
 // SGD, Adam, AdamW and Muon by PyTorch's rules and with its option names. Muon is for hidden weight matrices, and
 // leaves the other parameters to AdamW. State is kept by parameter name.
 import { UserError } from '@millrace/core';
-import { type OptimizerState, readWeights } from '@millrace/models';
+import type { OptimizerState } from '@millrace/models';
 import { ownVariable } from '@millrace/tensor';
 import {
   type AdamRule,
@@ -277,10 +277,6 @@ export class Optimizer {
 
   set updates(counts: OptimizerState['updates']) {
     for (const [name, slot] of this.slots) slot.updates = counts[name];
-  }
-
-  async save(): Promise<OptimizerState> {
-    return { updates: this.updates, tensors: await readWeights(this.state) };
   }
 
   /** A parameter for which `saved` lacks any of this optimiser's state starts afresh. */

@@ -4,7 +4,7 @@
 import type { Batch, Ranks } from '@millrace/core';
 import { sum } from '@millrace/core/internal';
 import { emptyMeans, joinMeans, readInto, sliceFor, type RunningMeans } from '@millrace/models/internal';
-import { copyOut } from '@millrace/tensor/internal';
+import { viewValues } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { applyGradients, gradientsOf, type StepPlan, weigh } from './gradient-step.js';
 import type { TrainJob } from './job.js';
@@ -83,7 +83,7 @@ export class SharedStep<B extends Batch> {
     try {
       const copies = this.slots.map(async ({ name, values }, i) => {
         const gradient = gradients.get(name);
-        if (gradient) return copyOut(gradient, values);
+        if (gradient) return values.set(await viewValues(gradient));
         values.fill(0);
         unused.push(i);
       });

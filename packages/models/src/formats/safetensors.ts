@@ -26,7 +26,8 @@ function checksumOf(weights: Weights, metadata: Metadata): string {
     .padStart(8, '0');
 }
 
-export function encodeSafetensors(weights: Weights, metadata: Metadata = {}): Buffer {
+/** The file in order: its header, and then the arrays' own memory, which is not copied. */
+export function safetensorsParts(weights: Weights, metadata: Metadata = {}): Buffer[] {
   const stored = { format: 'pt', ...metadata };
   const header: Record<string, object> = {
     __metadata__: { ...stored, [CHECKSUM]: checksumOf(weights, stored) },
@@ -38,17 +39,19 @@ export function encodeSafetensors(weights: Weights, metadata: Metadata = {}): Bu
   const json = Buffer.from(JSON.stringify(header));
   const padding = Buffer.alloc(-json.length & 7, ' ');
   const length = BigUint64Array.of(BigInt(json.length + padding.length));
-  return Buffer.concat(
-    [length, json, padding, ...[...weights.values()].map(({ values }) => values)].map(asBuffer),
-  );
+  return [length, json, padding, ...[...weights.values()].map(({ values }) => values)].map(asBuffer);
+}
+
+export function encodeSafetensors(weights: Weights, metadata?: Metadata): Buffer {
+  return Buffer.concat(safetensorsParts(weights, metadata));
 }
 
 export function isSafetensors(bytes: Buffer): boolean {
   return bytes[8] === '{'.charCodeAt(0);
 }
 
-/** Throws an error whose message completes "The file cannot be read: ". */
-export function decodeSafetensors(bytes: Buffer): { weights: Weights; metadata: Metadata } {
+/** With `inPlace`, arrays may be views of `bytes`. An error's message completes "The file cannot be read: ". */
+export function decodeSafetensors(bytes: Buffer, inPlace = false): { weights: Weights; metadata: Metadata } {
   const start = 8 + Number(bytes.readBigUInt64LE(0));
   if (start > bytes.length) throw new Error('it is cut short');
   if (start > MAX_HEADER_BYTES) throw new Error('its header is larger than the limit of 100 MB');
@@ -65,7 +68,10 @@ export function decodeSafetensors(bytes: Buffer): { weights: Weights; metadata: 
     if (to - from !== sizeOf(shape) * type.bytes)
       throw new Error(`the size of ${name} does not fit its shape`);
     if (start + Math.max(to, (stated += to - from)) > bytes.length) throw new Error('it is cut short');
-    weights.set(name, { shape, values: floatsOf(bytes.subarray(start + from, start + to), type) });
+    const own = bytes.subarray(start + from, start + to);
+    const isView = inPlace && dtype === 'F32' && own.byteOffset % 4 === 0;
+    const values = isView ? new Float32Array(own.buffer, own.byteOffset, sizeOf(shape)) : floatsOf(own, type);
+    weights.set(name, { shape, values });
   }
   // We write only F32, so a file with another type was converted on purpose.
   const isAsWritten = checksum && Object.values(entries).every(({ dtype }) => dtype === 'F32');

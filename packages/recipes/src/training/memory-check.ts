@@ -41,8 +41,8 @@ export function memoryOf(run: PlannedRun): { fixed: number; perRow: number; rows
   const { network, settings, device, samples, ranks } = run;
   const { perRow, fixed = 0 } = stepFloats(network, device.kernels !== 'portable');
   const states = stateNames(settings.optimizer).length;
-  // The gradients and the optimiser's state, and on the CPU the copies that a checkpoint is written from.
-  const copies = 1 + states + (device.name === 'cpu' ? 1 + states : 0);
+  // The gradients and the optimiser's state.
+  const copies = 1 + states;
   // An epoch's batches are of equal size.
   const all = Math.max(1, rowsIn(network, samples));
   const batch = Math.floor(all / Math.ceil(all / settings.train.batch_size));

@@ -1,5 +1,6 @@
 // One checkpoint: a folder of weights, optimiser state and a JSON record with every checksum. It is written
 // under another name and renamed when all of it is on disk.
+import { createHash } from 'node:crypto';
 import { copyFile, link, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { UserError } from '@millrace/core';
@@ -13,8 +14,8 @@ import {
   syncFolder,
   unlessMissing,
 } from '@millrace/core/internal';
-import { encodeSafetensors, type TrainingState } from '@millrace/models';
-import { decodeSafetensors } from '@millrace/models/internal';
+import type { TrainingState } from '@millrace/models';
+import { decodeSafetensors, safetensorsParts } from '@millrace/models/internal';
 import { z } from 'zod';
 import { type OptimizerSettings, stateNames } from '../optimizer.js';
 import { progressSchema } from '../progress.js';
@@ -83,23 +84,28 @@ export function requireSavable(
   );
 }
 
+const checksumOf = (parts: readonly Buffer[]): string =>
+  parts.reduce((hash, part) => hash.update(part), createHash('sha256')).digest('hex');
+
 /** `trainedRows` is a file to share with the checkpoint: as a link, where the disk has those. */
 export async function writeCheckpoint(checkpoint: Checkpoint, trainedRows?: string): Promise<void> {
   const { path, record, step, weights, optimizer, metadata } = checkpoint;
-  const files: Record<string, Buffer> = {
-    [WEIGHTS_FILE]: encodeSafetensors(weights, { ...metadata, model: record.model, step: String(step) }),
-    [OPTIMIZER_FILE]: encodeSafetensors(optimizer.tensors),
+  const files: Record<string, Buffer[]> = {
+    [WEIGHTS_FILE]: safetensorsParts(weights, { ...metadata, model: record.model, step: String(step) }),
+    [OPTIMIZER_FILE]: safetensorsParts(optimizer.tensors),
   };
-  const checksums = Object.fromEntries(Object.entries(files).map(([name, bytes]) => [name, sha256(bytes)]));
-  const content = { ...record, updates: optimizer.updates, files: checksums };
-  files[RECORD_FILE] = Buffer.from(
-    JSON.stringify({ ...FORMAT, sha256: sha256(JSON.stringify(content)), content }, null, 2),
+  const checksums = Object.fromEntries(
+    Object.entries(files).map(([name, parts]) => [name, checksumOf(parts)]),
   );
+  const content = { ...record, updates: optimizer.updates, files: checksums };
+  files[RECORD_FILE] = [
+    Buffer.from(JSON.stringify({ ...FORMAT, sha256: sha256(JSON.stringify(content)), content }, null, 2)),
+  ];
   const partial = partialPath(path);
   try {
     await mkdir(partial, { recursive: true });
-    for (const [name, bytes] of Object.entries(files))
-      await writeFile(join(partial, name), bytes, { flush: true });
+    for (const [name, parts] of Object.entries(files))
+      await writeFile(join(partial, name), parts, { flush: true });
     const shared = join(partial, TRAINED_ROWS_FILE);
     if (trainedRows) await link(trainedRows, shared).catch(() => copyFile(trainedRows, shared));
     await syncFolder(partial);
@@ -138,7 +144,7 @@ export async function readCheckpoint(path: string): Promise<Checkpoint> {
   for (const file of [WEIGHTS_FILE, OPTIMIZER_FILE]) {
     const bytes = await read(path, file);
     if (sha256(bytes) !== files[file]) throw damaged(path, file, 'is damaged: its checksum does not match');
-    arrays.push(decodeSafetensors(bytes));
+    arrays.push(decodeSafetensors(bytes, file === OPTIMIZER_FILE));
   }
   return {
     path,

@@ -1,7 +1,7 @@
 // Restores a job's weights and optimiser from its run folder, and saves them there.
 import { type Batch, UserError } from '@millrace/core';
-import { loadWeights, readWeights } from '@millrace/models';
-import { findNonFinite } from '@millrace/models/internal';
+import { loadWeights, type Weights } from '@millrace/models';
+import { findNonFinite, viewWeights } from '@millrace/models/internal';
 import type { TrainEvent, TrainJob } from '../job.js';
 import type { Optimizer } from '../optimizer.js';
 import { freshProgress, type Progress } from '../progress.js';
@@ -70,11 +70,23 @@ export class Checkpointer<B extends Batch> {
   async *save(progress: Progress): AsyncGenerator<TrainEvent, void> {
     const { job, folder } = this;
     if (!folder || this.isSaved) return;
-    const { step } = progress;
-    const [weights, optimizer] = [await readWeights(job.model.parameters), await this.optimizer.save()];
-    const broken = findNonFinite(weights) ?? findNonFinite(optimizer.tensors);
+    yield { type: 'saving', step: progress.step };
+    const saved = await viewWeights(job.model.parameters, (weights) =>
+      viewWeights(this.optimizer.state, (tensors) => this.write(folder, progress, weights, tensors)),
+    );
+    yield { type: 'checkpoint', ...saved };
+  }
+
+  private async write(
+    folder: RunFolder,
+    progress: Progress,
+    weights: Weights,
+    tensors: Weights,
+  ): Promise<Pick<Checkpoint, 'path' | 'step'>> {
+    const [{ job }, { step }] = [this, progress];
+    const broken = findNonFinite(weights) ?? findNonFinite(tensors);
     if (broken) throw this.diverged(`${broken} is no longer finite`, step);
-    yield { type: 'saving', step };
+    const optimizer = { updates: this.optimizer.updates, tensors };
     const record = {
       model: job.model.name,
       saved_at: new Date().toISOString(),
@@ -89,7 +101,7 @@ export class Checkpointer<B extends Batch> {
     this.isSaved = true;
     this.savedAt = performance.now();
     await job.afterSave?.(checkpoint);
-    yield { type: 'checkpoint', ...this.last };
+    return this.last;
   }
 
   diverged(sign: string, step: number): UserError {
