@@ -11,7 +11,7 @@ test.each(['grp', 'llama', 'decagon', 'embedding', 'classifier'])(
       cwd: folder,
       env: { MILLRACE_MEMORY: '0.0001' },
     });
-    expect(said).toMatch(/train\.batch_size.* needs at least .*train\.accumulate/);
+    expect(said).toMatch(/needs at least .* a smaller network/);
     expect(entriesOf(join(folder, 'run'))).toEqual([]);
   },
 );

@@ -45,9 +45,7 @@ function report(error: unknown): number {
     return USERS_FAULT;
   }
   if (name === 'RangeError' && message === 'Array buffer allocation failed') {
-    say(
-      'Error: the memory has run out. To train in less, lower train.batch_size and raise train.accumulate.',
-    );
+    say('Error: the memory has run out. To train in less, raise train.pieces or lower train.batch_size.');
     return USERS_FAULT;
   }
   say(['This is a fault in Millrace.', (stack ?? String(error)).split(/\n(?= {4}at )/)]);

@@ -35,7 +35,7 @@ export function sliceFor<B extends Batch>(
   if (model.slice) return model.slice(batch, share);
   if (data.slice) return data.slice(batch, share);
   throw new UserError(
-    `${model.name} has no slice method, so ranks cannot share its batches. Add one, give it a dataset, or use one process.`,
+    `${model.name} has no slice method, so its batches cannot be divided among ranks or into train.pieces. Add one, or give it a dataset.`,
   );
 }
 

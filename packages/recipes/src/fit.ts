@@ -61,12 +61,12 @@ async function run(
   try {
     const isAuto = (key: string): boolean => layers.isAuto(key);
     const prepared = await recipe.prepare(model, rows.unseen?.shards ?? shards, given, isAuto, log);
-    started.checkMemory(prepared.settings);
+    const loop = started.fitInMemory(prepared.settings);
     rows.announce();
     const { settings: full, reporter = identity } = prepared;
     const validate = rows.unseen && prepared.validate;
     const { seed, optimizer, schedule } = full;
-    const settings = { seed, model: full.model, data: full.data, train: full.train, optimizer, schedule };
+    const settings = { seed, model: full.model, data: full.data, train: loop, optimizer, schedule };
     const data = { ...prepared.data, trainedRows: rows.record };
     const notes: Notes = {
       data: resolve(shards.folder),

@@ -49,19 +49,21 @@ export function gradientsOf<B extends Batch>(
 ): { gradients: Map<string, tf.Tensor>; pending: PendingScores[] } {
   const trainable = [...model.parameters].filter(([, variable]) => variable.trainable);
   const variables = trainable.map(([, variable]) => variable);
+  const { pieces = 1, recompute } = plan.settings.train;
   const gradients = new Map<string, tf.Tensor>();
   const pending: PendingScores[] = [];
   tf.tidy(() => {
     for (const [index, batch] of batches.entries()) {
       const [samples, share] = [counts[index], shares.subarray(index, index + 1)];
       if (samples === 0) continue;
+      // A batch's pieces share its stream, and so drop what the whole batch would.
       const random = (...keys: (number | string)[]): Random =>
-        streamOf(() => randomFor(plan.settings.seed, 'step', plan.step, index, ...keys));
+        streamOf(() => randomFor(plan.settings.seed, 'step', plan.step, Math.floor(index / pieces), ...keys));
       const ambient = random('Math.random', batch.firstRow ?? 0);
       const own = backpropagate(() => {
         const scores = withSeededRandom(
           () => ambient,
-          () => withStateListed(model, () => model.score(batch, { training: true, random })),
+          () => withStateListed(model, () => model.score(batch, { training: true, random, recompute })),
         );
         if (scores.loss.rank > 0)
           throw new UserError(

@@ -1,8 +1,9 @@
 // What the trainer makes of a job's data: its identity, its validation, and its batches read one ahead.
-import { type Batch, type Cursor, toPull, UserError } from '@millrace/core';
-import { identityOfSources, START } from '@millrace/core/internal';
-import { meanScores } from '@millrace/models';
-import { take } from 'rxjs';
+import { type Batch, type Cursor, type Dataset, type Share, toPull, UserError } from '@millrace/core';
+import { ALONE, identityOfSources, START } from '@millrace/core/internal';
+import { meanScores, type Model } from '@millrace/models';
+import { sliceFor } from '@millrace/models/internal';
+import { mergeMap, take } from 'rxjs';
 import type { TrainingData, TrainJob, Validator } from './job.js';
 import { type Identities, identitySchema } from './run/checkpoint.js';
 import type { TrainerSettings } from './settings.js';
@@ -17,12 +18,29 @@ export function identitiesOf<B extends Batch>(
   });
 }
 
-export function validatorOf<B extends Batch>({ model, validate }: TrainJob<B>): Validator | undefined {
+/** One rank's rows of each batch, in `train.pieces` slices. */
+export function piecesOf<B extends Batch>(
+  { model, data }: { model: Model<B>; data: Pick<Dataset<B>, 'slice'> },
+  batches: readonly B[],
+  { train: { pieces = 1 } }: TrainerSettings,
+  { rank, size }: Share = ALONE,
+): B[] {
+  const shares = Array.from({ length: pieces }, (_, i) => ({ rank: rank * pieces + i, size: size * pieces }));
+  return batches.flatMap((batch) => shares.map((share) => sliceFor(model, data, batch, share)));
+}
+
+export function validatorOf<B extends Batch>(
+  { model, validate }: TrainJob<B>,
+  settings: TrainerSettings,
+): Validator | undefined {
   if (typeof validate !== 'object') return validate;
   if (validate.batchesPerEpoch === 0) throw new UserError('There is no validation data.');
   return (most = Infinity, signal, ranks) => {
     // A fixed seed gives the same rows every time, from all over the split.
-    const batches = validate.batches(START, { seed: 0 }).pipe(take(most));
+    const batches = validate.batches(START, { seed: 0 }).pipe(
+      take(most),
+      mergeMap((batch) => piecesOf({ model, data: validate }, [batch], settings)),
+    );
     return meanScores(model, { ...validate, batches: () => batches }, signal, ranks);
   };
 }

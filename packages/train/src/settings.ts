@@ -12,6 +12,10 @@ export const loopSchema = z.strictObject({
   batch_size: positive.optional(),
   /** Batches in one update. */
   accumulate: positive.default(1),
+  /** A batch is taken in this many slices, one after another, to save memory. */
+  pieces: positive.optional(),
+  /** Whether the backward pass runs a deep network's blocks again, instead of keeping their activations. */
+  recompute: z.boolean().optional(),
   clip_norm: z.number().positive().optional(),
   clip_value: z.number().positive().optional(),
   // Intervals in steps. Those left out follow from the run's length.

@@ -3,10 +3,11 @@
 // that a step changes itself, such as a batch norm's moving mean, becomes the mean over the ranks in the same way.
 import type { Batch, Ranks } from '@millrace/core';
 import { sum } from '@millrace/core/internal';
-import { emptyMeans, joinMeans, readInto, sliceFor, type RunningMeans } from '@millrace/models/internal';
+import { emptyMeans, joinMeans, readInto, type RunningMeans } from '@millrace/models/internal';
 import { viewValues } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { applyGradients, gradientsOf, type StepPlan, weigh } from './gradient-step.js';
+import { piecesOf } from './job-data.js';
 import type { TrainJob } from './job.js';
 import type { Optimizer } from './optimizer.js';
 import type { SlowKernels } from './slow-kernels.js';
@@ -61,8 +62,8 @@ export class SharedStep<B extends Batch> {
     batches: readonly B[],
     plan: StepPlan,
   ): Promise<{ means: RunningMeans; unused: number[] }> {
-    const { model, data } = this.job;
-    const slices = batches.map((batch) => sliceFor(model, data, batch, this.ranks));
+    const { model } = this.job;
+    const slices = piecesOf(this.job, batches, plan.settings, this.ranks);
     const [samples, ownSamples] = [batches, slices].map((all) => sum(all.map((batch) => batch.samples)));
     const state = this.slots.filter(({ variable }) => !variable.trainable);
     const before = state.map(({ variable }) => variable.clone());

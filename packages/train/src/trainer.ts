@@ -6,7 +6,7 @@ import type { Metrics } from '@millrace/models';
 import { addTo, emptyMeans, meansOf } from '@millrace/models/internal';
 import { keepPace } from '@millrace/tensor/internal';
 import { filter, type Observable } from 'rxjs';
-import { identitiesOf, updatesOf, validatorOf } from './job-data.js';
+import { identitiesOf, piecesOf, updatesOf, validatorOf } from './job-data.js';
 import type { StepEvent, TrainEvent, TrainJob, Validator } from './job.js';
 import { Optimizer } from './optimizer.js';
 import { type LaunchedStep, PendingSteps } from './pending-steps.js';
@@ -48,7 +48,7 @@ class Trainer<B extends Batch> {
     private readonly asked: AbortSignal,
   ) {
     this.ranks = job.ranks ?? ALONE;
-    this.validator = validatorOf(job);
+    this.validator = validatorOf(job, settings);
     this.stepper = new Stepper(job.model, optimizer);
     this.shared =
       this.ranks.size > 1 ? new SharedStep(job, optimizer, this.ranks, this.slowKernels) : undefined;
@@ -165,7 +165,8 @@ class Trainer<B extends Batch> {
     const rate = rewarmed(this.scheduledRate(step), step, progress.rewarm);
     const [plan, { next }] = [{ settings, step, rate }, group[group.length - 1]];
     if (!this.shared) {
-      const scores = this.slowKernels.watch(() => this.stepper.take(group, plan));
+      const pieces = piecesOf(this.job, group, settings);
+      const scores = this.slowKernels.watch(() => this.stepper.take(pieces, plan));
       pending.add({ scores, means: emptyMeans(), rate, next });
       return;
     }

@@ -85,7 +85,7 @@ export const memoryBenchmarks: Benchmarks = {
     function compare(model: string, data: string, batch: number, more: Record<string, number> = {}): object {
       const args = (rows: number): Args => [
         ...[model, '--data', data, '--device', 'cpu', '--threads', threads, ...onlySteps(2)],
-        ...settings({ 'train.batch_size': rows, ...more }),
+        ...settings({ 'train.batch_size': rows, 'train.pieces': 1, 'train.recompute': false, ...more }),
       ];
       const [small, large] = [2, batch].map((rows) => ({
         estimated: estimatedMegabytes(args(rows)),

@@ -1,10 +1,12 @@
 import { randomFor } from '@millrace/core';
+import { sum } from '@millrace/core/internal';
 import { Classifier, EmbeddingConverter, Grp, Llama } from '@millrace/models';
 import { useDevice } from '@millrace/tensor';
+import { backpropagate } from '@millrace/tensor/internal';
 import { trainerSchema } from '@millrace/train/internal';
 import * as tf from '@tensorflow/tfjs';
 import { beforeAll, expect, test, vi } from 'vitest';
-import { memoryOf, requireMemory } from './memory-check.js';
+import { memoryOf, planMemory } from './memory-check.js';
 
 beforeAll(() => useDevice());
 
@@ -30,6 +32,7 @@ const converter = (network) =>
 
 test.each([
   ['llama', () => llama(8), { inputs: ids(8), targets: ids(8), windows: ROWS }],
+  ['llama, recomputing', () => llama(8), { inputs: ids(8), targets: ids(8), windows: ROWS }],
   ['cnn', () => new Classifier(IMAGES, { hidden: [8] }), images],
   ['mlp', () => new Classifier(IMAGES, { channels: [], hidden: [32, 32] }), images],
   ['crossface', () => converter('crossface'), { values: floats(8), targets: floats(8) }],
@@ -39,49 +42,51 @@ test.each([
     () => new Grp({ hiddenSize: 256, layers: 3 }),
     { values: floats(7), labels: ids(1), offsets: new Int32Array(ROWS / 10 + 1).map((_, i) => 10 * i) },
   ],
-])("for %s, the estimate lies a little under what a step's tensors take", (_, create, batch) => {
-  const network = create();
-  const before = tf.memory().numBytes;
-  const loss = () => network.score(batch, { training: true, random: () => randomFor(0) }).loss;
-  // tf.profile does not see the fused kernels.
+])("for %s, the estimate lies a little under what a step's tensors take", (name, create, batch) => {
+  const [network, recompute] = [create(), name.includes('recomputing')];
+  const loss = () => network.score(batch, { training: true, random: () => randomFor(0), recompute }).loss;
+  const variables = [...network.parameters.values()];
+  // tf.profile does not see the fused kernels, and counts shared memory twice.
+  const [engine, bytes] = [tf.engine(), new Map()];
   let peakBytes = 0;
-  const engine = tf.engine();
   const track = engine.trackTensor.bind(engine);
-  const spy = vi.spyOn(engine, 'trackTensor').mockImplementation((...args) => {
-    track(...args);
-    peakBytes = Math.max(peakBytes, engine.state.numBytes);
+  const spy = vi.spyOn(engine, 'trackTensor').mockImplementation((tensor, backend) => {
+    track(tensor, backend);
+    if (tensor.size >= ROWS && tensor.size % ROWS === 0) bytes.set(tensor.dataId, 4 * tensor.size);
+    const live = [...bytes].filter(([dataId]) => tf.backend().refCount(dataId) > 0);
+    peakBytes = Math.max(peakBytes, sum(live.map(([, size]) => size)));
   });
-  tf.tidy(() => void tf.variableGrads(loss, [...network.parameters.values()]));
+  tf.tidy(() => void backpropagate(loss, variables));
   spy.mockRestore();
-  const share = (ROWS * memoryOf(planned(network, {})).perRow) / (peakBytes - before);
-  expect(share).toBeGreaterThan(0.4);
-  expect(share).toBeLessThan(1);
+  const [one, more] = [1, ROWS + 1].map((batch_size) =>
+    memoryOf(planned(network, { batch_size }, { samples: 1e6 * (ROWS + 1) * 8 }), { recompute }),
+  );
+  expect((more - one) / peakBytes).toBeGreaterThan(0.5);
+  expect((more - one) / peakBytes).toBeLessThanOrEqual(1);
   network.dispose();
 });
 
-test('the batch that is advised fits, and keeps the size of the step', () => {
+test('a batch is split until it fits, then recomputed, and only then refused', () => {
+  const run = planned(llama(8192), { batch_size: 120 });
+  expect(planMemory(run, 1e11)).toEqual({});
+  const { pieces, recompute } = planMemory(run, 1e9);
+  expect([pieces > 1, recompute]).toEqual([true, undefined]);
+  expect(memoryOf(run, { pieces })).toBeLessThan(0.6e9);
+  expect(memoryOf(run, { pieces: Math.floor(pieces / 1.5) })).toBeGreaterThan(0.6e9);
+  expect(planMemory(run, memoryOf(run, { pieces: 120 }))).toEqual({ pieces: 120, recompute: true });
+  expect(() => planMemory(run, 1e7)).toThrow(/cannot help.* model.max_seq_len/);
+});
+
+test('a run keeps its pieces, and those that the user sets stand', () => {
   const network = llama(8192);
-  let message;
-  try {
-    requireMemory(planned(network, { batch_size: 120, accumulate: 2 }), 2e9);
-  } catch (error) {
-    ({ message } = error);
-  }
-  const [batch_size, accumulate] = /batch_size=(\d+) --set train.accumulate=(\d+)/
-    .exec(message)
-    .slice(1)
-    .map(Number);
-  expect(batch_size * accumulate).toBeGreaterThanOrEqual(240);
-  expect(batch_size * accumulate).toBeLessThan(240 + accumulate);
-  requireMemory(planned(network, { batch_size, accumulate }), 2e9);
-  expect(() => requireMemory(planned(network, {}), 5e7)).toThrow(
-    /train.batch_size of 1 .* model.max_seq_len/,
-  );
+  expect(planMemory(planned(network, {}), 1e11, { pieces: 3 })).toEqual({ pieces: 3 });
+  expect(planMemory(planned(network, { pieces: 1 }), 1e11, { pieces: 3 })).toEqual({ pieces: 1 });
+  expect(() => planMemory(planned(network, { pieces: 1 }), 1e8)).toThrow('Leave out train.pieces');
 });
 
 test('a batch is no larger than the data, and ranks divide it', () => {
   const [network, train] = [llama(64), { batch_size: 50_000 }];
-  expect(() => requireMemory(planned(network, train), 1e9)).toThrow('train.accumulate');
-  requireMemory(planned(network, train, { samples: 6400 }), 1e9);
-  requireMemory(planned(network, train, { ranks: 100 }), 1e9);
+  expect(planMemory(planned(network, train), 1e9).pieces).toBeGreaterThan(1);
+  expect(planMemory(planned(network, train, { samples: 6400 }), 1e9)).toEqual({});
+  expect(planMemory(planned(network, train, { ranks: 100 }), 1e9)).toEqual({});
 });

@@ -1,4 +1,4 @@
-// Refuses a run that cannot fit, before its first step, and works out a batch that can.
+// Works out how to take a batch in the memory that there is, and refuses a run that cannot fit before its first step.
 import { freemem, totalmem } from 'node:os';
 import { UserError } from '@millrace/core';
 import { Llama, type Model } from '@millrace/models';
@@ -8,8 +8,8 @@ import type { CommonSettings } from '../settings/schema.js';
 import { count } from '../numbers.js';
 import { parameterCount, rowsIn, stepFloats } from './step-memory.js';
 
-/** The estimate is a floor, so the batch that is advised gets only this share of the room. */
-const ADVISED_SHARE = 0.6;
+/** The estimate is a floor, so a batch is split until it takes only this share of the room. */
+const PLANNED_SHARE = 0.6;
 
 export interface PlannedRun {
   readonly network: Model;
@@ -28,7 +28,7 @@ export function hostMemory(): number {
   return Math.min(free, (process.constrainedMemory() || Infinity) - process.memoryUsage.rss());
 }
 
-function statedMemory(): number | undefined {
+export function statedMemory(): number | undefined {
   const text = process.env.MILLRACE_MEMORY;
   if (!text) return undefined;
   const gigabytes = Number(text.replace(/\s*GB?$/i, ''));
@@ -36,48 +36,63 @@ function statedMemory(): number | undefined {
   throw new UserError(`MILLRACE_MEMORY cannot be "${text}". Give a number of gigabytes, such as 16.`);
 }
 
-/** The least that one rank needs for `rows` at a time, besides the weights: `fixed + rows * perRow` bytes. */
-export function memoryOf(run: PlannedRun): { fixed: number; perRow: number; rows: number } {
-  const { network, settings, device, samples, ranks } = run;
-  const { perRow, fixed = 0 } = stepFloats(network, device.kernels !== 'portable');
-  const states = stateNames(settings.optimizer).length;
-  // The gradients and the optimiser's state.
-  const copies = 1 + states;
-  // An epoch's batches are of equal size.
+export interface Economies {
+  readonly pieces?: number;
+  readonly recompute?: boolean;
+}
+
+/** The least bytes that one rank needs, besides the weights. */
+export function memoryOf(run: PlannedRun, { pieces = 1, recompute }: Economies = {}): number {
+  const { network, settings, device } = run;
+  const { perRow, recomputing = perRow, fixed = 0 } = stepFloats(network, device.kernels !== 'portable');
+  // The gradients, their sum if a step has several parts, and the optimiser's state.
+  const copies = (pieces * settings.train.accumulate > 1 ? 2 : 1) + stateNames(settings.optimizer).length;
+  const activations = Math.ceil(rowsOf(run) / pieces) * (recompute ? recomputing : perRow);
+  return 4 * (copies * parameterCount(network) + fixed + activations);
+}
+
+/** One rank's rows of a batch. An epoch's batches are of equal size. */
+function rowsOf({ network, settings, samples, ranks }: PlannedRun): number {
   const all = Math.max(1, rowsIn(network, samples));
-  const batch = Math.floor(all / Math.ceil(all / settings.train.batch_size));
-  return {
-    fixed: 4 * (copies * parameterCount(network) + fixed),
-    perRow: 4 * perRow,
-    rows: Math.ceil(batch / ranks),
-  };
+  return Math.ceil(all / Math.ceil(all / settings.train.batch_size) / ranks);
+}
+
+/** The fewest pieces that leave room to spare. Recomputing costs a third more time, so it comes after all of them. */
+function economiesFor(run: PlannedRun, available: number, earlier: Economies): Economies {
+  const { pieces: givenPieces, recompute: givenRecompute } = run.settings.train;
+  const [recompute, rows] = [givenRecompute ?? (earlier.recompute || undefined), rowsOf(run)];
+  const ways: Economies[] = [];
+  // A run keeps its pieces while they fit, as another number would change the last bits.
+  for (let pieces = givenPieces ?? earlier.pieces ?? 1; ; pieces = Math.min(rows, Math.ceil(1.25 * pieces))) {
+    ways.push({ pieces, recompute });
+    if (givenPieces || pieces >= rows) break;
+  }
+  ways.push({ ...ways[ways.length - 1], recompute: givenRecompute ?? true });
+  const needs = ways.map((way) => memoryOf(run, way));
+  const roomy = needs.findIndex((bytes) => bytes <= PLANNED_SHARE * available);
+  return ways[roomy >= 0 ? roomy : needs.indexOf(Math.min(...needs))];
 }
 
 const sizeText = (bytes: number): string =>
   bytes < 1e9 ? `${count(bytes / 1e6)} MB` : `${(Math.round(bytes / 1e8) / 10).toLocaleString('en-US')} GB`;
 
-/** `availableBytes` are those of the device: `hostMemory()`, or a card's free memory. */
-export function requireMemory(run: PlannedRun, availableBytes: number): void {
-  const { network, settings, device, ranks } = run;
-  const available = statedMemory() ?? availableBytes;
-  const { fixed, perRow, rows } = memoryOf(run);
-  const needed = fixed + rows * perRow;
-  if (needed <= available || settings.train.steps === 0) return;
+/**
+ * What makes a run fit, of the settings that were left open. `available` is in bytes.
+ * `earlier` is what the run has used so far.
+ */
+export function planMemory(run: PlannedRun, available: number, earlier: Economies = {}): Economies {
+  const { network, settings, device } = run;
+  const way = economiesFor(run, available, earlier);
+  const needed = memoryOf(run, way);
+  if (needed <= available || settings.train.steps === 0)
+    return { pieces: way.pieces === 1 ? settings.train.pieces : way.pieces, recompute: way.recompute };
 
-  function advice(): string {
-    const lower =
-      network instanceof Llama ? `Lower model.max_seq_len from ${count(network.config.max_seq_len)}` : '';
-    if (fixed + perRow > available) {
-      const way = lower && fixed < available ? lower : 'Choose a smaller network';
-      return `Even a train.batch_size of 1 needs ${sizeText(fixed + perRow)}, so train.accumulate cannot help. ${way}, or use a device with more memory.`;
-    }
-    const pieces = Math.ceil(rows / Math.max(1, Math.floor((ADVISED_SHARE * (available - fixed)) / perRow)));
-    const [batch, accumulate] = [Math.ceil(rows / pieces) * ranks, pieces * settings.train.accumulate];
-    const split = `Take each step in pieces, with --set train.batch_size=${batch} --set train.accumulate=${accumulate}.`;
-    return lower ? `${split} ${lower} to need less still.` : split;
-  }
+  const smaller = network instanceof Llama ? 'Lower model.max_seq_len, choose' : 'Choose';
+  const isFixed = settings.train.pieces !== undefined || settings.train.recompute === false;
   throw new UserError(
-    `With a train.batch_size of ${count(settings.train.batch_size)}, this run needs at least ${sizeText(needed)} of memory, ` +
-      `and ${device.name} has ${sizeText(Math.max(0, available))} available. ${advice()}`,
+    `This run needs at least ${sizeText(needed)} of memory, and ${device.name} has ${sizeText(Math.max(0, available))} available. ` +
+      (isFixed
+        ? 'Leave out train.pieces and train.recompute, which are then chosen to fit.'
+        : `A smaller train.batch_size cannot help. ${smaller} a smaller network, or use a device with more memory.`),
   );
 }

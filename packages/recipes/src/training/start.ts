@@ -11,7 +11,7 @@ import { openDevice } from '../devices/select.js';
 import type { Log } from '../log.js';
 import { findData } from './data.js';
 import { dataOfRun } from './data-place.js';
-import { hostMemory, requireMemory } from './memory-check.js';
+import { type Economies, hostMemory, planMemory, statedMemory } from './memory-check.js';
 import { planRun, type RunPlan, type RunOptions } from './plan.js';
 import { givenBatchSize, stepFlops } from './step-flops.js';
 
@@ -22,8 +22,8 @@ interface Started extends Omit<RunPlan, 'init' | 'resumed'> {
   readonly shards: ShardSet;
   readonly rows: RunRows;
   readonly model: Network;
-  /** Refuses settings that cannot fit. A batch size that the recipe chooses has yet to be checked. */
-  readonly checkMemory: (settings: CommonSettings) => void;
+  /** Gives the loop's settings with what makes a batch fit in memory, or refuses them. */
+  readonly fitInMemory: (settings: CommonSettings) => CommonSettings['train'];
   /** Disposes of the network, and lets conversions replace the shards again. */
   readonly close: () => void;
 }
@@ -64,12 +64,22 @@ export async function startRun(
     const { device, described } = await placeNetwork(model, flops);
     log.info(`${recipe.name} on ${describeRows(shards.manifest)}; ${described}.`);
     const run = { network: model, device, samples: shards.split('train').samples, ranks: ranks.size };
-    const available = device.memory ?? hostMemory();
-    const checkMemory = (settings: CommonSettings): void => requireMemory({ ...run, settings }, available);
+    const available = Math.min(...(await ranks.all(statedMemory() ?? device.memory ?? hostMemory())));
+    const { pieces, recompute } = resumed?.checkpoint.record.settings.train ?? {};
+    const economies = (settings: CommonSettings): Economies =>
+      planMemory({ ...run, settings }, available, { pieces, recompute });
+    function fitInMemory(settings: CommonSettings): CommonSettings['train'] {
+      const chosen = economies(settings);
+      if (chosen.pieces !== settings.train.pieces)
+        log.info(`Each batch is taken in ${chosen.pieces} pieces, so that it fits in memory.`);
+      if (chosen.recompute !== settings.train.recompute)
+        log.info('Activations are computed again in the backward pass, so that they fit in memory.');
+      return { ...settings.train, ...chosen };
+    }
     // Before the training rows are read through, which may take minutes.
-    if (!plan.layers.isAuto('train.batch_size')) checkMemory(given);
+    if (!plan.layers.isAuto('train.batch_size')) economies(given);
     const rows = await rowsOfRun(recipe, model, shards, { ...plan, init, resumed }, ranks, signal, log);
-    return { ...plan, given, device, shards, rows, model, checkMemory, close };
+    return { ...plan, given, device, shards, rows, model, fitInMemory, close };
   } catch (error) {
     close();
     throw error;

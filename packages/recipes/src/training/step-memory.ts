@@ -9,6 +9,8 @@ import { classifierLayersOf } from '@millrace/models/internal';
 export interface StepFloats {
   /** For each of what `train.batch_size` counts: a window, a round, a row, or an edge or its negative. */
   readonly perRow: number;
+  /** The same with `train.recompute`, if that is less. */
+  readonly recomputing?: number;
   readonly fixed?: number;
 }
 
@@ -20,32 +22,36 @@ export const parameterCount = ({ parameters }: Model): number =>
 
 function llamaFloats({ config }: Llama, isFused: boolean): StepFloats {
   const { dim, hidden_dim, n_layers, n_heads, n_kv_heads, vocab_size, max_seq_len } = config;
-  const perLayer = 11 * dim + (2 * dim * n_kv_heads) / n_heads + 4 * hidden_dim;
   // Only the portable forms keep the attention weights and the logits.
-  const unfused = isFused ? 0 : 8 * n_layers * n_heads * max_seq_len + 4 * vocab_size;
-  return { perRow: max_seq_len * (n_layers * perLayer + unfused) };
+  const perLayer =
+    6 * dim + (2 * dim * n_kv_heads) / n_heads + 3 * hidden_dim + (isFused ? 0 : 4 * n_heads * max_seq_len);
+  const logits = isFused ? 0 : 2 * vocab_size;
+  return {
+    perRow: max_seq_len * (n_layers * perLayer + logits),
+    recomputing: max_seq_len * ((n_layers - 1) * dim + Math.max(perLayer, logits)),
+  };
 }
 
 function grpFloats(network: Grp, isFused: boolean): StepFloats {
   const { hiddenSize, layers } = network.config;
   if (isFused && parameterCount(network) <= MOST_FUSED_GRP_PARAMETERS) return { perRow: ROUND_WIDTH + 1 };
-  return { perRow: 10 * hiddenSize * layers + 2 * RANK_ORDERS.length };
+  return { perRow: 8 * hiddenSize * layers + 2 * RANK_ORDERS.length };
 }
 
 function classifierFloats({ encoding, config }: Classifier): StepFloats {
   const input = inputShapeOf(encoding);
   let [height, width] = input;
   const layers = classifierLayersOf(encoding, config).map(({ shape: [size], pool }) => {
-    if (!pool) return 2.5 * size;
+    if (!pool) return 1.5 * size;
     [height, width] = [Math.floor(height / pool), Math.floor(width / pool)];
-    return 3 * size * height * width;
+    return 2.5 * size * height * width;
   });
   return { perRow: input.reduce((size, length) => size * length) + sum(layers) };
 }
 
 function embeddingFloats({ config }: EmbeddingConverter): StepFloats {
   const { network, sourceWidth, hidden, targetWidth } = config;
-  return { perRow: 2 * (sourceWidth + targetWidth) + (network === 'plain' ? 2 : 3) * sum(hidden) };
+  return { perRow: 2 * (sourceWidth + targetWidth) + (network === 'plain' ? 1.5 : 2.5) * sum(hidden) };
 }
 
 function decagonFloats({ graph, families, config: { widths } }: Decagon, isFused: boolean): StepFloats {

@@ -197,7 +197,7 @@ export class CudaBackend extends tf.KernelBackend implements Machine {
   private take(length: number): Block {
     if (length <= MOST_VALUES) return this.pool.take(4 * length);
     throw new DeviceError(
-      `A tensor of ${length} values is more than the 2.1 billion that the cuda kernels take. Lower train.batch_size and raise train.accumulate.`,
+      `A tensor of ${length} values is more than the 2.1 billion that the cuda kernels take. Raise train.pieces or lower train.batch_size.`,
     );
   }
 

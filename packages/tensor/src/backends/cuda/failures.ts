@@ -3,7 +3,7 @@ const INTACT = 'Any checkpoint that was saved is intact.';
 const UPDATE = "Update NVIDIA's driver.";
 
 const CAUSES: Readonly<Partial<Record<string, string>>> = {
-  CUDA_ERROR_OUT_OF_MEMORY: `The GPU has run out of memory. Lower train.batch_size and raise train.accumulate, stop other programs that use the card (nvidia-smi lists them), or use --device cpu. ${INTACT}`,
+  CUDA_ERROR_OUT_OF_MEMORY: `The GPU has run out of memory. Raise train.pieces or lower train.batch_size, stop other programs that use the card (nvidia-smi lists them), or use --device cpu. ${INTACT}`,
   CUDA_ERROR_STUB_LIBRARY:
     "The libcuda that was found is the CUDA toolkit's stub. Take its stubs folder out of LD_LIBRARY_PATH.",
   CUDA_ERROR_INSUFFICIENT_DRIVER: `NVIDIA's driver is too old. ${UPDATE}`,

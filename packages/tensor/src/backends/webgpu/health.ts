@@ -7,7 +7,7 @@ const INTACT = 'Any checkpoint that was saved is intact.';
 
 export function outOfMemory(cause = 'The GPU has run out of memory'): DeviceError {
   return new DeviceError(
-    `${cause}. Lower train.batch_size and raise train.accumulate, or use --device cpu. ${INTACT}`,
+    `${cause}. Raise train.pieces or lower train.batch_size, or use --device cpu. ${INTACT}`,
   );
 }
 
