@@ -143,6 +143,7 @@ export function testReplay() {
     ['Llama', LLAMA],
     ['Llama with accumulated batches', { ...LLAMA, loop: { accumulate: 2 } }],
     ['Llama with Muon', { ...LLAMA, settings: { optimizer: { name: 'muon', lr: 0.01 } } }],
+    ['Llama in bf16', { ...LLAMA, loop: { precision: 'bf16' } }],
     [
       'the converter with SGD',
       { model: () => new EmbeddingConverter(converter), batch: pairs, settings: { optimizer: sgd } },
@@ -164,6 +165,7 @@ export function testReplay() {
 
   test.each([
     ['convolution, batch norm and dropout', CONVOLUTIONAL],
+    ['convolution in bf16', { ...CONVOLUTIONAL, loop: { precision: 'bf16' } }],
     ['batch norm over accumulated batches', { ...CONVOLUTIONAL, loop: { accumulate: 2 } }],
     ['an LSTM', layered([3, 2], () => [tf.layers.lstm({ units: 3, dropout: 0.2, recurrentDropout: 0.2 })])],
   ])('a network of layers with %s is replayed to the same bits', async (_, trial) => {

@@ -26,6 +26,8 @@ export interface Model<B extends Batch = Batch> {
    * more dimensions but the first, the last, and those with `emb` or `table` in their names.
    */
   readonly hiddenWeights?: readonly string[];
+  /** Whether its products are so large that `train.precision=auto` should take bf16 where that is fast. */
+  readonly gainsFromBf16?: boolean;
   /** Stored with the weights, so that they can be used without the data or the settings. */
   readonly metadata?: Metadata;
   /**

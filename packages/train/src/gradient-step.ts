@@ -3,7 +3,13 @@ import { type Batch, type Random, randomFor, UserError } from '@millrace/core';
 import { sum } from '@millrace/core/internal';
 import type { Model, Scores } from '@millrace/models';
 import { type PendingScores, withSeededRandom } from '@millrace/models/internal';
-import { backpropagate, clipFactor, eachStep } from '@millrace/tensor/internal';
+import {
+  backpropagate,
+  clipFactor,
+  eachStep,
+  type Precision,
+  withPrecision,
+} from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { withStateListed } from './listed-state.js';
 import type { Optimizer } from './optimizer.js';
@@ -14,6 +20,8 @@ export interface StepPlan {
   readonly settings: TrainerSettings;
   readonly step: number;
   readonly rate: number;
+  /** Of the forward and backward passes. The update is float32. */
+  readonly precision: Precision;
 }
 
 /** A stream that each replay opens anew. */
@@ -60,7 +68,7 @@ export function gradientsOf<B extends Batch>(
       const random = (...keys: (number | string)[]): Random =>
         streamOf(() => randomFor(plan.settings.seed, 'step', plan.step, Math.floor(index / pieces), ...keys));
       const ambient = random('Math.random', batch.firstRow ?? 0);
-      const own = backpropagate(() => {
+      const forward = (): tf.Scalar => {
         const scores = withSeededRandom(
           () => ambient,
           () => withStateListed(model, () => model.score(batch, { training: true, random, recompute })),
@@ -72,7 +80,8 @@ export function gradientsOf<B extends Batch>(
         const kept = Object.entries(scores).map(([name, score]) => [name, tf.keep(score.clone())]);
         pending.push({ scores: Object.fromEntries(kept) as Scores, samples });
         return share[0] === 1 ? scores.loss : scores.loss.mul(tf.tensor(share, []));
-      }, variables);
+      };
+      const own = withPrecision(plan.precision, () => backpropagate(forward, variables));
       if (!own.some(Boolean))
         throw new UserError(`The loss of ${model.name} does not depend on any trainable parameter.`);
       for (const [i, [name]] of trainable.entries()) {

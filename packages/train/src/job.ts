@@ -130,6 +130,8 @@ export interface EndEvent {
   readonly step: number;
   /** Samples a second in this process, with the wait for data but without validation and saving. */
   readonly perSecond: number;
+  /** What `train.precision` came to. */
+  readonly precision: 'float32' | 'bf16';
   /** The last checkpoint's safetensors file. */
   readonly weights: string;
   /** The step of the best checkpoint by validation, if one is kept. */

@@ -32,6 +32,7 @@ function setUp({ clip_norm, clip_value, ...optimizer }, { start } = pytorch) {
       settings,
       step: 0,
       rate: settings.optimizer.lr,
+      precision: 'float32',
     });
   return { parameters, step, fresh: () => new Optimizer({ parameters }, settings.optimizer) };
 }

@@ -15,6 +15,8 @@ export const progressSchema = z.object({
   steps_in_epoch: count,
   /** The rate of the last update. */
   lr: z.number(),
+  /** What `train.precision` came to. */
+  precision: z.enum(['float32', 'bf16']).default('float32'),
   /** False between a step and its validation and log line. */
   reviewed: z.boolean(),
   since_log: means,
@@ -41,6 +43,7 @@ export function freshProgress(step = 0, epoch = 0): Progress {
     cursor: { epoch, position: 0 },
     steps_in_epoch: 0,
     lr: 0,
+    precision: 'float32',
     reviewed: true,
     since_log: emptyMeans(),
     since_validation: emptyMeans(),

@@ -16,6 +16,8 @@ export const loopSchema = z.strictObject({
   pieces: positive.optional(),
   /** Whether the backward pass runs a deep network's blocks again, instead of keeping their activations. */
   recompute: z.boolean().optional(),
+  /** Of the products in a step. `auto` keeps that of a run which is resumed. */
+  precision: z.enum(['auto', 'float32', 'bf16']).default('auto'),
   clip_norm: z.number().positive().optional(),
   clip_value: z.number().positive().optional(),
   // Intervals in steps. Those left out follow from the run's length.

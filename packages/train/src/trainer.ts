@@ -10,6 +10,7 @@ import { identitiesOf, piecesOf, updatesOf, validatorOf } from './job-data.js';
 import type { StepEvent, TrainEvent, TrainJob, Validator } from './job.js';
 import { Optimizer } from './optimizer.js';
 import { type LaunchedStep, PendingSteps } from './pending-steps.js';
+import { choosePrecision } from './precision.js';
 import { freshProgress, updateBest, watch } from './progress.js';
 import { requireSavable, WEIGHTS_FILE } from './run/checkpoint.js';
 import { Checkpointer } from './run/checkpointer.js';
@@ -81,6 +82,7 @@ class Trainer<B extends Batch> {
         !this.isOver || !reviewed ? 'interrupted' : step >= this.totalSteps ? 'finished' : 'stopped-early',
       step,
       perSecond: (1000 * this.timed.samples) / this.timed.milliseconds || 0,
+      precision: this.progress.precision,
       weights: join(this.checkpointer.last?.path ?? '', WEIGHTS_FILE),
       bestStep: this.progress.ranked_by?.startsWith('val.') ? this.progress.best.at(0)?.step : undefined,
       bestEpoch: this.progress.best_epoch,
@@ -129,6 +131,14 @@ class Trainer<B extends Batch> {
     this.progress = progress;
     this.totalSteps = this.lengthFrom(stepsPerEpoch);
     const notices = resumed ? this.adopt(resumed) : [];
+    const { precision, notice } = await choosePrecision({
+      asked: settings.train.precision,
+      earlier: resumed?.progress.precision,
+      model: job.model,
+      ranks: this.ranks,
+    });
+    progress.precision = precision;
+    if (notice) notices.push(notice);
     const { trainedRows } = job.data;
     if (trainedRows) await checkpointer.folder?.keepTrainedRows((path) => trainedRows.write(path));
     if (this.shared)
@@ -163,7 +173,10 @@ class Trainer<B extends Batch> {
     this.timed.since ||= performance.now();
     const step = progress.step + pending.count;
     const rate = rewarmed(this.scheduledRate(step), step, progress.rewarm);
-    const [plan, { next }] = [{ settings, step, rate }, group[group.length - 1]];
+    const [plan, { next }] = [
+      { settings, step, rate, precision: progress.precision },
+      group[group.length - 1],
+    ];
     if (!this.shared) {
       const pieces = piecesOf(this.job, group, settings);
       const scores = this.slowKernels.watch(() => this.stepper.take(pieces, plan));

@@ -31,6 +31,7 @@ export function trainModel(
       per_second: end.perSecond,
       device: end.device.name,
       kernels: end.device.kernels,
+      precision: end.precision,
       ...(ranks.size > 1 && { ranks: ranks.size }),
       weights: resolve(end.weights),
       best_step: end.bestStep,

@@ -6,6 +6,7 @@ import { conv2d, drawDropout, dropout, linear } from '@millrace/tensor';
 import * as tf from '@tensorflow/tfjs';
 import { initialParameters, type Parameter, uniform } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
+import { hasLargeProducts } from '../product-size.js';
 import { isUnchanged } from '../unchanged.js';
 import {
   type Metadata,
@@ -116,6 +117,10 @@ export class Classifier implements Model<LabelledBatch> {
       seed,
     );
     this.metadata = { encoding: JSON.stringify(encoding) };
+  }
+
+  get gainsFromBf16(): boolean {
+    return hasLargeProducts(this.parameters);
   }
 
   /** From what `readWeightsFile` gives. `source` names the weights in an error. */

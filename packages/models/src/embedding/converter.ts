@@ -7,6 +7,7 @@ import { addScaled, layerNormGelu, sumOfUnitRows } from '@millrace/tensor/intern
 import * as tf from '@tensorflow/tfjs';
 import { constant, initialParameters, normal, type Parameter, uniform } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
+import { hasLargeProducts } from '../product-size.js';
 import { isUnchanged } from '../unchanged.js';
 import { requireAtMost, sizeOf, type Weights, withWeights } from '../weights.js';
 import {
@@ -65,6 +66,10 @@ export class EmbeddingConverter implements Model<DenseBatch> {
     const count = [...parametersOf(this.config)].reduce((total, [, shape]) => total + sizeOf(shape), 0);
     requireAtMost(MOST_PARAMETERS, count, 'Narrow model.hidden, or use --preset plain.');
     this.parameters = initialParameters(parametersOf(this.config), seed);
+  }
+
+  get gainsFromBf16(): boolean {
+    return hasLargeProducts(this.parameters);
   }
 
   /** `source` names the weights in an error. */

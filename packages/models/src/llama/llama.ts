@@ -20,6 +20,7 @@ import {
 import * as tf from '@tensorflow/tfjs';
 import { initialParameters } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
+import { hasLargeProducts } from '../product-size.js';
 import { isUnchanged } from '../unchanged.js';
 import { type Metadata, type TrainingState, withWeights } from '../weights.js';
 import {
@@ -103,6 +104,10 @@ export class Llama implements Model<TokenBatch> {
       start === 'zeros'
         ? initialParameters(llamaParameters(full, 'llama2.c'), null)
         : initialParameters(llamaParameters(full, start), seed);
+  }
+
+  get gainsFromBf16(): boolean {
+    return hasLargeProducts(this.parameters);
   }
 
   /** From what `readWeightsFile` or a checkpoint gives. candle's file stores no `config`, so it needs one. */

@@ -64,6 +64,17 @@ train:
   });
 });
 
+test.each([
+  ['use_fp16: false', 'float32'],
+  ['use_fp16: true', 'auto'],
+  ['use_fp16: false, precision: bf16', 'bf16'],
+])('%s gives the precision %s', (keys, precision) => {
+  expect(settingsOf(`train: { max_epochs: 1, ${keys} }`)).toMatchObject({
+    train: { precision },
+    ignored: [],
+  });
+});
+
 test("what a file leaves out has the original's default, not ours", () => {
   expect(settingsOf('train: { optimizer: { method: adamw } }')).toMatchObject({
     seed: 1,

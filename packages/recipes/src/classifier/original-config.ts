@@ -22,6 +22,7 @@ const originalSchema = z.object({
   train: z
     .object({
       max_epochs: size,
+      use_fp16: z.boolean().nullish(),
       clip_gradient_algorithm: z.enum(['norm', 'value']).nullish(),
       clip_gradient_value: z.number().min(0).nullish(),
       optimizer: z
@@ -111,5 +112,12 @@ export function readOriginalConfig(tree: Tree, path: string): OriginalConfig | u
         },
     ...Object.fromEntries([...given].filter(([key]) => ours.includes(key))),
   };
-  return { defaults: BROS_PRESET, settings, ignored, run: workspace };
+  // There is no float16 here, so asking for it asks for bf16 where that is faster.
+  const precision = train.use_fp16 === false ? 'float32' : 'auto';
+  return {
+    defaults: { ...BROS_PRESET, train: { ...BROS_PRESET.train, precision } },
+    settings,
+    ignored,
+    run: workspace,
+  };
 }

@@ -65,8 +65,16 @@ opset_version = 15
     });
     expect([original.init, original.ignored.join(' ')]).toEqual([
       undefined,
-      '[exporting] training.loader.num_workers training.trainer.strategy training.trainer.precision training.output.file_pattern',
+      '[exporting] training.loader.num_workers training.trainer.strategy training.output.file_pattern',
     ]);
+  });
+
+  test("takes Lightning's precisions, and refuses others", async () => {
+    const precisionOf = async (name) =>
+      (await read(FIRST.replace('16-mixed', name))).settings.train.precision;
+    for (const [theirs, ours] of Object.entries({ 32: 'float32', 'bf16-mixed': 'bf16', '16-mixed': 'auto' }))
+      expect(await precisionOf(theirs)).toBe(ours);
+    await expect(precisionOf('half')).rejects.toThrow('training.trainer.precision');
   });
 
   test('reads what configparser reads, and blanks leave the defaults', async () => {

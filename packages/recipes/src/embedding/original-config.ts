@@ -29,6 +29,15 @@ const table = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodPrefault<z.ZodOb
 const modelKey = (side: Side, key: string): string => `${side}_${key === 'model' ? 'path' : key}`;
 const modelKeys = SIDES.flatMap((side) => EMBEDDER_KEYS.map((key) => modelKey(side, key)));
 
+/** Lightning's names. There is no float16 here, so asking for it asks for bf16 where that is faster. */
+const PRECISIONS: Record<string, string> = Object.fromEntries(
+  Object.entries({
+    float32: ['32', '32-true', '64', '64-true'],
+    bf16: ['bf16', 'bf16-mixed', 'bf16-true'],
+    auto: ['16', '16-mixed', '16-true', 'transformer-engine', 'transformer-engine-float16'],
+  }).flatMap(([ours, theirs]) => theirs.map((name) => [name, ours])),
+);
+
 const configSchema = z.object({
   training: table({
     dataset: table({ file_pattern: text }),
@@ -37,6 +46,10 @@ const configSchema = z.object({
     trainer: table({
       ...rate,
       ...logger,
+      precision: z.coerce
+        .string()
+        .pipe(z.enum(Object.keys(PRECISIONS)))
+        .optional(),
       max_epochs: z
         .int()
         .refine((epochs) => epochs > 0 || epochs === -1, 'expected at least 1, or -1 for no limit')
@@ -114,7 +127,11 @@ export function readConverterConfig(tree: Tree, path: string): OriginalConfig | 
     defaults: {
       model: { dropout: DEFAULT_EMBEDDING.dropout },
       data: { jitter: 1 },
-      train: { ...preset.train, keep_best: isCrossFace ? 5 : 3 },
+      train: {
+        ...preset.train,
+        keep_best: isCrossFace ? 5 : 3,
+        precision: trainer.precision && PRECISIONS[trainer.precision],
+      },
       optimizer: { name: isCrossFace ? 'adamw' : 'adam' },
     },
     settings: {
