@@ -6,8 +6,8 @@ import { scratch, scratchFile } from '#support/scratch.js';
 import { encodingOf, IGNORED_LABEL, openShards, randomFor } from '@millrace/core';
 import { classPredictor, evaluateClasses, evaluateClassifier } from '@millrace/eval';
 import { denseBatchesPerEpoch, encoderOf, labelledBatches } from '@millrace/features';
-import { convertImages, convertTable } from '@millrace/ingest';
-import { readImages, readRows, sampleImages, sampleTable } from '@millrace/ingest/internal';
+import { convertImages, convertTable, sampleImages, sampleTable } from '@millrace/ingest';
+import { readPictures, readUnlabelled } from '@millrace/ingest/internal';
 import { asClassifier, Classifier, classifierToOnnx, readWeightsFile } from '@millrace/models';
 import { linear, ownVariable, useDevice } from '@millrace/tensor';
 import { train } from '@millrace/train';
@@ -135,7 +135,7 @@ train:
       await shardsOf(convertTable, { inputs: [some], label: 'species' }),
       'all',
     );
-    const rows = await all(readRows([some], model.encoding));
+    const rows = await all(readUnlabelled([some], model.encoding));
     const losses = (await classPredictor(model)(rows.map(({ values }) => values))).map(
       ({ probabilities }, i) => -Math.log(probabilities[lines[i + 1].endsWith('cedar') ? 2 : 0]),
     );
@@ -196,7 +196,7 @@ describe('simulated images', () => {
     );
     const { accuracy } = (await evaluateClassifier(model, shards, 'train')).metrics;
     expect(accuracy).toBeGreaterThan(0.9);
-    const pictures = await all(readImages([folder], model.encoding));
+    const pictures = await all(readPictures([folder], model.encoding));
     const right = (await classPredictor(model)(pictures.map(({ pixels }) => pixels))).filter(({ label }, i) =>
       pictures[i].source.includes(`/${model.encoding.classes[label]}/`),
     );

@@ -81,7 +81,7 @@ describe('the library', () => {
     expect(cases.exchanged).toEqual(
       [0, 1, 2].map((rank) => ({
         all: ['', 'x', 'xx'],
-        dealt: 10 * rank,
+        scattered: 10 * rank,
         collected: rank ? [] : [0, 1, 2],
         sums: [6, 6, 6],
         localRank: rank,

@@ -1,7 +1,7 @@
 // A model of a user's own on three ranks. Reports each case's outcome on each rank.
 import { writeFileSync } from 'node:fs';
 import { fromPull, UserError, withRanks } from '@millrace/core';
-import { shareConversion } from '@millrace/ingest/internal';
+import { shareConversion } from '@millrace/ingest';
 import { ownVariable, useDevice } from '@millrace/tensor';
 import { latestCheckpoint, train } from '@millrace/train';
 import * as tf from '@tensorflow/tfjs';
@@ -71,7 +71,7 @@ const CASES = {
       await ranks.sum(values);
       return {
         all: await ranks.all('x'.repeat(rank)),
-        dealt: await ranks.deal(rank === 0 ? [0, 10, 20] : undefined),
+        scattered: await ranks.scatter(rank === 0 ? [0, 10, 20] : undefined),
         collected: await ranks.collect(rank),
         sums: [0, -2, -1].map((at) => values.at(at)),
         localRank: ranks.localRank,
@@ -101,9 +101,13 @@ const CASES = {
     withRanks((ranks) => {
       const stop = new AbortController();
       if (rank === 2) stop.abort(new Error('Stop.'));
-      return shareConversion(ranks, { signal: stop.signal }, async ({ crew }, signal) => {
+      return shareConversion(ranks, { signal: stop.signal }, async ({ cluster }, signal) => {
         const module = `data:text/javascript,export const open = () => ({ run: async (task) => [task, process.pid] })`;
-        const { run } = crew.spread((await import(module)).open(), { module, name: 'open' }, { atOnce: 4 });
+        const { run } = cluster.spread(
+          (await import(module)).open(),
+          { module, name: 'open' },
+          { atOnce: 4 },
+        );
         const results = await Promise.all(Array.from({ length: 30 }, (_, task) => run(task)));
         const pids = results.map(([, pid]) => pid);
         return {

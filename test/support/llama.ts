@@ -1,6 +1,5 @@
 import { join } from 'node:path';
-import { convertTokens } from '@millrace/ingest';
-import { sampleStories } from '@millrace/ingest/internal';
+import { convertTokens, sampleStories } from '@millrace/ingest';
 import { lastValueFrom } from 'rxjs';
 import { ROOT, set } from './command.js';
 import { scratch } from './scratch.js';

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { sampleGames } from '@millrace/ingest/internal';
+import { sampleGames } from '@millrace/ingest';
 import { lastValueFrom } from 'rxjs';
 import { entriesOf, ROOT } from './command.js';
 import { scratch } from './scratch.js';

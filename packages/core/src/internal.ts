@@ -86,4 +86,4 @@ export {
   type TableEncoding,
 } from './dense/encoding.js';
 export { indexBySpelling, spellingKey } from './dense/spelling.js';
-export { storedRow } from './kinds/columns.js';
+export { storedRow, wordsOf } from './kinds/columns.js';

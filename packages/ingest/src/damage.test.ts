@@ -21,7 +21,7 @@ import { streamsOf } from './inputs/streams.js';
 import { openVectors } from './pairs/vector-file.js';
 import { Skip } from './skip.js';
 import { convertTable } from './table/convert.js';
-import { readRows } from './table/read-rows.js';
+import { readUnlabelled } from './table/read-unlabelled.js';
 import { tarOf } from './testing/archives.js';
 import { asTenhouJson, asTenhouXml, simulated } from './testing/logs.js';
 import { readBin } from './tokens/bins.js';
@@ -123,7 +123,7 @@ test('a table', () => {
     { name: 'soil', kind: 'text' },
   ];
   const encoding = { columns, header: ['x', 'soil', 'y'], label: 'y' };
-  const read = (bytes) => drain(readRows([saved('a.csv', bytes)], encoding));
+  const read = (bytes) => drain(readUnlabelled([saved('a.csv', bytes)], encoding));
   return expectToSurviveDamage('x;soil;y\n1,5;"clay; wet";a\n2;sand;b\n', read, { runs: 100 });
 });
 

@@ -5,7 +5,6 @@ import { openShards } from '@millrace/core';
 import { lastValueFrom } from 'rxjs';
 import { expect, test } from 'vitest';
 import * as ingest from './index.js';
-import * as internal from './internal.js';
 
 test.each([
   ['Games', 'Games', 5],
@@ -18,7 +17,7 @@ test.each([
   '%s convert from a pattern under an odd name, and leave their folder alone',
   async (kind, sample, count) => {
     const [raw, out] = ['raw [1] (é) {a,b} 牌譜', "out #2 %20 данные's"].map((name) => join(scratch(), name));
-    await lastValueFrom(internal[`sample${sample}`]({ out: raw, count, threads: 1 }));
+    await lastValueFrom(ingest[`sample${sample}`]({ out: raw, count, threads: 1 }));
     const before = readdirSync(raw, { recursive: true });
     const options = {
       inputs: [join(raw, '*')],

@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { pacedMap } from '@millrace/core';
 import { Piscina } from 'piscina';
 import { defer, finalize, type OperatorFunction } from 'rxjs';
-import { type Crew, spread, type Worker } from './conversion/crew.js';
+import { type Cluster, spread, type Worker } from './conversion/cluster.js';
 
 /** More workers than this wait for the one thread that writes, and each costs memory. */
 const MOST_THREADS_BY_DEFAULT = 6;
@@ -28,19 +28,19 @@ export function openPool(module: string, threads: number): Worker<[name: string,
 
 /**
  * Maps values, in order, through `work`, which runs the functions that `module` exports on worker threads, and
- * with a crew on those of every rank. The threads live as long as the subscription.
+ * with a cluster on those of every rank. The threads live as long as the subscription.
  */
 export function onWorkers<In, Out>(
   module: string,
   work: (value: In, run: RunTask) => Promise<Out>,
   threads = Math.min(availableParallelism(), MOST_THREADS_BY_DEFAULT),
-  sharing: { readonly crew?: Crew; doubts?(result: unknown): boolean } = {},
+  sharing: { readonly cluster?: Cluster; doubts?(result: unknown): boolean } = {},
 ): OperatorFunction<In, Out> {
   return (source) =>
     defer(() => {
       const pool = openPool(module, threads);
-      const recipe = { module: 'worker-pool.js', name: 'openPool', setup: module };
-      const { atOnce, run } = spread(sharing.crew, pool, recipe, { ...sharing, atOnce: BACKLOG * threads });
+      const spec = { module: 'worker-pool.js', name: 'openPool', setup: module };
+      const { atOnce, run } = spread(sharing.cluster, pool, spec, { ...sharing, atOnce: BACKLOG * threads });
       return source.pipe(
         pacedMap((value) => work(value, ((...call) => run(call)) as RunTask), atOnce),
         finalize(() => void pool.close?.()),

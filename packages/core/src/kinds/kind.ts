@@ -20,6 +20,8 @@ export interface RawFile {
 interface Parsers<Row> {
   /** The names of the files to read in a folder or an archive. All but READMEs and licences, unless given. */
   readonly files?: RegExp;
+  /** Names the state of the parser. While it stays the same, `convertRows` keeps an earlier conversion's work. */
+  readonly version?: string | number;
   /** For files of any size with a record in each line. Blank lines are passed over. */
   parseLine?(line: string, file: Pick<RawFile, 'name'>): Row | readonly Row[] | undefined;
   /** For whole files of up to 32 MB. */

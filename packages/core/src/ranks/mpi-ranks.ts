@@ -61,7 +61,7 @@ class MpiRanks implements Ranks {
     });
   }
 
-  async deal<T>(values: readonly T[] = []): Promise<T> {
+  async scatter<T>(values: readonly T[] = []): Promise<T> {
     const messages = values.map((value) => encode(value));
     const [lengths] = await this.all(Int32Array.from(messages, ({ length }) => length));
     return this.inTurn(async () => {

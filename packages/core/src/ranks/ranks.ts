@@ -20,7 +20,7 @@ export interface Ranks extends Share {
   /** The same, for rank 0 alone. The others get an empty list. */
   collect<T>(value: T): Promise<T[]>;
   /** Rank 0 gives a value for each rank, and each gets its own. */
-  deal<T>(values?: readonly T[]): Promise<T>;
+  scatter<T>(values?: readonly T[]): Promise<T>;
   /** Replaces the values with their sums over the ranks. */
   sum(values: Float32Array): Promise<void>;
   /** Replaces the values with rank 0's. */
@@ -34,7 +34,7 @@ export const ALONE: Ranks = {
   cores: availableParallelism(),
   all: (value) => Promise.resolve([value]),
   collect: (value) => Promise.resolve([value]),
-  deal: (values = []) => Promise.resolve(values[0]),
+  scatter: (values = []) => Promise.resolve(values[0]),
   sum: () => Promise.resolve(),
   broadcast: () => Promise.resolve(),
 };

@@ -1,239 +1,172 @@
-// One conversion into one folder, for any kind of row that stands alone: takes rows and skips in order, drops copies,
-// splits by content, commits in parts, and publishes the manifest. A later conversion keeps the parts whose inputs
-// have not changed, and ends with the rows and splits that a new folder would get.
-import { type Manifest, randomFor, type ShardFile, type Split } from '@millrace/core';
-import { mergeSketches, SHARD_FORMAT, sketchOf, SPLITS, sum } from '@millrace/core/internal';
-import { keyOf } from '../fingerprint.js';
-import type { Origin } from '../inputs/items.js';
+// One conversion: a reader's entries go through the writer into one folder. A later conversion does only what is
+// missing, and ends with the rows and splits that a new folder would get.
+import { resolve } from 'node:path';
+import { fromPull, UserError } from '@millrace/core';
+import { sum } from '@millrace/core/internal';
+import type { Observable } from 'rxjs';
+import { acceptedDamage, blameDamage } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
-import { type EarlierWork, findEarlierWork } from './earlier-work.js';
-import { type PartName, type PartRecord, rootOf, shardPath, writeRecord } from './journal.js';
-import { type Intent, OutputFolder } from './output-folder.js';
-import { Part, rowHashOf, type RowKind } from './part.js';
-import { type Original, SeenRows } from './seen-rows.js';
-import { SkipTally, type Tolerance } from './skip-tally.js';
-import type { SourceFile } from './sources.js';
+import { drawOf } from './drawn-splits.js';
+import { isUnchangedReleaseSet, KEPT_FROM_RELEASE } from './first-release.js';
+import { rootOf } from './journal.js';
+import { OutputFolder } from './output-folder.js';
+import { type Reader, type Reading, type Survey, surveyOf, type Work } from './reader.js';
+import { type ConvertEvent, DEFAULT_VAL_SHARE, type WriteOptions } from './request.js';
+import { EarlierWorkIsOutdated, ShardWriter } from './shard-writer.js';
+import type { Storage } from './storage.js';
 
-/** Each part is as large as all before it, within these bounds: a kill loses little, and files stay few. */
-const [SMALLEST_PART, LARGEST_PART] = [2048, 16_384];
-
-export interface ConversionPlan<Row> extends Omit<Intent, 'kind'>, Tolerance {
-  readonly kind: RowKind<Row>;
-  /** Everything but the inputs that decides the rows. */
-  readonly settings: Manifest['settings'] & { readonly val_share: number; readonly seed: number };
+export interface ConversionOptions extends WriteOptions {
+  /** A stage or a parser of the user's has a hand in the rows. */
+  readonly hasUserCode?: boolean;
+  /** Messages name options, and not flags. */
+  readonly isPipeline?: boolean;
 }
 
-/** Thrown where a held-out input holds a row that the reused work has elsewhere. */
-class EarlierWorkIsOutdated extends Error {}
+type Progress = Extract<ConvertEvent, { type: 'progress' }>;
+type Done = Extract<ConvertEvent, { type: 'done' }>;
 
-interface PlacedRow<Row> {
-  readonly row: Row;
-  readonly content: bigint;
-  split: Split;
-}
-
-export class Conversion<Row> {
-  /** How many items an earlier conversion had done. */
-  reused = 0;
-  private readonly rows: Record<Split, number> = { train: 0, val: 0, test: 0 };
-  private items = 0;
-  private readonly skips: SkipTally;
-  private readonly root: string;
-  private readonly parts: PartName[] = [];
-  private readonly shards: ShardFile[] = [];
-  private readonly sketches = { train: sketchOf([]), val: sketchOf([]), test: sketchOf([]) };
-  private readonly seen = new SeenRows();
-  /** Rows wait here while the share has filled only one of its two splits. */
-  private readonly waiting: PlacedRow<Row>[] = [];
-  /** A sample of the earlier set's rows, until one of them shows that a stream brings the same data. */
-  private rowsToMeet: Set<number> | undefined;
-  private partSizes: number[] = [];
-  private part: Part<Row>;
-  private last: Origin<SourceFile> | undefined;
-
-  private constructor(
-    private readonly plan: ConversionPlan<Row>,
-    private readonly folder: OutputFolder,
-    private readonly mayReuse: boolean,
-  ) {
-    this.part = new Part(plan.kind);
-    this.skips = new SkipTally(plan);
-    this.root = rootOf(plan.kind.name, plan.settings);
-    if (folder.earlier && !plan.given && !plan.replace)
-      this.rowsToMeet = new Set(Object.values(folder.earlier.sketches).flatMap(({ smallest }) => smallest));
+/** Passes over the steps of long work, with a turn for the consumer after each. */
+async function* stepsOf<T>(
+  steps: AsyncIterator<unknown, T>,
+  progress: Progress,
+): AsyncGenerator<Progress, T> {
+  try {
+    for (let step = await steps.next(); ; step = await steps.next()) {
+      if (step.done) return step.value;
+      yield progress;
+    }
+  } finally {
+    await steps.return?.();
   }
+}
 
-  /** Runs `work` with the folder locked, and again from the start if it turns out that no earlier work can stay. */
-  static async *run<Row, Event>(
-    plan: ConversionPlan<Row>,
-    work: (conversion: Conversion<Row>) => AsyncGenerator<Event, Event | undefined>,
-  ): AsyncGenerator<Event> {
-    const folder = await OutputFolder.open({ ...plan, kind: plan.kind.name });
-    // What an interrupted conversion of files has done is kept for the next one.
-    let keepsWork = plan.given !== undefined;
-    let result: Event | undefined;
-    try {
-      try {
-        result = yield* work(new Conversion(plan, folder, true));
-      } catch (error) {
-        if (!(error instanceof EarlierWorkIsOutdated)) throw error;
-        result = yield* work(new Conversion(plan, folder, false));
+/** `undefined` if it is aborted. */
+async function* write<Row, Context>(
+  writer: ShardWriter,
+  storage: Storage<unknown, Row, Context>,
+  [{ listed }, survey]: [Reading<Row, Context>, Survey<Row, Context>],
+  options: WriteOptions & { readonly mayReuse: boolean; readonly signal: AbortSignal },
+): AsyncGenerator<Progress, Done | undefined> {
+  const { signal, mayReuse } = options;
+  const placer = storage.placer(writer, survey.context, options);
+  try {
+    const { pending, begun } = await writer.start(placer, mayReuse ? survey.units : undefined);
+    const [{ shares }, before] = [writer.plan, writer.entries];
+    const work: Work = {
+      pending: pending ?? survey.units ?? [],
+      firstIndexOf: ({ key }) => begun.get(key) ?? 0,
+      validates: (content) => drawOf(content, shares) < shares.val_share,
+      signal,
+    };
+    const totalBytes = sum((pending ?? listed ?? []).map(({ bytes }) => bytes));
+    let progress: Progress = { type: 'progress', items: 0, bytes: 0, totalBytes };
+    const chunks = survey.read(work);
+    for await (const chunk of placer.prepare?.(chunks, work) ?? chunks) {
+      for (const entry of chunk.entries) {
+        if (begun.size > 0 && entry.unit && (entry.index ?? 0) < work.firstIndexOf(entry.unit)) continue;
+        if (writer.isCommitDue(placer, entry)) await writer.commit(placer, entry);
+        writer.add(placer, entry);
       }
-    } catch (error) {
-      // After a failure it is kept only where there is no set to go back to.
-      keepsWork &&= !folder.earlier;
-      throw error;
-    } finally {
-      await (keepsWork ? Promise.resolve() : folder.tidy()).finally(() => folder.close());
+      yield (progress = { ...progress, items: progress.items + chunk.entries.length, ...chunk.progress });
     }
-    if (result) yield result;
-  }
-
-  async start(files: Iterable<SourceFile>): Promise<EarlierWork<SourceFile>> {
-    const { folder, root } = this;
-    const earlier = this.mayReuse
-      ? await findEarlierWork(folder, root, files, (name, record) => {
-          this.adopt(name, record);
-          this.reused += record.items;
-          this.seen.restore(record.fingerprints);
-          for (const shard of record.shards) this.rows[shard.split] += sum(shard.row_groups);
-          for (const skipped of record.skipped) this.skips.add(skipped);
-        })
-      : { begun: new Map<bigint, number>(), partSizes: [] };
-    this.partSizes = earlier.partSizes;
-    if (!this.parts.some(({ id }) => id === folder.earlier?.last_part)) await folder.refuseIfInUse();
-    return earlier;
-  }
-
-  /** Adds a row, unless it is a copy. Test inputs must come first, and then validation inputs. */
-  add(row: Row & { source: string }, original: Original, origin?: Origin<SourceFile>): void {
-    const content = keyOf(this.plan.kind.contentOf(row));
-    const [given, before] = [origin?.file.split ?? 'train', this.seen.splitOf(content)];
-    const split = given === 'train' && this.drawOf(content) < this.plan.settings.val_share ? 'val' : given;
-    const leaveOut = (detail: string): void =>
-      this.skip({ source: row.source, reason: 'duplicate', detail }, origin);
-    if (before && before !== split) {
-      if (SPLITS.indexOf(given) > SPLITS.indexOf(before)) throw new EarlierWorkIsOutdated();
-      return leaveOut(`it is among the ${before} inputs, and stays held out`);
+    if (signal.aborted) return undefined;
+    await writer.commit(placer);
+    const rest = placer.finish?.();
+    for await (const step of rest instanceof Promise ? [await rest] : (rest ?? [])) {
+      void step;
+      await writer.flushSkips();
+      yield progress;
     }
-    const verdict = this.seen.add(content, original, split, this.part.fingerprints);
-    if (verdict !== 'new')
-      return leaveOut(`it was given before${verdict === 'copy' ? '' : ' in another format'}`);
-    if (this.rowsToMeet?.has(rowHashOf(content))) this.rowsToMeet = undefined;
-    this.advance(origin);
-    this.rows[split]++;
-    if (given === 'train' && this.lacksSplit) {
-      this.waiting.push({ row, content, split });
+    const manifest = await writer.publish();
+    // A game log is one entry, also in an archive.
+    if (!listed) return { type: 'done', manifest, converted: writer.entries - before, reused: before };
+    const left = before > 0 && pending ? sum(pending.map(({ files = 1 }) => files)) : listed.length;
+    const converted = Math.min(left, listed.length);
+    return { type: 'done', manifest, converted, reused: listed.length - converted };
+  } finally {
+    placer.close?.();
+  }
+}
+
+async function* conversion<Row, Context>(
+  storage: Storage<unknown, Row, Context>,
+  reader: Reader<Row, Context>,
+  options: ConversionOptions,
+  signal: AbortSignal,
+): AsyncGenerator<ConvertEvent> {
+  const { out, valShare = DEFAULT_VAL_SHARE, seed = 0, replace, version, hasUserCode, isPipeline } = options;
+  const { strict = false, acceptDamaged = false } = reader.options;
+  const reading = await reader.open(out);
+  const { given, listed } = reading;
+  const asked = { val_share: reading.hasVal ? 0 : valShare, seed };
+  const own = storage.settingsOf?.(asked, options) ?? asked;
+  const settings = { ...reading.settings, ...own };
+  if (!(valShare >= 0 && valShare < 1)) throw new RangeError('valShare must be from 0 to below 1.');
+  const [kind, mayReuse] = [storage.name, !hasUserCode || version !== undefined];
+  const decisive = [kind, own, reading.settings, hasUserCode ? [version, isPipeline] : []];
+  const request =
+    listed &&
+    rootOf(
+      decisive,
+      [strict, acceptDamaged],
+      Object.values(given?.inputs ?? {}).map((inputs) => inputs.map((input) => resolve(input))),
+      listed.map(({ key }) => key.toString(36)),
+    );
+
+  const folder = await OutputFolder.open({ out, kind, replace, given, request, isPipeline });
+  let survey: Survey<Row, Context> | undefined;
+  let done: Done | undefined;
+  // What an interrupted conversion has done is kept for the next one.
+  let keepsWork = false;
+  try {
+    const isFromRelease =
+      !hasUserCode && (await isUnchangedReleaseSet(folder, settings, reading, reader.options));
+    if (folder.earlier && (isFromRelease || (mayReuse && (await folder.isUpToDate())))) {
+      const reused = listed?.length ?? sum(Object.values(given?.files ?? {}).map(({ length }) => length));
+      const note = isFromRelease ? KEPT_FROM_RELEASE : undefined;
+      done = { type: 'done', manifest: folder.earlier, converted: 0, reused, note };
     } else {
-      if (this.waiting.length > 0) this.placeWaiting();
-      this.part.add(row, content, split);
+      keepsWork = mayReuse;
+      const damage: Skipped[] = [];
+      for (const file of acceptDamaged ? (listed ?? []) : [])
+        for (const skipped of (await acceptedDamage(file))?.skipped ?? []) damage.push(skipped);
+      const totalBytes = sum(listed?.map(({ bytes }) => bytes) ?? []);
+      survey = yield* stepsOf(surveyOf(reading), { type: 'progress', items: 0, bytes: 0, totalBytes });
+      keepsWork &&= survey.units !== undefined;
+      const shares = survey.hasVal ? { val_share: 0, seed } : asked;
+      // Damage that was listed above is in no part's record, so those parts stand only while it is accepted.
+      const root = rootOf(decisive, survey.hasVal ?? false, survey.decided, damage.length > 0);
+      const plan = { root, settings, shares, strict, acceptDamaged };
+      const skipped = [...damage, ...(survey.skipped ?? [])];
+      for (const reuses of [mayReuse, false]) {
+        try {
+          const writer = new ShardWriter(folder, plan, skipped);
+          done = yield* write(writer, storage, [reading, survey], { ...options, mayReuse: reuses, signal });
+          break;
+        } catch (error) {
+          if (!(error instanceof EarlierWorkIsOutdated)) throw error;
+          if (!reuses)
+            throw new UserError(
+              'Held-out rows must come first: those for testing, and then those for validation.',
+            );
+        }
+      }
     }
+  } catch (error) {
+    // After a failure it is kept only where there is no set to go back to.
+    keepsWork &&= !folder.earlier;
+    if (error instanceof UserError) await blameDamage(listed ?? [], error.message);
+    throw error;
+  } finally {
+    await Promise.all([survey?.close?.(), keepsWork || folder.tidy()]).finally(() => folder.close());
   }
+  if (done) yield done;
+}
 
-  skip(skipped: Skipped, origin?: Origin<SourceFile>): void {
-    this.skips.add(skipped);
-    this.advance(origin);
-    this.part.skipped.push(skipped);
-  }
-
-  /** True when `commit` is due. */
-  get isPartFull(): boolean {
-    const usual = Math.min(Math.max(this.items, SMALLEST_PART), LARGEST_PART);
-    return this.waiting.length === 0 && this.part.items >= (this.partSizes.at(0) ?? usual);
-  }
-
-  /** `isFinal`: nothing more will come, so the last archive is finished. */
-  async commit(isFinal = false): Promise<void> {
-    const { part, last } = this;
-    if (last && (isFinal || last.index === undefined)) this.finishFile();
-    const provisional = this.waiting.length > 0 || undefined;
-    if (provisional) this.fillBothSplits();
-    if (part.items === 0 && part.files.length === 0) return;
-    const files = part.encode();
-    const record: PartRecord = {
-      items: part.items,
-      files: BigUint64Array.from(part.files),
-      partial: this.last && { file: BigUint64Array.of(this.last.file.key), done: (this.last.index ?? 0) + 1 },
-      fingerprints: BigUint64Array.from(part.fingerprints),
-      provisional,
-      shards: files.map(({ shard }) => shard),
-      skipped: part.skipped,
-    };
-    const name = await writeRecord(this.plan.out, this.root, this.parts, record);
-    for (const { shard, bytes } of files) await this.folder.writeShard(shardPath(name, shard.split), bytes);
-    this.adopt(name, record);
-    this.partSizes.shift();
-    this.part = new Part(this.plan.kind);
-  }
-
-  async publish(): Promise<Manifest> {
-    await this.commit(true);
-    const { kind, settings, given } = this.plan;
-    const inputs = given?.inputs ?? { train: [], val: [], test: [] };
-    const [{ rows }, { counts: skipped, first }] = [this, this.skips];
-    await this.folder.requireRows({ kind: kind.name, rows, inputs, skipped }, this.parts, first);
-    if (this.rowsToMeet) await this.folder.refuseOtherData();
-    const manifest: Manifest = {
-      ...SHARD_FORMAT,
-      kind: kind.name,
-      rows,
-      skipped,
-      inputs,
-      settings,
-      last_part: this.parts[this.parts.length - 1].id,
-      files: this.shards,
-      sketches: this.sketches,
-    };
-    await this.folder.publish(manifest, this.parts);
-    return manifest;
-  }
-
-  /** From 0 to 1. It depends on nothing but the seed and the content, so copies fall together. */
-  private drawOf(content: bigint): number {
-    const { seed, val_share: share } = this.plan.settings;
-    return share > 0 ? randomFor(seed, content.toString(36)).float() : 1;
-  }
-
-  private get lacksSplit(): boolean {
-    return this.plan.settings.val_share > 0 && (this.rows.train === 0 || this.rows.val === 0);
-  }
-
-  private placeWaiting(): void {
-    for (const { row, content, split } of this.waiting.splice(0)) this.part.add(row, content, split);
-  }
-
-  /** In a set so small that the draws all fell one way, the content that came nearest goes the other. */
-  private fillBothSplits(): void {
-    const { waiting, rows } = this;
-    const [from, to] = rows.train === 0 ? (['val', 'train'] as const) : (['train', 'val'] as const);
-    const distance = ({ content }: PlacedRow<Row>): number =>
-      Math.abs(this.drawOf(content) - this.plan.settings.val_share);
-    const nearest = waiting.reduce((best, other) => (distance(other) < distance(best) ? other : best));
-    const moved = waiting.filter(({ content }) => content === nearest.content);
-    if (to === 'train' || moved.length < waiting.length) {
-      for (const placed of moved) placed.split = to;
-      rows[from] -= moved.length;
-      rows[to] += moved.length;
-    }
-    this.placeWaiting();
-  }
-
-  private adopt(name: PartName, record: PartRecord): void {
-    this.parts.push(name);
-    this.items += record.items;
-    for (const { sketch, ...shard } of record.shards) {
-      this.shards.push({ path: shardPath(name, shard.split), ...shard });
-      this.sketches[shard.split] = mergeSketches([this.sketches[shard.split], sketch]);
-    }
-  }
-
-  private advance(origin?: Origin<SourceFile>): void {
-    if (this.last && this.last.file !== origin?.file) this.finishFile();
-    this.last = origin;
-  }
-
-  private finishFile(): void {
-    if (this.last) this.part.files.push(this.last.file.key);
-    this.last = undefined;
-  }
+export function convert<Value, Row, Context>(
+  storage: Storage<Value, Row, Context>,
+  reader: Reader<Row, Context>,
+  options: ConversionOptions,
+): Observable<ConvertEvent> {
+  return fromPull((signal) => conversion(storage as Storage<unknown, Row, Context>, reader, options, signal));
 }

@@ -17,7 +17,7 @@ import { KeySet } from '../key-set.js';
 export interface EarlierWork<File> {
   /** `undefined` if nothing was done before. */
   readonly pending?: File[];
-  /** Archives that were begun, with how many of their items are done. */
+  /** Units that were begun, with the index to go on from. */
   readonly begun: ReadonlyMap<bigint, number>;
   /** The sizes that the next parts must have to come out as they did before they were damaged. */
   readonly partSizes: number[];
@@ -56,7 +56,11 @@ async function* chain(
     previous = undefined;
     for (const name of candidates) {
       const record = await readRecord(out, name);
-      if (!record || ![...record.files, ...(record.partial?.file ?? [])].every((key) => given.has(key)))
+      if (
+        !record ||
+        record.final ||
+        ![...record.files, ...(record.partial?.file ?? [])].every((key) => given.has(key))
+      )
         continue;
       if (record.provisional && finished + record.files.length < given.size) continue;
       finished += record.files.length;
@@ -67,14 +71,14 @@ async function* chain(
   }
 }
 
-/** Calls `keep` with each part that stands, in order. */
+/** Offers `adopt` each part that stands, in order, until it declines one. */
 export async function findEarlierWork<File extends { readonly key: bigint }>(
   { path: out, earlier }: { readonly path: string; readonly earlier?: Manifest },
   root: string,
-  sources: Iterable<File>,
-  keep: (name: PartName, record: PartRecord) => void,
+  sources: Iterable<File> | undefined,
+  adopt: (name: PartName, record: PartRecord) => Promise<boolean>,
 ): Promise<EarlierWork<File>> {
-  if ((await listParts(out)).length === 0) return { begun: new Map(), partSizes: [] };
+  if (!sources || (await listParts(out)).length === 0) return { begun: new Map(), partSizes: [] };
   const files = [...sources];
   const [given, done] = [new KeySet(), new KeySet()];
   for (const { key } of files) given.add(key);
@@ -83,8 +87,7 @@ export async function findEarlierWork<File extends { readonly key: bigint }>(
   // Damaged parts are redone in their old order, so that a run can go on with the repaired shards.
   const places = new Map<bigint, number>();
   for await (const [name, record] of chain(out, root, given, earlier)) {
-    if (partSizes.length === 0 && (await isIntact(out, name, record))) {
-      keep(name, record);
+    if (partSizes.length === 0 && (await isIntact(out, name, record)) && (await adopt(name, record))) {
       for (const key of record.files) done.add(key);
       if (record.partial) begun.set(record.partial.file[0], record.partial.done);
     } else {

@@ -1,4 +1,4 @@
-// The record of a conversion's finished work. Inputs are converted in parts, each with a shard per split
+// The record of a conversion's finished work. Inputs are converted in parts, each with its rows
 // and a record here. A record names the one before it, so a chain from the settings' hash is work that can be
 // kept. A record is written before its shards, so every shard of ours is known by name, even after a kill.
 import { readdir } from 'node:fs/promises';
@@ -20,7 +20,7 @@ import { z } from 'zod';
 import type { SkipReason } from '../skip.js';
 
 /** Goes up when the same inputs and settings come to give other rows or splits, so that older work is redone. */
-const RULES_REVISION = 2;
+const RULES_REVISION = 3;
 
 const keys = z.codec(z.base64(), z.instanceof(BigUint64Array), {
   decode: (text) => new BigUint64Array(Uint8Array.from(Buffer.from(text, 'base64')).buffer),
@@ -29,14 +29,17 @@ const keys = z.codec(z.base64(), z.instanceof(BigUint64Array), {
 
 const recordSchema = z.object({
   items: z.int(),
-  /** The input files that this part finished. */
+  /** The keys of the units of input that this part finished. */
   files: keys,
-  /** An archive that it stopped in, and how many of its items are done. */
+  /** A unit that it stopped in, and the index to go on from. */
   partial: z.object({ file: keys, done: z.int() }).optional(),
   /** The keys that the rows are known by, which later parts must not repeat. */
   fingerprints: keys,
   /** Its splits hold only while no input is added. */
   provisional: z.boolean().optional(),
+  /** It follows from all the parts before it and from there being no more, so no later conversion keeps it. */
+  final: z.boolean().optional(),
+  shape: z.unknown().optional(),
   shards: z.array(shardFileSchema.omit({ path: true }).extend({ sketch: sketchSchema })),
   skipped: z.array(z.object({ source: z.string(), reason: z.custom<SkipReason>(), detail: z.string() })),
 });
@@ -51,7 +54,7 @@ export interface PartName {
 
 const padded = (index: number): string => String(index).padStart(5, '0');
 
-const shortHash = (text: string): string => sha256(text).slice(0, 12);
+export const shortHash = (text: string): string => sha256(text).slice(0, 12);
 
 export function shardPath({ index, id }: PartName, split: Split): string {
   return `${split}/part-${padded(index)}-${id}.parquet`;
@@ -63,6 +66,11 @@ export const rootOf = (...decisive: unknown[]): string =>
 
 /** Where a shard or an asset waits until its set is published. */
 export const pendingPath = (out: string, path: string): string => join(out, JOURNAL_FOLDER, 'pending', path);
+
+/** Says where the values of gathered rows went. It waits under this name until its set is published. */
+export const PLACEMENTS = 'placements';
+export const placementsPath = (out: string, { last_part }: Manifest): string =>
+  join(out, JOURNAL_FOLDER, `${PLACEMENTS}-${last_part}`);
 
 /** The ids of the records that a set rests on, and of their root. */
 export function partsOf(manifest: Manifest | undefined, parts: readonly PartName[]): Set<string> {

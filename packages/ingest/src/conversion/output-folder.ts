@@ -3,7 +3,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { type Manifest, UserError } from '@millrace/core';
+import { type Manifest, openShards, UserError } from '@millrace/core';
 import {
   ASSET_PATH,
   findUser,
@@ -28,6 +28,8 @@ import {
   type PartName,
   partsOf,
   pendingPath,
+  PLACEMENTS,
+  placementsPath,
   readRecord,
   recordPath,
   shardPath,
@@ -35,8 +37,8 @@ import {
 import {
   type GivenData,
   isSameData,
-  PROVENANCE_FILE,
-  provenanceName,
+  type Provenance,
+  readProvenance,
   writeProvenance,
 } from './provenance.js';
 
@@ -57,6 +59,15 @@ export interface Intent {
   readonly replace?: boolean;
   /** `undefined` for a stream of rows, which its writer must compare with the earlier set itself. */
   readonly given?: GivenData;
+  /** A hash of all that decides the set. */
+  readonly request?: string;
+  readonly isPipeline?: boolean;
+}
+
+/** Where the inputs that were left out are on record. */
+interface SkipLists {
+  readonly surveyed: readonly Skipped[];
+  readonly parts: readonly PartName[];
 }
 
 async function refuseOthersFiles(path: string): Promise<void> {
@@ -80,7 +91,7 @@ export class OutputFolder {
   private readonly journal: string;
 
   private constructor(
-    private readonly intent: Intent,
+    readonly intent: Intent,
     private readonly lock: FolderLock,
     /** The set that the folder holds. */
     public earlier: Manifest | undefined,
@@ -111,13 +122,34 @@ export class OutputFolder {
     }
   }
 
+  async provenance(): Promise<Provenance | undefined> {
+    return this.earlier && readProvenance(this.path, this.earlier);
+  }
+
+  /** Whether the folder's set is undamaged, and lacks no input that might open by now. */
+  async isWhole(): Promise<boolean> {
+    try {
+      const shards = await openShards(this.path);
+      await shards.verify();
+      return !('unreadable' in shards.manifest.skipped);
+    } catch (error) {
+      if (error instanceof UserError) return false;
+      throw error;
+    }
+  }
+
+  async isUpToDate(): Promise<boolean> {
+    const { request } = this.intent;
+    return request !== undefined && (await this.provenance())?.request === request && this.isWhole();
+  }
+
   async refuseOtherData(): Promise<void> {
     if (!this.earlier) return;
     await this.refuseIfInUse();
     const { kind, inputs } = this.earlier;
     const from =
       inputs.train.length > 0 ? ` from ${inputs.train[0]}${inputs.train.length > 1 ? ' and more' : ''}` : '';
-    const wayOut = this.intent.given ? '--out, or add --replace' : '`out`, or pass `replace: true`';
+    const wayOut = this.intent.isPipeline ? '`out`, or pass `replace: true`' : '--out, or add --replace';
     throw new UserError(
       `${this.path} already holds other data: ${rowsName(kind)}${from}. Choose another ${wayOut} to delete that set.`,
     );
@@ -139,14 +171,14 @@ export class OutputFolder {
     await writeDurably(pendingPath(this.path, path), bytes);
   }
 
-  /** Lists what the parts skipped, and returns the list's path. */
-  private async listSkipped(parts: readonly PartName[], folder = this.path): Promise<string> {
+  /** Lists what was skipped, and returns the list's path. */
+  private async listSkipped({ surveyed, parts }: SkipLists, folder = this.path): Promise<string> {
     const out = this.path;
+    const linesOf = (skipped: readonly Skipped[]): string =>
+      skipped.map((entry) => `${JSON.stringify(entry)}\n`).join('');
     async function* lines(): AsyncGenerator<string> {
-      for (const name of parts) {
-        const skipped = (await readRecord(out, name))?.skipped ?? [];
-        yield skipped.map((entry) => `${JSON.stringify(entry)}\n`).join('');
-      }
+      yield linesOf(surveyed);
+      for (const name of parts) yield linesOf((await readRecord(out, name))?.skipped ?? []);
     }
     await writeDurably(join(folder, SKIPPED_FILE), lines());
     return join(folder, SKIPPED_FILE);
@@ -154,8 +186,8 @@ export class OutputFolder {
 
   /** Refuses if there are no rows, or none in a split that was given inputs. */
   async requireRows(
-    { kind, rows, inputs, skipped }: Pick<Manifest, 'kind' | 'rows' | 'inputs' | 'skipped'>,
-    parts: readonly PartName[],
+    { kind, rows, inputs, skipped }: Manifest,
+    lists: SkipLists,
     first?: Skipped,
   ): Promise<void> {
     const empty = SPLITS.find((split) => inputs[split].length > 0 && rows[split] === 0);
@@ -166,13 +198,13 @@ export class OutputFolder {
     if (!first) throw new UserError(lack);
     const counts = Object.entries(skipped).map(([reason, count]) => `${count} ${reason}`);
     // The earlier set's list is not touched.
-    const list = await this.listSkipped(parts, this.earlier ? this.journal : this.path);
+    const list = await this.listSkipped(lists, this.earlier ? this.journal : this.path);
     throw new UserError(
       `${lack} Skipped: ${counts.join(', ')}. The first is ${first.source}: ${first.detail}. All are listed in ${list}.`,
     );
   }
 
-  async publish(manifest: Manifest, parts: readonly PartName[]): Promise<void> {
+  async publish(manifest: Manifest, lists: SkipLists): Promise<void> {
     const { path: out, earlier, intent } = this;
     this.lock.confirm();
     const paths = new Set(pathsIn(manifest));
@@ -182,12 +214,13 @@ export class OutputFolder {
       // It names the files to delete, also after a kill.
       await writeDurably(join(this.journal, MANIFEST_FILE), JSON.stringify(earlier));
     }
-    if (intent.given) await writeProvenance(out, manifest, intent.given);
+    if (intent.given) await writeProvenance(out, manifest, intent.given, intent.request);
+    await unlessMissing(rename(pendingPath(out, PLACEMENTS), placementsPath(out, manifest)));
     const folders = new Set([...paths].map((path) => join(out, dirname(path))));
     for (const folder of folders) await mkdir(folder, { recursive: true });
     for (const path of paths) await unlessMissing(rename(pendingPath(out, path), join(out, path)));
     for (const folder of folders) await syncFolder(folder);
-    await this.listSkipped(parts);
+    await this.listSkipped(lists);
     await writeDurably(join(out, MANIFEST_FILE), `${JSON.stringify(manifest, null, 2)}\n`);
     this.earlier = manifest;
     await rm(join(this.journal, SKIPPED_FILE), { force: true });
@@ -212,9 +245,9 @@ export class OutputFolder {
     const needed = partsOf(manifest, parts);
     for (const name of parts) if (!needed.has(name.id)) await rm(recordPath(out, name), { force: true });
     for (const name of await readdir(journal)) {
-      const isStale = PROVENANCE_FILE.test(name)
-        ? name !== provenanceName(manifest)
-        : name.endsWith('.partial');
+      const isStale =
+        name.endsWith('.partial') ||
+        (/^(inputs|placements)-/.test(name) && !name.includes(manifest.last_part));
       if (isStale || name === MANIFEST_FILE) await rm(join(journal, name), { force: true });
     }
   }

@@ -1,19 +1,21 @@
-// The rows and skips of one part while it fills, and its shards once it is full.
+// Rows as the bytes of a shard, and the rows of one split while their part fills.
 import type { RowSketch, ShardFile, Split } from '@millrace/core';
-import { asBuffer, encodeParquet, ROW_HASH_BITS, sha256, sketchOf } from '@millrace/core/internal';
+import { asBuffer, encodeParquet, sha256, sketchOf, sum } from '@millrace/core/internal';
 import type { RecordBatch } from 'apache-arrow';
-import type { Skipped } from '../skip.js';
 
-const GROUP_ROWS = 4096;
 /** Rows wait as objects until there are this many, and then as Arrow columns. */
 const BATCH_ROWS = 2048;
+const GROUP_BYTES = 2 ** 22;
 
-export interface RowKind<Row> {
-  readonly name: string;
-  toArrow(rows: readonly Row[]): RecordBatch;
-  samplesIn(row: Row): number;
-  /** All that a model can see of a row. */
-  contentOf(row: Row): NodeJS.ArrayBufferView;
+export interface ShardContent {
+  readonly batches: readonly RecordBatch[];
+  /** All that a model can see of the rows. A run knows its data by their hash. */
+  readonly content: readonly ArrayBufferView[];
+  readonly groupRows: number;
+  /** In the model's unit. The number of rows, unless given. */
+  readonly samples?: number;
+  /** Unless it is given, the whole file stands for one row, which tells added files from changed ones. */
+  readonly sketch?: RowSketch;
 }
 
 export interface EncodedShard {
@@ -21,60 +23,46 @@ export interface EncodedShard {
   readonly shard: Omit<ShardFile, 'path'> & { readonly sketch: RowSketch };
 }
 
-/** What a sketch holds of a row, from the key of its content. */
-export const rowHashOf = (content: bigint): number => Number(BigInt.asUintN(ROW_HASH_BITS, content));
+export function encodeShard(
+  split: Split,
+  { batches, groupRows, samples, ...known }: ShardContent,
+): EncodedShard {
+  const { bytes, rowGroups } = encodeParquet(batches, groupRows);
+  const content = sha256(known.content.map((view) => sha256(asBuffer(view))).join());
+  const sketch = known.sketch ?? sketchOf([parseInt(content.slice(0, 12), 16)]);
+  const counts = { row_groups: rowGroups, samples: samples ?? sum(rowGroups) };
+  return { bytes, shard: { split, bytes: bytes.length, sha256: sha256(bytes), content, ...counts, sketch } };
+}
 
-class ShardBuilder<Row> {
+export interface Layout<Row> {
+  toArrow(rows: readonly Row[]): RecordBatch;
+  /** At most. Wide rows make smaller groups. */
+  readonly groupRows: number;
+  /** In the model's unit, if a row is not one. */
+  samplesIn?(row: Row): number;
+}
+
+export class ShardBuilder<Row> {
   private readonly waiting: Row[] = [];
   private readonly batches: RecordBatch[] = [];
   private readonly hashes: number[] = [];
   private samples = 0;
+  private bytes = 0;
 
-  constructor(private readonly kind: RowKind<Row>) {}
+  constructor(private readonly layout: Layout<Row>) {}
 
-  add(row: Row, content: bigint): void {
-    this.samples += this.kind.samplesIn(row);
-    this.hashes.push(rowHashOf(content));
-    if (this.waiting.push(row) === BATCH_ROWS) this.batches.push(this.kind.toArrow(this.waiting.splice(0)));
+  add(row: Row, hash: number, bytes: number): void {
+    this.samples += this.layout.samplesIn?.(row) ?? 1;
+    this.bytes += bytes;
+    this.hashes.push(hash);
+    if (this.waiting.push(row) === BATCH_ROWS) this.batches.push(this.layout.toArrow(this.waiting.splice(0)));
   }
 
   encode(split: Split): EncodedShard {
-    if (this.waiting.length > 0) this.batches.push(this.kind.toArrow(this.waiting));
-    const { bytes, rowGroups } = encodeParquet(this.batches, GROUP_ROWS);
-    const hashes = {
-      sha256: sha256(bytes),
-      content: sha256(asBuffer(Float64Array.from(this.hashes))),
-      sketch: sketchOf(this.hashes),
-    };
-    return {
-      bytes,
-      shard: { split, bytes: bytes.length, ...hashes, row_groups: rowGroups, samples: this.samples },
-    };
-  }
-}
-
-export class Part<Row> {
-  /** The keys of the input files that this part finishes. */
-  readonly files: bigint[] = [];
-  readonly fingerprints: bigint[] = [];
-  private rows = 0;
-  readonly skipped: Skipped[] = [];
-  private readonly builders = new Map<Split, ShardBuilder<Row>>();
-
-  constructor(private readonly kind: RowKind<Row>) {}
-
-  get items(): number {
-    return this.rows + this.skipped.length;
-  }
-
-  add(row: Row, content: bigint, split: Split): void {
-    const builder = this.builders.get(split) ?? new ShardBuilder(this.kind);
-    this.builders.set(split, builder);
-    builder.add(row, content);
-    this.rows++;
-  }
-
-  encode(): EncodedShard[] {
-    return [...this.builders].map(([split, builder]) => builder.encode(split));
+    const { batches, hashes, samples, layout } = this;
+    if (this.waiting.length > 0) batches.push(layout.toArrow(this.waiting));
+    const groupRows = Math.min(layout.groupRows, Math.ceil((hashes.length * GROUP_BYTES) / this.bytes));
+    const content = [Float64Array.from(hashes)];
+    return encodeShard(split, { batches, content, groupRows, samples, sketch: sketchOf(hashes) });
   }
 }

@@ -10,20 +10,25 @@ import { type FoundFile, isDocumentation, measured } from '../inputs/list-files.
 /** A file is known by its size and its start, and a set by some of its files. */
 const [SAMPLED_FILES, SAMPLED_BYTES] = [64, 2 ** 16];
 
-export const PROVENANCE_FILE = /^inputs-\w+\.json$/;
-
 const provenanceSchema = z.object({
   /** Each both absolute and relative to the set, which may move with its inputs. */
   paths: z.array(z.string()),
   samples: z.array(z.object({ bytes: z.number(), start: z.string() })),
+  /** A hash of all that the set was made from. */
+  request: z.string().optional(),
 });
+export type Provenance = z.infer<typeof provenanceSchema>;
 
 export interface GivenData {
   readonly inputs: Manifest['inputs'];
   readonly files: Readonly<Record<Split, readonly FoundFile[]>>;
 }
 
-export const provenanceName = ({ last_part }: Manifest): string => `inputs-${last_part}.json`;
+const pathIn = (out: string, { last_part }: Manifest): string =>
+  join(out, JOURNAL_FOLDER, `inputs-${last_part}.json`);
+
+export const readProvenance = async (out: string, manifest: Manifest): Promise<Provenance | undefined> =>
+  provenanceSchema.safeParse(await readJson(pathIn(out, manifest))).data;
 
 /** A set that is only for evaluating has no training input. */
 const mainOf = <T>({ train, val, test }: Readonly<Record<Split, readonly T[]>>): readonly T[] =>
@@ -35,15 +40,20 @@ const hashOfStart = ({ path, within = '' }: FoundFile): Promise<string> =>
     () => '',
   );
 
-export async function writeProvenance(out: string, manifest: Manifest, given: GivenData): Promise<void> {
+export async function writeProvenance(
+  out: string,
+  manifest: Manifest,
+  given: GivenData,
+  request?: string,
+): Promise<void> {
   const files = mainOf(given.files).filter(({ path }) => !isDocumentation(path));
-  const samples: z.infer<typeof provenanceSchema>['samples'] = [];
+  const samples: Provenance['samples'] = [];
   for (let at = 0; at < files.length; at += Math.ceil(files.length / SAMPLED_FILES)) {
     const [{ bytes }, start] = [measured(files[at], {}), await hashOfStart(files[at])];
     if (bytes > 0 && start) samples.push({ bytes, start });
   }
   const paths = mainOf(given.inputs).flatMap((input) => [resolve(input), relative(out, input)]);
-  await writeDurably(join(out, JOURNAL_FOLDER, provenanceName(manifest)), JSON.stringify({ paths, samples }));
+  await writeDurably(pathIn(out, manifest), JSON.stringify({ paths, samples, request }));
 }
 
 function* withParents(path: string): Generator<string> {
@@ -51,9 +61,7 @@ function* withParents(path: string): Generator<string> {
 }
 
 export async function isSameData(out: string, earlier: Manifest, given: GivenData): Promise<boolean> {
-  const stored = provenanceSchema.safeParse(
-    await readJson(join(out, JOURNAL_FOLDER, provenanceName(earlier))),
-  ).data;
+  const stored = await readProvenance(out, earlier);
   // A set can do without its journal. Its manifest has the inputs as they were typed.
   const before =
     stored?.paths.map((path) => resolve(out, path)) ?? mainOf(earlier.inputs).map((path) => resolve(path));

@@ -11,9 +11,13 @@ export interface Original {
   readonly fingerprint: bigint;
   /** From 0 to 3. */
   readonly format: number;
+  /** The key that decides its split, where that is not the stored row's own. */
+  readonly content?: bigint;
 }
 
 const FORMATS = [0, 1, 2, 3];
+/** For a row that is known by its values alone. */
+export const NO_FORMAT = 3;
 /** In the journal, the lowest bits of a content's key give way to its format and its split. */
 const TAG_BITS = 4n;
 

@@ -1,89 +1,117 @@
-// A conversion that makes a whole shard set in one go, for kinds whose rows depend on all of the input (a
-// vocabulary, a graph's split, a column's scale). It is all or nothing, and is not repeated while the inputs and
-// settings stay the same.
-import { type Manifest, openShards, type ShardFile, type Split, UserError } from '@millrace/core';
-import {
-  asBuffer,
-  encodeParquet,
-  SHARD_FORMAT,
-  sha256,
-  sketchOf,
-  SPLITS,
-  sum,
-} from '@millrace/core/internal';
-import type { RecordBatch } from 'apache-arrow';
-import { acceptedDamage, blameDamage } from '../inputs/streams.js';
+// The one writer of shard sets. It commits a reader's entries in parts, takes over the parts of an earlier conversion
+// whose inputs have not changed, and publishes the manifest. A kind's placer says which rows go where.
+import type { Manifest, ShardFile, Split } from '@millrace/core';
+import { mergeSketches, SHARD_FORMAT, sha256, sketchOf, SPLITS, sum } from '@millrace/core/internal';
 import type { Skipped } from '../skip.js';
-import {
-  listParts,
-  type PartName,
-  type PartRecord,
-  partsOf,
-  rootOf,
-  shardPath,
-  writeRecord,
-} from './journal.js';
-import { OutputFolder } from './output-folder.js';
-import { type ConvertEvent, type ConvertOptions, inputsOf } from './request.js';
-import { SkipTally } from './skip-tally.js';
-import type { SourceFile } from './sources.js';
+import { type EarlierWork, findEarlierWork } from './earlier-work.js';
+import { type PartName, type PartRecord, shardPath, writeRecord } from './journal.js';
+import type { OutputFolder } from './output-folder.js';
+import { encodeShard, type ShardContent } from './part.js';
+import type { Entry, Position, Unit } from './reader.js';
+import type { Shares } from './request.js';
+import { SkipCounts, type Tolerance } from './skip-counts.js';
+import type { PartContent, Placer } from './storage.js';
 
-const MOST_SKIPS_HELD = 10_000;
+/** Each part is as large as all before it, from this size on: a kill loses little, and files stay few. */
+const SMALLEST_PART = 2048;
+const MOST_SKIPS_HELD = 16_384;
 
-export interface ShardSetPlan {
-  readonly kind: string;
-  readonly options: ConvertOptions;
-  /** From `listSources`. */
-  readonly files: readonly SourceFile[];
-  /** Everything else that decides the rows. For a file that is not among `files`, give its checksum. */
+/** Thrown where the work that was taken over turns out not to fit the new inputs. */
+export class EarlierWorkIsOutdated extends Error {}
+
+export interface WriterPlan extends Tolerance {
+  /** Where the chain of parts starts. */
+  readonly root: string;
   readonly settings: Manifest['settings'];
-}
-
-export interface ShardContent {
-  readonly batches: readonly RecordBatch[];
-  /** All that a model can see of the rows. A run knows its data by their hash. */
-  readonly content: readonly ArrayBufferView[];
-  readonly groupRows: number;
-  /** In the model's unit. The number of rows, unless given. */
-  readonly samples?: number;
+  readonly shares: Shares;
 }
 
 export class ShardWriter {
   /** Goes into the manifest. */
   about: unknown;
-  readonly rows: Record<Split, number> = { train: 0, val: 0, test: 0 };
-  private readonly skips: SkipTally;
-  private readonly unrecorded: Skipped[] = [];
-  private readonly damaged = new Set<string>();
-  private readonly assets: NonNullable<Manifest['assets']> = {};
+  /** What the first row has fixed for all others, such as their widths. Each part records it. */
+  shape: unknown;
+  /** How many entries the parts hold. */
+  entries = 0;
+  private assets: Manifest['assets'];
   private readonly parts: PartName[] = [];
   private readonly shards: ShardFile[] = [];
+  private readonly sketches = { train: sketchOf([]), val: sketchOf([]), test: sketchOf([]) };
+  private readonly skips: SkipCounts;
+  /** A survey finds these each time, so no part records them. */
+  private readonly surveyed: Skipped[] = [];
+  private open = { entries: 0, units: [] as bigint[], skipped: [] as Skipped[] };
+  private last: Position = {};
+  private partSizes: number[] = [];
+  /** A sample of the earlier set's rows, until one of them shows that a stream brings the same data. */
+  private rowsToMeet: Set<number> | undefined;
 
   constructor(
-    private readonly plan: ShardSetPlan,
-    private readonly root: string,
-    private readonly folder: OutputFolder,
+    readonly folder: OutputFolder,
+    readonly plan: WriterPlan,
+    surveyed: readonly Skipped[],
   ) {
-    this.skips = new SkipTally(plan.options);
+    this.skips = new SkipCounts(plan);
+    for (const skipped of surveyed) if (this.skips.add(skipped)) this.surveyed.push(skipped);
+    if (folder.earlier && !folder.intent.given && !folder.intent.replace)
+      this.rowsToMeet = new Set(Object.values(folder.earlier.sketches).flatMap(({ smallest }) => smallest));
   }
 
-  /** Writes one Parquet file. It is held in memory meanwhile, so keep it to a few tens of megabytes. */
-  async write(split: Split, { batches, content, groupRows, samples }: ShardContent): Promise<void> {
-    const rows = sum(batches.map((batch) => batch.numRows));
-    if (rows === 0) return;
-    const { bytes, rowGroups } = encodeParquet(batches, groupRows);
-    const shard = {
-      split,
-      bytes: bytes.length,
-      sha256: sha256(bytes),
-      content: sha256(content.map((view) => sha256(asBuffer(view))).join()),
-      row_groups: rowGroups,
-      samples: samples ?? rows,
-    };
-    const path = shardPath(await this.record([{ ...shard, sketch: sketchOf([]) }]), split);
-    await this.folder.writeShard(path, bytes);
-    this.shards.push({ path, ...shard });
-    this.rows[split] += rows;
+  /** Takes over what still stands of the work on `units`. */
+  async start<Row>(placer: Placer<Row>, units?: Iterable<Unit>): Promise<EarlierWork<Unit>> {
+    const { folder, plan } = this;
+    const earlier = await findEarlierWork(folder, plan.root, units, async (name, record) => {
+      if ((await placer.canAdopt?.(name)) === false) return false;
+      placer.adopt?.(name, record);
+      this.shape = record.shape;
+      this.append(name, record);
+      for (const skipped of record.skipped) this.skips.add(skipped);
+      return true;
+    });
+    this.partSizes = earlier.partSizes;
+    if (!this.parts.some(({ id }) => id === folder.earlier?.last_part)) await folder.refuseIfInUse();
+    return earlier;
+  }
+
+  /** Whether `commit` must come before this entry. */
+  isCommitDue<Row>({ isFull, mostEntries = Infinity }: Placer<Row>, { unit, index }: Position): boolean {
+    const { open, last, partSizes } = this;
+    if (isFull === false || (unit && unit === last.unit && index === last.index)) return false;
+    if (partSizes.length > 0) return open.entries >= partSizes[0];
+    const usual = Math.min(Math.max(this.entries, SMALLEST_PART), mostEntries);
+    return isFull ?? (open.entries >= usual || open.skipped.length >= MOST_SKIPS_HELD);
+  }
+
+  add<Row>(placer: Placer<Row>, entry: Entry<Row>): void {
+    this.moveTo(entry);
+    this.open.entries++;
+    if ('skipped' in entry) this.skip(entry.skipped);
+    else placer.add(entry);
+  }
+
+  skip(skipped: Skipped): void {
+    if (this.skips.add(skipped)) this.open.skipped.push(skipped);
+  }
+
+  /** Takes each row's hash, as the manifest's sketches have it. */
+  meet(hash: number): void {
+    if (this.rowsToMeet?.has(hash)) this.rowsToMeet = undefined;
+  }
+
+  /** `next` is the entry that follows the part, if any does. */
+  async commit<Row>(placer: Placer<Row>, next: Position = {}): Promise<void> {
+    if (next.unit !== this.last.unit) this.moveTo({});
+    if (this.open.entries === 0) return;
+    const name = await this.record(placer.seal?.() ?? {});
+    placer.sealed?.(name);
+    this.partSizes.shift();
+  }
+
+  /** For rows that were gathered: writes one Parquet file, which is held in memory meanwhile. */
+  async write(split: Split, content: ShardContent): Promise<void> {
+    const shard = encodeShard(split, content);
+    this.meet(shard.shard.sketch.sum);
+    await this.record({ shards: [shard] }, true);
   }
 
   /** Lists the files that are written so far split by split, each split's in their order. */
@@ -93,119 +121,76 @@ export class ShardWriter {
 
   async asset(name: string, bytes: Uint8Array): Promise<void> {
     const checksum = sha256(bytes);
-    this.assets[name] = { path: `assets/${checksum.slice(0, 12)}-${name}`, sha256: checksum };
-    await this.folder.writeShard(this.assets[name].path, bytes);
+    const path = `assets/${checksum.slice(0, 12)}-${name}`;
+    this.assets = { ...this.assets, [name]: { path, sha256: checksum } };
+    await this.folder.writeShard(path, bytes);
   }
 
-  skip(skipped: Skipped): void {
-    if (skipped.reason === 'damaged') {
-      // It is listed before any reading, and a reader may come upon it again.
-      if (this.damaged.has(skipped.source)) return;
-      this.damaged.add(skipped.source);
-    }
-    this.skips.add(skipped);
-    this.unrecorded.push(skipped);
-  }
-
-  /** Moves a long list of skips out of memory. */
-  async spill(): Promise<void> {
-    if (this.unrecorded.length >= MOST_SKIPS_HELD) await this.record([]);
+  /** Moves a long list of skips out of memory, while gathered rows are placed. */
+  async flushSkips(): Promise<void> {
+    if (this.open.skipped.length >= MOST_SKIPS_HELD) await this.record({}, true);
   }
 
   async publish(): Promise<Manifest> {
-    const { kind, options, settings } = this.plan;
-    const { rows, shards, about, assets } = this;
-    const { counts: skipped, first } = this.skips;
-    const last = await this.record([]);
-    const inputs = inputsOf(options);
-    await this.folder.requireRows({ kind, rows, inputs, skipped }, this.parts, first);
-    // A whole file stands for one row, which is enough to tell files that were added from files that changed.
-    const sketchFor = (split: Split): Manifest['sketches'][Split] =>
-      sketchOf(
-        shards.flatMap((shard) => (shard.split === split ? parseInt(shard.content.slice(0, 12), 16) : [])),
-      );
-    const sketches = Object.fromEntries(
-      SPLITS.map((split) => [split, sketchFor(split)]),
-    ) as Manifest['sketches'];
-    const manifest = {
+    if (this.open.skipped.length > 0 || this.parts.length === 0) await this.record({}, true);
+    const { folder, shards, parts, about, assets } = this;
+    const { kind, given } = folder.intent;
+    const rowsIn = (split: Split): number =>
+      sum(shards.flatMap((file) => (file.split === split ? file.row_groups : [])));
+    const manifest: Manifest = {
       ...SHARD_FORMAT,
       kind,
-      rows,
-      skipped,
-      inputs,
-      settings,
-      about,
-      assets,
-      last_part: last.id,
+      rows: { train: rowsIn('train'), val: rowsIn('val'), test: rowsIn('test') },
+      skipped: this.skips.counts,
+      inputs: given?.inputs ?? { train: [], val: [], test: [] },
+      settings: this.plan.settings,
+      ...(about !== undefined && { about }),
+      ...(assets && { assets }),
+      last_part: parts[parts.length - 1].id,
       files: shards,
-      sketches,
+      sketches: this.sketches,
     };
-    await this.folder.publish(manifest, this.parts);
+    const skipped = { surveyed: this.surveyed, parts };
+    await folder.requireRows(manifest, skipped, this.skips.first);
+    if (this.rowsToMeet) await folder.refuseOtherData();
+    await folder.publish(manifest, skipped);
     return manifest;
   }
 
-  private async record(shards: PartRecord['shards']): Promise<PartName> {
-    const none = new BigUint64Array();
-    const record = { items: 0, files: none, fingerprints: none, shards, skipped: this.unrecorded.splice(0) };
-    const name = await writeRecord(this.folder.path, this.root, this.parts, record);
-    this.parts.push(name);
+  private moveTo({ unit, index }: Position): void {
+    if (this.last.unit && this.last.unit !== unit) this.open.units.push(this.last.unit.key);
+    this.last = { unit, index };
+  }
+
+  private async record(
+    { shards = [], fingerprints = [], provisional }: PartContent,
+    final?: true,
+  ): Promise<PartName> {
+    const { open, last, folder } = this;
+    const record: PartRecord = {
+      items: open.entries,
+      files: BigUint64Array.from(open.units),
+      partial: last.unit && { file: BigUint64Array.of(last.unit.key), done: (last.index ?? 0) + 1 },
+      fingerprints: BigUint64Array.from(fingerprints),
+      provisional,
+      final,
+      shape: this.shape,
+      shards: shards.map(({ shard }) => shard),
+      skipped: open.skipped,
+    };
+    this.open = { entries: 0, units: [], skipped: [] };
+    const name = await writeRecord(folder.path, this.plan.root, this.parts, record);
+    for (const { shard, bytes } of shards) await folder.writeShard(shardPath(name, shard.split), bytes);
+    this.append(name, record);
     return name;
   }
-}
 
-/** The set in `out`, if it is whole and its journal starts at `root`. */
-async function unchangedSet(out: string, root: string): Promise<Manifest | undefined> {
-  try {
-    const shards = await openShards(out);
-    const isFromRoot = partsOf(shards.manifest, await listParts(out)).has(root);
-    if (!isFromRoot || 'unreadable' in shards.manifest.skipped) return undefined;
-    await shards.verify();
-    return shards.manifest;
-  } catch (error) {
-    if (error instanceof UserError) return undefined;
-    throw error;
-  }
-}
-
-/**
- * Runs `fill`, passes on the progress that it yields, and publishes the set. If it fails or the consumer stops,
- * which takes effect at its next yield, the folder's earlier set is left as it was.
- */
-export async function* writeShardSet(
-  plan: ShardSetPlan,
-  fill: (writer: ShardWriter) => AsyncIterable<{ readonly items: number; readonly bytes: number }>,
-): AsyncGenerator<ConvertEvent> {
-  const { kind, options, files, settings } = plan;
-  const keys = files.map(({ key }) => key.toString(36));
-  const root = rootOf(kind, settings, options.strict ?? false, options.acceptDamaged ?? false, keys);
-  const totalBytes = sum(files.map(({ bytes }) => bytes));
-  const filesOf = (wanted: Split): SourceFile[] => files.filter(({ split }) => split === wanted);
-  const given = {
-    inputs: inputsOf(options),
-    files: { train: filesOf('train'), val: filesOf('val'), test: filesOf('test') },
-  };
-  const folder = await OutputFolder.open({ out: options.out, kind, replace: options.replace, given });
-  let done: ConvertEvent;
-  try {
-    const earlier = await unchangedSet(options.out, root);
-    if (earlier) {
-      done = { type: 'done', manifest: earlier, converted: 0, reused: files.length };
-    } else {
-      await folder.refuseIfInUse();
-      const writer = new ShardWriter(plan, root, folder);
-      for (const file of files)
-        for (const skipped of (await acceptedDamage(file))?.skipped ?? []) writer.skip(skipped);
-      for await (const progress of fill(writer)) {
-        await writer.spill();
-        yield { type: 'progress', ...progress, totalBytes };
-      }
-      done = { type: 'done', manifest: await writer.publish(), converted: files.length, reused: 0 };
+  private append(name: PartName, record: PartRecord): void {
+    this.parts.push(name);
+    this.entries += record.items;
+    for (const { sketch, ...shard } of record.shards) {
+      this.shards.push({ path: shardPath(name, shard.split), ...shard });
+      this.sketches[shard.split] = mergeSketches([this.sketches[shard.split], sketch]);
     }
-  } catch (error) {
-    if (error instanceof UserError) await blameDamage(files, error.message);
-    throw error;
-  } finally {
-    await folder.tidy().finally(() => folder.close());
   }
-  yield done;
 }

@@ -11,13 +11,14 @@ import {
   type ReadOptions,
 } from '../inputs/list-files.js';
 import { ownFilesOf } from './output-folder.js';
+import type { GivenData } from './provenance.js';
 
 export interface SourceFile extends InputFile {
   readonly split: Split;
   readonly key: bigint;
 }
 
-export type SourceOptions = ReadOptions & { readonly out: string };
+export type SourceOptions = ReadOptions & { readonly out?: string };
 
 function asSource(file: InputFile, split: Split): SourceFile {
   const { path, absolute, bytes, modified, within, encoding, acceptDamaged } = file;
@@ -26,7 +27,7 @@ function asSource(file: InputFile, split: Split): SourceFile {
 }
 
 /** So that a row which is also among the training inputs stays held out. */
-const HELD_OUT_FIRST = ['test', 'val', 'train'] as const;
+export const HELD_OUT_FIRST = ['test', 'val', 'train'] as const;
 
 /** How many files are measured at a time. */
 const BLOCK_FILES = 1024;
@@ -52,7 +53,10 @@ export class Sources implements Iterable<SourceFile> {
       );
     const found: Record<Split, FoundFile[]> = { train: [], val: [], test: [] };
     for (const split of HELD_OUT_FIRST)
-      found[split] = await findFiles(inputs[split], ownFilesOf(options.out));
+      found[split] = await findFiles(
+        inputs[split],
+        options.out === undefined ? undefined : ownFilesOf(options.out),
+      );
     return new Sources(found, options);
   }
 
@@ -76,4 +80,37 @@ export class Sources implements Iterable<SourceFile> {
 
 export async function listSources(inputs: Manifest['inputs'], options: SourceOptions): Promise<SourceFile[]> {
   return [...(await Sources.find(inputs, options))];
+}
+
+export function givenData(inputs: Manifest['inputs'], files: readonly SourceFile[]): GivenData {
+  const filesOf = (wanted: Split): SourceFile[] => files.filter(({ split }) => split === wanted);
+  return { inputs, files: { train: filesOf('train'), val: filesOf('val'), test: filesOf('test') } };
+}
+
+/** A key for the file that also changes with what a survey has decided about it. */
+export const keyWith = ({ key }: Pick<SourceFile, 'key'>, decided: unknown): bigint =>
+  fingerprintOf(`${key} ${JSON.stringify(decided)}`);
+
+/** The files or archive members of one file that are in one split. */
+export interface SplitFile extends SourceFile {
+  readonly sources: ReadonlySet<string>;
+}
+
+/** Held-out ones first. `named` has the splits of the training inputs that their names hold out. */
+export function filesBySplit(
+  found: readonly { readonly source: string; readonly file: SourceFile }[],
+  named: ReadonlyMap<string, Split>,
+): SplitFile[] {
+  return HELD_OUT_FIRST.flatMap((split) => {
+    const held = new Map<SourceFile, Set<string>>();
+    for (const { source, file } of found)
+      if (((file.split === 'train' && named.get(source)) || file.split) === split)
+        held.set(file, (held.get(file) ?? new Set<string>()).add(source));
+    return Array.from(held, ([file, sources]) => ({
+      ...file,
+      split,
+      sources,
+      key: keyWith(file, [split, ...sources]),
+    }));
+  });
 }

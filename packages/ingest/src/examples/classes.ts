@@ -1,7 +1,6 @@
 // The classes of labelled examples, and the settings of their split.
 import { type Split, UserError } from '@millrace/core';
 import { IGNORED_CLASS } from '@millrace/core/internal';
-import { DEFAULT_VAL_SHARE, type ConvertOptions } from '../conversion/request.js';
 import { detached } from '../inputs/delimited.js';
 
 export const MAX_CLASSES = 10_000;
@@ -13,20 +12,6 @@ export function countOne(counts: Counts, name: string): void {
   counts.set(count ? name : detached(name), (count ?? 0) + 1);
 }
 
-export interface SplitSettings {
-  readonly val_share: number;
-  readonly seed: number;
-}
-
-export function splitSettings({
-  val,
-  valShare = DEFAULT_VAL_SHARE,
-  seed = 0,
-}: ConvertOptions): SplitSettings {
-  if (!(valShare >= 0 && valShare < 1)) throw new RangeError('valShare must be from 0 to below 1.');
-  return { val_share: val?.length ? 0 : valShare, seed };
-}
-
 /** By value if all are numbers, and else by code unit, as Python sorts folder names. */
 function sortedClasses(names: Iterable<string>): string[] {
   const classes = [...names].filter((name) => name !== IGNORED_CLASS).sort();
@@ -34,7 +19,7 @@ function sortedClasses(names: Iterable<string>): string[] {
 }
 
 /** Counts the examples that were written. */
-export class ClassTally {
+export class ClassCounts {
   private readonly names = new Set<string>();
   private readonly training: Counts = new Map();
 

@@ -2,9 +2,9 @@
 // Each class holds out the examples whose seeded hashes are lowest, so added data moves few of the others.
 import { permutation, randomFor, type Split } from '@millrace/core';
 import { IGNORED_CLASS, SPLITS, sum } from '@millrace/core/internal';
+import type { Shares } from '../conversion/request.js';
 import { fingerprintOf, keyOf } from '../fingerprint.js';
 import { detached } from '../inputs/delimited.js';
-import type { SplitSettings } from './classes.js';
 
 const [TRAIN, VAL] = SPLITS.keys();
 /** Among fewer different rows, counts with a common divisor are chance or design. Among more, they are copies. */
@@ -27,7 +27,7 @@ function* runsOf(order: Uint32Array, areAlike: (a: number, b: number) => boolean
 }
 
 /** `share` of all the examples, and of each class as nearly as whole numbers allow. */
-function quotasOf(counts: readonly number[], ranked: number[], settings: SplitSettings): number[] {
+function quotasOf(counts: readonly number[], ranked: number[], settings: Shares): number[] {
   const { val_share: share, seed } = settings;
   const quotas = counts.map((count) => Math.floor(count * share));
   const lacking = Math.max(1, Math.round(share * sum(counts))) - sum(quotas);
@@ -48,7 +48,7 @@ export class StratifiedSplit {
   private readonly classes = new Map<string, number>();
   private readonly words = new BigUint64Array(3);
 
-  constructor(private readonly settings: SplitSettings) {
+  constructor(private readonly settings: Shares) {
     this.words[0] = fingerprintOf(String(settings.seed));
   }
 

@@ -23,6 +23,7 @@ const CIFAR_NAME = /^(data_batch_\d|test_batch)(\.bin)?$/;
 
 export interface ParquetSet {
   readonly split: Split;
+  readonly input: SourceFile;
   readonly file: ParquetImages;
   readonly labelColumn: string;
 }
@@ -31,8 +32,8 @@ export interface Catalogue {
   /** By source. */
   readonly images: Map<string, Placed>;
   readonly idx: Map<string, IdxSet>;
-  /** The files that hold the IDX sets. */
-  readonly idxFiles: SourceFile[];
+  /** The image files and IDX files in each input file. */
+  readonly holders: ReadonlyMap<SourceFile, string[]>;
   readonly parquet: ParquetSet[];
   readonly shapes: ImageShape[];
   readonly notes: readonly string[];
@@ -98,7 +99,7 @@ function parquetSets(
   const training = found.filter(({ split }) => split === 'train');
   const named = splitsByName(training.map(({ file }) => file.path));
   return found.map((set) => ({
-    file: set.file,
+    ...set,
     split: named[training.indexOf(set)] ?? set.split,
     labelColumn: set.file.labelColumn(label),
   }));
@@ -122,12 +123,13 @@ export async function* catalogueOf(
   inputs: Manifest['inputs'],
   { needsShapes, ...choices }: ClassChoices & { readonly needsShapes: boolean },
   skip: (skipped: Skipped) => void,
-): AsyncGenerator<{ items: number; bytes: number }, Catalogue> {
+): AsyncGenerator<void, Catalogue> {
   const [images, tables] = [new Map<string, Split>(), new Map<string, Split>()];
   const [seen, pairs] = [new Set<string>(), new Map<string, IdxPair>()];
   const [idxFiles, tableFiles] = [new Set<SourceFile>(), new Set<SourceFile>()];
   const parquet: Omit<ParquetSet, 'labelColumn'>[] = [];
   const sample = needsShapes ? new ShapeSample() : undefined;
+  const holders = new Map<SourceFile, string[]>();
   let advice: string | undefined;
   for await (const chunk of chunksOf(files)) {
     for (const { item, file } of chunk) {
@@ -136,6 +138,7 @@ export async function* catalogueOf(
       seen.add(resolve(source));
       const idx = idxName(source);
       const inParquet = isParquetName(source) && source === file.path && (await openParquetImages(source));
+      if ((idx || isImageName(source)) && !holders.get(file)?.push(source)) holders.set(file, [source]);
       if (idx) {
         const pair = pairs.get(idx.pair) ?? { split: file.split, isTest: idx.isTest };
         pair[idx.part] ??= source;
@@ -145,10 +148,10 @@ export async function* catalogueOf(
         images.set(source, file.split);
         await sample?.add(item);
       } else if (inParquet) {
-        parquet.push({ file: inParquet, split: file.split });
+        parquet.push({ input: file, file: inParquet, split: file.split });
         for await (const rows of sample ? inParquet.read() : []) {
           for (const row of rows) await sample?.add(row.item);
-          yield { items: 0, bytes: 0 };
+          yield;
         }
       } else if (isLabelTableName(source)) {
         tables.set(source, file.split);
@@ -160,7 +163,7 @@ export async function* catalogueOf(
         );
       }
     }
-    yield { items: 0, bytes: 0 };
+    yield;
   }
   if (advice && images.size + pairs.size + parquet.length === 0) throw new UserError(advice);
   const classes = await classesOf({ images, tables, tableFiles: [...tableFiles] }, inputs, choices);
@@ -180,7 +183,7 @@ export async function* catalogueOf(
   return {
     images: classes.placed,
     idx: await readIdxPairs([...pairs.values()], [...idxFiles], shapes),
-    idxFiles: [...idxFiles],
+    holders,
     parquet: sets,
     shapes,
     notes: [...classes.notes, ...new Set(columns)],

@@ -1,39 +1,52 @@
-// Image files, IDX files and Parquet to shards of bytes, all in one shape.
-import { fromPull, UserError } from '@millrace/core';
-import { type ImageEncoding, sha256, sum } from '@millrace/core/internal';
-import { FixedSizeBinary, makeData } from 'apache-arrow';
+// Reads image files, IDX files and Parquet as labelled pixels, all in one shape.
+import { statfsSync } from 'node:fs';
+import { crc32 } from 'node:zlib';
+import { type Manifest, UserError } from '@millrace/core';
+import { sum } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
-import type { Crew } from '../conversion/crew.js';
-import { type ConvertEvent, type ConvertOptions, inputsOf } from '../conversion/request.js';
-import { listSources, type SourceFile } from '../conversion/sources.js';
-import { type ShardWriter, writeShardSet } from '../conversion/shard-writer.js';
-import { ClassTally, MAX_CLASSES, splitSettings } from '../examples/classes.js';
-import { ExampleWriter } from '../examples/example-writer.js';
-import { GatheredExamples, type PlacedExample } from '../examples/gathered-examples.js';
-import { freeBytes } from '../examples/spill.js';
-import { keyOf } from '../fingerprint.js';
+import { convert } from '../conversion/conversion.js';
+import { rowsOf } from '../conversion/pipeline.js';
+import type { Chunk, Entry, Position, Reader, Survey, Work } from '../conversion/reader.js';
+import {
+  type ConvertEvent,
+  type ConvertOptions,
+  inputsOf,
+  type ReaderOptions,
+} from '../conversion/request.js';
+import { givenData, keyWith, listSources, type SourceFile } from '../conversion/sources.js';
+import type { Example } from '../examples/gathered-examples.js';
 import type { Item } from '../inputs/item.js';
+import { chunksOf } from '../inputs/items.js';
 import { streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
-import { type Catalogue, catalogueOf } from './catalogue.js';
+import { type Catalogue, catalogueOf, type ParquetSet } from './catalogue.js';
 import type { ClassChoices } from './classes-of.js';
 import type { ImageShape } from './decode.js';
 import type { Placed } from './folders.js';
 import { idxName, labelsBeside } from './idx.js';
-import { decodedItems, idxPictures, itemsOf, type Picture } from './pictures.js';
+import { decodedItems, idxPictures } from './pictures.js';
+import { type ImageContext, IMAGES, type LabelledImage, requireFewClasses } from './storage.js';
 
 /** The default network's cost grows with the pixels, and it gains little from more. */
 const DEFAULT_LONGEST_SIDE = 64;
 const MAX_SIDE = 512;
 
-export interface ConvertImagesOptions extends ConvertOptions, ClassChoices {
+interface ImageChoices extends ClassChoices {
   /** Unless given: that of the median image, scaled down to 64 pixels on its longer side. */
   readonly size?: Pick<ImageShape, 'height' | 'width'>;
   /** Unless given: 1 if a sample of the images is all grey, and else 3. */
   readonly channels?: ImageShape['channels'];
 }
 
-function chooseShape(shapes: readonly ImageShape[], { size, channels }: ConvertImagesOptions): ImageShape {
+export interface ReadImagesOptions extends ReaderOptions, ImageChoices {}
+export interface ConvertImagesOptions extends ConvertOptions, ImageChoices {}
+
+type ImageRow = Example<Uint8Array>;
+
+/** The images of one file that are read in one way. */
+type ImageUnit = SourceFile & ({ images: string[] } | { idx: string[] } | { parquet: ParquetSet });
+
+function chooseShape(shapes: readonly ImageShape[], { size, channels }: ImageChoices): ImageShape {
   const median = (side: 'height' | 'width'): number =>
     shapes
       .map((shape) => shape[side])
@@ -46,31 +59,6 @@ function chooseShape(shapes: readonly ImageShape[], { size, channels }: ConvertI
   return { height, width, channels: channels ?? (shapes.every((shape) => shape.channels === 1) ? 1 : 3) };
 }
 
-/** How often each byte occurs in each channel. */
-class Histogram {
-  private readonly counts: Float64Array[];
-
-  constructor(channels: number) {
-    this.counts = Array.from({ length: channels }, () => new Float64Array(256));
-  }
-
-  add(pixels: Uint8Array): void {
-    this.counts.forEach((counts, channel, { length }) => {
-      for (let i = channel; i < pixels.length; i += length) counts[pixels[i]]++;
-    });
-  }
-
-  scaling(): Pick<ImageEncoding, 'mean' | 'deviation'> {
-    const meanOf = (counts: Float64Array, term: (value: number) => number): number =>
-      sum([...counts].map((count, byte) => count * term(byte / 255))) / sum([...counts]) || 0;
-    const mean = this.counts.map((counts) => Math.fround(meanOf(counts, (value) => value)));
-    const spreads = this.counts.map((counts, channel) =>
-      Math.sqrt(meanOf(counts, (value) => (value - mean[channel]) ** 2)),
-    );
-    return { mean, deviation: spreads.map((spread) => (spread > 1e-4 ? Math.fround(spread) : 1)) };
-  }
-}
-
 /** How many images there are, and whether any are held out for validation already. */
 function census({ images, idx, parquet }: Catalogue): { total: number; hasVal: boolean } {
   const sets = [...idx.values(), ...parquet];
@@ -80,9 +68,11 @@ function census({ images, idx, parquet }: Catalogue): { total: number; hasVal: b
   };
 }
 
-function requireFewClasses(names: ReadonlySet<string>): void {
-  if (names.size > MAX_CLASSES)
-    throw new UserError(`The images have more than the limit of ${MAX_CLASSES} classes.`);
+/** Of the disk that holds the folder. */
+function freeBytes(folder: string): number {
+  const { bavail, bsize, blocks } = statfsSync(folder);
+  // Some network file systems report nothing.
+  return blocks > 0 ? bavail * bsize : Infinity;
 }
 
 /** Before any is decoded. */
@@ -95,145 +85,169 @@ export function requireRoom(count: number, { height, width, channels }: ImageSha
   );
 }
 
-/** The images, decoded, with the splits of their inputs. */
-async function* examplesOf(
-  files: readonly SourceFile[],
-  { images, idx, idxFiles, parquet }: Catalogue,
+function unitsOf({ holders, images, idx, parquet }: Catalogue): ImageUnit[] {
+  const units: ImageUnit[] = [];
+  for (const [file, sources] of holders) {
+    const [pictures, sets] = [images, idx].map((known) => sources.filter((source) => known.has(source)));
+    if (pictures.length > 0)
+      units.push({
+        ...file,
+        images: pictures,
+        key: keyWith(
+          file,
+          pictures.map((source) => [source, images.get(source)]),
+        ),
+      });
+    const decided = sets.map((source) => [
+      source,
+      idx.get(source)?.split,
+      crc32(idx.get(source)?.labels ?? ''),
+    ]);
+    if (sets.length > 0) units.push({ ...file, idx: sets, key: keyWith(file, decided) });
+  }
+  for (const set of parquet)
+    units.push({ ...set.input, parquet: set, key: keyWith(set.input, [set.input.path, set.split]) });
+  return units;
+}
+
+async function* read(
+  catalogue: Catalogue,
   shape: ImageShape,
-  { crew, skip }: { readonly crew?: Crew; readonly skip: (skipped: Skipped) => void },
-): AsyncGenerator<PlacedExample<Uint8Array>[]> {
-  const pending = new Set(images.keys());
+  { pending, firstIndexOf }: Work<ImageUnit>,
+  { cluster }: ReaderOptions,
+): AsyncGenerator<Chunk<ImageRow>> {
+  const units = [...pending];
+  /** Of the items that are being decoded, in order. */
+  const places: (Position & Partial<Placed> & { share?: number })[] = [];
   async function* items(): AsyncGenerator<Item[]> {
-    if (pending.size > 0) yield* itemsOf(files, ({ source }) => pending.delete(source));
-    for (const { file, split, labelColumn } of parquet) {
+    let [wanted, holder] = [new Set<string>(), undefined as ImageUnit | undefined];
+    for await (const chunk of chunksOf(units.filter((unit) => 'images' in unit))) {
+      yield chunk.flatMap(({ file: unit, index = 0, item }) => {
+        if (unit !== holder) [wanted, holder] = [new Set(unit.images), unit];
+        if (!wanted.delete(item.source) || index < firstIndexOf(unit)) return [];
+        places.push({
+          unit,
+          index,
+          share: unit.bytes / unit.images.length,
+          ...catalogue.images.get(item.source),
+        });
+        return item;
+      });
+    }
+    for (const unit of units.filter((each) => 'parquet' in each)) {
+      const { file, split, labelColumn } = unit.parquet;
+      let index = -1;
       for await (const rows of file.read(labelColumn)) {
-        for (const { item, label } of rows)
-          if (label !== undefined) images.set(item.source, { label, split });
-        yield rows.map(({ item, label }): Item =>
-          label === undefined
+        yield rows.flatMap(({ item, label }): Item | never[] => {
+          if (++index < firstIndexOf(unit)) return [];
+          places.push({ unit, index, share: unit.bytes / file.rows, label, split });
+          return label === undefined
             ? { source: item.source, reason: 'unlabelled', detail: 'it has no class' }
-            : item,
-        );
+            : item;
+        });
       }
     }
   }
-  const example = ({ source, pixels }: Picture, place: Placed): PlacedExample<Uint8Array> => ({
-    source,
-    value: pixels,
-    ...place,
-  });
-  for await (const some of decodedItems(items(), shape, crew)) {
-    const examples: PlacedExample<Uint8Array>[] = [];
-    for (const picture of some) {
-      if ('reason' in picture) skip(picture);
-      else examples.push(example(picture, images.get(picture.source) as Placed));
-      images.delete(picture.source);
-    }
-    yield examples;
+  let bytes = 0;
+  for await (const some of decodedItems(items(), shape, cluster)) {
+    const entries = places
+      .splice(0, some.length)
+      .map(({ unit, index, share = 0, label = '', split = 'train' }, i): Entry<ImageRow> => {
+        const picture = some[i];
+        bytes += share;
+        if ('reason' in picture) return { unit, index, skipped: picture };
+        return { unit, index, split, row: { source: picture.source, label, value: picture.pixels } };
+      });
+    yield { entries, progress: { bytes } };
   }
-  for await (const { source, bytes } of streamsOf(idxFiles)) {
-    const set = idx.get(source);
-    if (!set) continue;
-    idx.delete(source);
+  for (const unit of units.filter((each) => 'idx' in each)) {
+    const wanted = new Set(unit.idx);
     let index = 0;
-    for await (const some of idxPictures(source, bytes, shape))
-      yield some.map((picture) => example(picture, { label: String(set.labels[index++]), split: set.split }));
+    for await (const stream of streamsOf([unit])) {
+      const set = wanted.delete(stream.source) && catalogue.idx.get(stream.source);
+      if (!set) continue;
+      const first = index;
+      for await (const some of idxPictures(stream.source, stream.bytes, shape)) {
+        const entries = some.map(({ source, pixels }) => {
+          const row = { source, label: String(set.labels[index - first]), value: pixels };
+          return { unit, index: index++, split: set.split, row };
+        });
+        yield { entries, progress: { bytes: bytes + stream.reached() } };
+      }
+    }
+    bytes += unit.bytes;
   }
 }
 
-async function* fill(
-  writer: ShardWriter,
+async function* survey(
   files: readonly SourceFile[],
-  options: ConvertImagesOptions,
-): AsyncGenerator<{ items: number; bytes: number }> {
-  const skip = (skipped: Skipped): void => writer.skip(skipped);
+  inputs: Manifest['inputs'],
+  options: ReadImagesOptions,
+  out?: string,
+): AsyncGenerator<unknown, Survey<ImageRow, ImageContext, ImageUnit>> {
+  const skipped: Skipped[] = [];
   const needsShapes = !options.size || !options.channels;
-  const catalogue = yield* catalogueOf(files, inputsOf(options), { ...options, needsShapes }, skip);
-  const shape = chooseShape(catalogue.shapes, options);
-  const size = shape.height * shape.width * shape.channels;
-  const { total, hasVal } = census(catalogue);
-  const classes = new Set(Array.from(catalogue.images.values(), ({ label }) => label));
-  requireFewClasses(classes);
-  requireRoom(total, shape, options.out);
-  const [tally, histogram] = [new ClassTally(), new Histogram(shape.channels)];
-  const shards = new ExampleWriter<Uint8Array>(writer, (rows) => ({
-    pixels: makeData({ type: new FixedSizeBinary(size), length: rows.length, data: Buffer.concat(rows) }),
-  }));
-  const totalBytes = sum(files.map(({ bytes }) => bytes));
-  const shares = { ...splitSettings(options), ...(hasVal && { val_share: 0 }) };
-  const gathered = new GatheredExamples<Uint8Array>(options.out, shares, keyOf);
-  const progress = (): { items: number; bytes: number } => ({
-    items: gathered.count,
-    bytes: (totalBytes * gathered.count) / total,
-  });
-  try {
-    for await (const examples of examplesOf(files, catalogue, shape, { crew: options.crew, skip })) {
-      for (const { label } of examples) classes.add(label);
-      requireFewClasses(classes);
-      gathered.add(examples);
-      yield progress();
-    }
-    for (const examples of gathered.placed(skip)) {
-      for (const example of examples) {
-        const { label, value, split } = example;
-        tally.add(label, split);
-        if (split === 'train') histogram.add(value);
-        shards.add(split, example, size);
-        if (shards.isFull) await shards.flush();
-      }
-      yield progress();
-    }
-  } finally {
-    gathered.close();
-  }
-  await shards.flush(true);
-  // The writer then says what was skipped.
-  if (gathered.count === 0) return;
-  const { notes, ...labels } = tally.finish(
-    (found) =>
-      `${options.inputs.join(', ')} has ${found}, and a classifier needs two. Put each class's images in a folder of its own, or add a CSV file of their names and classes.`,
+  const catalogue = yield* catalogueOf(files, inputs, { ...options, needsShapes }, (skip) =>
+    skipped.push(skip),
   );
-  const described = `The images are stored at ${shape.width}x${shape.height}, in ${shape.channels === 1 ? 'grey' : 'colour'}.`;
-  writer.about = {
-    encoding: { kind: 'images', ...labels, ...shape, ...histogram.scaling() },
-    notes: [described, ...catalogue.notes, ...notes],
+  const shape = chooseShape(catalogue.shapes, options);
+  const { total, hasVal } = census(catalogue);
+  requireFewClasses(new Set(Array.from(catalogue.images.values(), ({ label }) => label)));
+  if (out !== undefined) requireRoom(total, shape, out);
+  return {
+    context: { shape, name: inputs.train.join(', '), notes: catalogue.notes },
+    units: unitsOf(catalogue),
+    decided: shape,
+    hasVal,
+    skipped,
+    read: (work) => read(catalogue, shape, work, options),
+  };
+}
+
+function imageReader(paths: readonly string[], options: ReadImagesOptions): Reader<ImageRow, ImageContext> {
+  return {
+    options,
+    async open(out) {
+      const { size, channels, label, classFolders } = options;
+      if (classFolders && label !== undefined)
+        throw new UserError('Give --label or --class-folders, not both.');
+      if (
+        size &&
+        ![size.height, size.width].every((side) => Number.isInteger(side) && side >= 1 && side <= MAX_SIDE)
+      )
+        throw new UserError(
+          `--size ${size.width}x${size.height}: each side must be from 1 to ${MAX_SIDE} pixels.`,
+        );
+      // Naming an IDX file of images is enough.
+      const withLabels = (inputs: string[]): string[] =>
+        inputs.flatMap((input) =>
+          [input, (idxName(input)?.part === 'images' && labelsBeside(input)) || []].flat(),
+        );
+      const inputs = inputsOf(paths, options);
+      const { train, val, test } = inputs;
+      const listed = await listSources(
+        { train: withLabels(train), val: withLabels(val), test: withLabels(test) },
+        { ...options, out },
+      );
+      return {
+        given: givenData(inputs, listed),
+        listed,
+        settings: { size, channels, label, class_folders: classFolders },
+        hasVal: val.length > 0,
+        survey: () => survey(listed, inputs, options, out),
+      };
+    },
   };
 }
 
 /** Images in a folder for each class or listed in a table, IDX files with their labels, or Parquet. */
+export function readImages(
+  inputs: readonly string[],
+  options: ReadImagesOptions = {},
+): Observable<LabelledImage> {
+  return rowsOf(IMAGES, imageReader(inputs, options));
+}
+
 export function convertImages(options: ConvertImagesOptions): Observable<ConvertEvent> {
-  return fromPull(async function* () {
-    const { size, channels, label, classFolders } = options;
-    if (classFolders && label !== undefined)
-      throw new UserError('Give --label or --class-folders, not both.');
-    if (
-      size &&
-      ![size.height, size.width].every((side) => Number.isInteger(side) && side >= 1 && side <= MAX_SIDE)
-    )
-      throw new UserError(
-        `--size ${size.width}x${size.height}: each side must be from 1 to ${MAX_SIDE} pixels.`,
-      );
-    // Naming an IDX file of images is enough.
-    const withLabels = (inputs: string[]): string[] =>
-      inputs.flatMap((input) =>
-        [input, (idxName(input)?.part === 'images' && labelsBeside(input)) || []].flat(),
-      );
-    const { train, val, test } = inputsOf(options);
-    const files = await listSources(
-      { train: withLabels(train), val: withLabels(val), test: withLabels(test) },
-      options,
-    );
-    // The same files can mean other classes when other folders are named.
-    const settings = {
-      size,
-      channels,
-      label,
-      class_folders: classFolders,
-      ...splitSettings(options),
-      folders: sha256([train, val, test].join('\n')).slice(0, 12),
-    };
-    yield* writeShardSet({ kind: 'images', options, files, settings }, (writer) =>
-      fill(writer, files, options),
-    );
-  });
+  return convert(IMAGES, imageReader(options.inputs, options), options);
 }

@@ -9,7 +9,7 @@ import { converted } from '../testing/examples.js';
 import { convertImages } from './convert.js';
 import { decodeImage, shapeOfImage } from './decode.js';
 import { placeImages } from './folders.js';
-import { readImages } from './pictures.js';
+import { readPictures } from './pictures.js';
 
 const raw = (values, width, height, channels) =>
   sharp(Uint8Array.from(values), { raw: { width, height, channels } });
@@ -186,7 +186,7 @@ describe('IDX files', () => {
 
   test('they are read for a model of another shape', async () => {
     const pictures = [];
-    for await (const { pixels } of readImages(at('t10k-*'), { height: 2, width: 2, channels: 3 }))
+    for await (const { pixels } of readPictures(at('t10k-*'), { height: 2, width: 2, channels: 3 }))
       pictures.push([...pixels].join(''));
     expect(pictures).toEqual(['000111000111', '222333222333', '444555444555']);
   });

@@ -2,10 +2,10 @@
 import { resolve } from 'node:path';
 import { UserError } from '@millrace/core';
 import { mapInOrder } from '@millrace/core/internal';
-import { type Crew, spread, type Worker } from '../conversion/crew.js';
+import { type Cluster, spread, type Worker } from '../conversion/cluster.js';
 import { type Item, orSkipped } from '../inputs/item.js';
 import { chunksOf } from '../inputs/items.js';
-import { type InputFile, listFiles, type ReadOptions } from '../inputs/list-files.js';
+import { listFiles, type ReadOptions } from '../inputs/list-files.js';
 import { streamsOf } from '../inputs/streams.js';
 import { isUnreadable, type Skipped } from '../skip.js';
 import { decodeImage, type ImageShape, isImageName } from './decode.js';
@@ -14,7 +14,7 @@ import { isParquetName, openParquetImages } from './parquet-images.js';
 
 /** sharp decodes on Node's own threads, which are four. */
 const AT_ONCE = 8;
-/** For each rank. Small images decode in less time than a round takes to deal. */
+/** For each rank. Small images decode in less time than a round takes to send. */
 const GROUPS_PER_ROUND = 4;
 
 export interface Picture {
@@ -34,26 +34,18 @@ export function openDecoder(shape: ImageShape): Worker<Item[], (Picture | Skippe
 export function decodedItems(
   chunks: AsyncIterable<readonly Item[]>,
   shape: ImageShape,
-  crew?: Crew,
+  cluster?: Cluster,
 ): AsyncGenerator<(Picture | Skipped)[]> {
   async function* groups(): AsyncGenerator<Item[]> {
     for await (const items of chunks)
       for (let from = 0; from < items.length; from += AT_ONCE) yield items.slice(from, from + AT_ONCE);
   }
-  const recipe = { module: 'images/pictures.js', name: 'openDecoder', setup: shape };
-  const { run, atOnce } = spread(crew, openDecoder(shape), recipe, {
-    atOnce: crew ? GROUPS_PER_ROUND : 1,
+  const spec = { module: 'images/pictures.js', name: 'openDecoder', setup: shape };
+  const { run, atOnce } = spread(cluster, openDecoder(shape), spec, {
+    atOnce: cluster ? GROUPS_PER_ROUND : 1,
     doubts: (pictures) => pictures.some(isUnreadable),
   });
   return mapInOrder(groups(), run, atOnce);
-}
-
-/** The files and archive members that `isWanted` picks. */
-export async function* itemsOf(
-  files: readonly InputFile[],
-  isWanted: (item: Item) => boolean,
-): AsyncGenerator<Item[]> {
-  for await (const chunk of chunksOf(files)) yield chunk.map(({ item }) => item).filter(isWanted);
 }
 
 /** An IDX file's images, some at a time. */
@@ -80,7 +72,7 @@ export async function* idxPictures(
 }
 
 /** Every image among the inputs, as a model with that shape was trained on them, or why it cannot be read. */
-export async function* readImages(
+export async function* readPictures(
   inputs: readonly string[],
   { height, width, channels }: ImageShape,
   options: ReadOptions = {},
@@ -98,7 +90,7 @@ export async function* readImages(
     );
   }
   async function* items(): AsyncGenerator<Item[]> {
-    yield* itemsOf(files, isWanted);
+    for await (const chunk of chunksOf(files)) yield chunk.map(({ item }) => item).filter(isWanted);
     for (const { path } of files.filter((file) => isParquetName(file.path)))
       for await (const rows of (await openParquetImages(path))?.read() ?? [])
         yield rows.map(({ item }) => item);

@@ -10,7 +10,7 @@ import { tarOf } from '../testing/archives.js';
 import { converted } from '../testing/examples.js';
 import { convertImages, requireRoom } from './convert.js';
 import { decodeImage } from './decode.js';
-import { readImages } from './pictures.js';
+import { readPictures } from './pictures.js';
 
 const grey = (value) =>
   sharp(Uint8Array.of(value, value), { raw: { width: 2, height: 1, channels: 1 } }).toColourspace('b-w');
@@ -196,7 +196,7 @@ describe('formats', () => {
     expect(placesOf(result)).toBe('0:train:cat 1:train:dog 3:test:dog');
     expect(result.skipped.map(({ reason }) => reason)).toEqual(['unlabelled', 'duplicate']);
     const shades = [];
-    for await (const { pixels } of readImages([join(folder, 'data/train-*')], {
+    for await (const { pixels } of readPictures([join(folder, 'data/train-*')], {
       width: 1,
       height: 1,
       channels: 1,

@@ -60,6 +60,9 @@ export interface TextInput {
   readonly encoding?: string;
 }
 
+/** Python's csv module writes \r\r\n on Windows. */
+export const withNewlines = (text: string): string => text.replace(/\r{1,2}\n|\r/g, '\n');
+
 /** The text without its byte-order mark, and with \n for every line ending. */
 export async function* textOf(
   { source, encoding }: TextInput,
@@ -67,8 +70,6 @@ export async function* textOf(
 ): AsyncGenerator<string> {
   const decoder = decoderFor(encoding);
   const undecodable = (sign = ''): UserError => new UserError(`${source} ${notInEncoding(encoding)}.${sign}`);
-  // Python's csv module writes \r\r\n on Windows.
-  const withNewlines = (text: string): string => text.replace(/\r{1,2}\n|\r/g, '\n');
   let returns = '';
   try {
     for await (const chunk of bytes) {

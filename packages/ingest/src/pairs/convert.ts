@@ -1,22 +1,25 @@
 import { existsSync } from 'node:fs';
-import { fromPull, UserError } from '@millrace/core';
+import { UserError } from '@millrace/core';
 import { sha256OfFile, type Side, SIDES } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
+import { convert } from '../conversion/conversion.js';
+import { rowsOf } from '../conversion/pipeline.js';
+import type { Reader } from '../conversion/reader.js';
 import {
-  DEFAULT_VAL_SHARE,
   type ConvertEvent,
   type ConvertOptions,
   inputsOf,
+  type ReaderOptions,
 } from '../conversion/request.js';
-import { listSources } from '../conversion/sources.js';
-import { writeShardSet } from '../conversion/shard-writer.js';
+import { givenData, listSources } from '../conversion/sources.js';
 import { fromImages } from './from-images.js';
 import { fromVectors } from './from-vectors.js';
 import type { Columns } from './named-arrays.js';
 import { type EmbedderOptions, parseEmbedderOptions } from './preprocessing.js';
+import { type Pair, type PairContext, PAIRS } from './storage.js';
 import { isPyTorchName, needsOnnx } from './torchscript.js';
 
-export interface ConvertPairsOptions extends ConvertOptions {
+interface PairChoices {
   /** For files with several columns or arrays of vectors. */
   readonly columns?: Columns;
   /** The column of ids that pairs the rows of two files, or `position`. One that both have, unless given. */
@@ -25,7 +28,12 @@ export interface ConvertPairsOptions extends ConvertOptions {
   readonly embedders?: Readonly<Record<Side, EmbedderOptions>>;
   /** How many colour-jittered copies of each training image to add. */
   readonly jitter?: number;
+  /** Of the jitter. */
+  readonly seed?: number;
 }
+
+export interface ReadPairsOptions extends ReaderOptions, PairChoices {}
+export interface ConvertPairsOptions extends ConvertOptions, PairChoices {}
 
 /** The options, with the model's checksum in place of its path. */
 async function identityOf(given: EmbedderOptions, side: Side): Promise<object> {
@@ -35,31 +43,40 @@ async function identityOf(given: EmbedderOptions, side: Side): Promise<object> {
   return { ...options, model: await sha256OfFile(options.model) };
 }
 
-/**
- * Converts files of matching vectors, or images through two embedders, into a shard set. It is not repeated while
- * the inputs and options stay the same.
- */
-export function convertPairs(options: ConvertPairsOptions): Observable<ConvertEvent> {
-  const { embedders, columns = {}, pairBy, jitter = 0, seed = 0, threads, crew } = options;
-  const inputs = inputsOf(options);
-  const share = { seed, valShare: inputs.val.length > 0 ? 0 : (options.valShare ?? DEFAULT_VAL_SHARE) };
-  const common = { val_share: share.valShare, seed };
-  return fromPull(async function* () {
-    if (jitter > 0 && !embedders)
-      throw new UserError('--jitter changes images, so it needs --source-model and --target-model.');
-    const files = await listSources(inputs, options);
-    const plan = { kind: 'pairs', options, files };
-    if (embedders) {
+function pairReader(paths: readonly string[], options: ReadPairsOptions): Reader<Pair, PairContext> {
+  const { embedders, columns = {}, pairBy, jitter = 0, seed = 0, threads, cluster } = options;
+  return {
+    options,
+    async open(out) {
+      if (jitter > 0 && !embedders)
+        throw new UserError('--jitter changes images, so it needs --source-model and --target-model.');
+      const inputs = inputsOf(paths, options);
+      const listed = await listSources(inputs, { ...options, out });
+      const reading = { given: givenData(inputs, listed), listed, hasVal: inputs.val.length > 0 };
+      if (!embedders) {
+        const plan = { out, columns, pairBy };
+        return {
+          ...reading,
+          settings: { columns, pair_by: pairBy },
+          survey: () => fromVectors(inputs, listed, plan),
+        };
+      }
       const [source, target] = await Promise.all(SIDES.map((side) => identityOf(embedders[side], side)));
-      yield* writeShardSet({ ...plan, settings: { ...common, jitter, source, target } }, (writer) =>
-        fromImages(writer, files, { embedders, jitter, share, threads, crew }),
-      );
-    } else {
-      // The inputs' order decides which files go together, and the list of files does not keep all of it.
-      yield* writeShardSet(
-        { ...plan, settings: { ...common, columns, pair_by: pairBy, order: inputs } },
-        (writer) => fromVectors(writer, inputs, files, { out: options.out, columns, pairBy, share }),
-      );
-    }
-  });
+      const plan = { embedders, jitter, seed, threads, cluster };
+      return {
+        ...reading,
+        settings: { jitter, source, target, seed },
+        survey: () => fromImages(listed, plan),
+      };
+    },
+  };
+}
+
+/** Pairs from files of matching vectors, or from images through two embedders. */
+export function readPairs(inputs: readonly string[], options: ReadPairsOptions = {}): Observable<Pair> {
+  return rowsOf(PAIRS, pairReader(inputs, options));
+}
+
+export function convertPairs(options: ConvertPairsOptions): Observable<ConvertEvent> {
+  return convert(PAIRS, pairReader(options.inputs, options), options);
 }

@@ -1,150 +1,152 @@
 // Pairs from images: each is decoded at both embedders' sizes and run through them, once.
-import type { Split } from '@millrace/core';
-import { mapInOrder, type Side, SIDES, sum } from '@millrace/core/internal';
-import { type Crew, spread } from '../conversion/crew.js';
+import { mapInOrder, type Side, SIDES } from '@millrace/core/internal';
+import { spread } from '../conversion/cluster.js';
 import { heldOutByName } from '../conversion/named-splits.js';
-import type { SourceFile } from '../conversion/sources.js';
-import type { ShardWriter } from '../conversion/shard-writer.js';
+import type { Chunk, Entry, Survey, Work } from '../conversion/reader.js';
+import type { ReaderOptions } from '../conversion/request.js';
+import { filesBySplit, type SourceFile, type SplitFile } from '../conversion/sources.js';
 import { keyOf } from '../fingerprint.js';
-import type { Item } from '../inputs/item.js';
-import { chunksOf } from '../inputs/items.js';
+import { chunksOf, type Located } from '../inputs/items.js';
 import { KeySet } from '../key-set.js';
-import { isUnreadable, Skip, type Skipped } from '../skip.js';
-import type { ImageInput } from './embedder.js';
-import { type Copies, openEmbedders, openResizer, type Picture } from './image-workers.js';
-import { HELD_OUT_FIRST, PairSplit, type Share } from './pair-split.js';
-import { PairWriter } from './pair-writer.js';
+import { isUnreadable, type Skipped } from '../skip.js';
+import { openEmbedders, openResizer, type Picture } from './image-workers.js';
 import { describePreprocessing, type EmbedderOptions } from './preprocessing.js';
+import type { Pair, PairContext } from './storage.js';
 
 /** Decoded at the same time, on sharp's threads. */
 const IMAGES_AT_ONCE = 8;
+const WORKERS = 'pairs/image-workers.js';
 
-export interface ImagePlan {
+export interface ImagePlan extends Pick<ReaderOptions, 'threads' | 'cluster'> {
   readonly embedders: Readonly<Record<Side, EmbedderOptions>>;
   /** Colour-jittered copies of each training image. */
   readonly jitter: number;
-  readonly share: Share;
-  readonly threads?: number;
-  readonly crew?: Crew;
+  readonly seed: number;
 }
 
-const WORKERS = 'pairs/image-workers.js';
+type Embedders = Awaited<ReturnType<typeof openEmbedders>>;
 
-interface Group extends Copies {
-  readonly skipped: readonly Skipped[];
-  readonly progress: { items: number; bytes: number };
+/** The same picture may be saved in other bytes, so its content is what the source's embedder sees. */
+type Decoded = Picture & { readonly content: bigint; readonly mayTrain: boolean };
+
+interface Image extends Located<SplitFile> {
+  readonly decoded: Decoded | Skipped;
 }
 
-interface Listing {
-  readonly count: number;
-  has(split: Split): boolean;
-  /** The inputs of one split, `size` at a time. */
-  items(split: Split, size: number): AsyncGenerator<Item[]>;
-}
-
-/** A training input is held out if its folders say so, also inside an archive. */
-async function listingOf(files: readonly SourceFile[]): Promise<Listing> {
-  const all: { source: string; file: SourceFile }[] = [];
-  for await (const chunk of chunksOf(files))
-    for (const { item, file } of chunk) all.push({ source: item.source, file });
-  const training = all.flatMap(({ source, file }) => (file.split === 'train' ? source : []));
-  const named = heldOutByName(training, { arePhotos: true });
-  const splitOf = (source: string, file: SourceFile): Split =>
-    (file.split === 'train' && named.get(source)) || file.split;
-  const holders = { train: new Set<SourceFile>(), val: new Set<SourceFile>(), test: new Set<SourceFile>() };
-  for (const { source, file } of all) holders[splitOf(source, file)].add(file);
-  return {
-    count: all.length,
-    has: (split) => holders[split].size > 0,
-    async *items(split, size) {
-      for await (const chunk of chunksOf(holders[split])) {
-        const items = chunk.flatMap(({ item, file }) => (splitOf(item.source, file) === split ? item : []));
-        for (let first = 0; first < items.length; first += size) yield items.slice(first, first + size);
-      }
-    },
-  };
-}
-
-/** A few images at a time, without repeats, and then the same again for each jittered copy. */
-async function* groupsOf(
-  files: readonly SourceFile[],
-  inputs: readonly ImageInput[],
-  { jitter, crew, share }: ImagePlan,
-): AsyncGenerator<Group> {
+/** A few images at a time, with repeats marked before they cost an embedding. */
+async function* decodedImages(
+  work: Work<SplitFile>,
+  { inputs }: Embedders,
+  { cluster }: ImagePlan,
+): AsyncGenerator<Image[]> {
   const size = Math.max(IMAGES_AT_ONCE, ...inputs.map(({ batch }) => batch));
-  const listing = await listingOf(files);
-  const splits = new PairSplit(listing.has('val') ? { ...share, valShare: 0 } : share);
-  const [resizer, recipe] = [openResizer(inputs), { module: WORKERS, name: 'openResizer', setup: inputs }];
-  const { run, atOnce } = spread(crew, resizer, recipe, {
+  const spec = { module: WORKERS, name: 'openResizer', setup: inputs };
+  const { run, atOnce } = spread(cluster, openResizer(inputs), spec, {
     atOnce: 1,
     doubts: (all) => all.some(isUnreadable),
   });
-  // The same picture may be saved in other bytes, and what counts is what the source's embedder sees.
-  const contentOf = ({ pixels }: Pick<Picture, 'pixels'>): bigint => keyOf(pixels[0]);
-  async function* trainingKeys(): AsyncGenerator<bigint> {
-    for await (const items of listing.items('train', size))
-      for (const result of await resizer.run(items)) if (!('reason' in result)) yield contentOf(result);
-  }
-
-  const seen = new KeySet();
-  const bytesPerItem = sum(files.map(({ bytes }) => bytes)) / listing.count;
-  let items = 0;
-  for (const given of HELD_OUT_FIRST) {
-    if (given === 'train') await splits.balance(trainingKeys());
-    const decoding = mapInOrder(
-      listing.items(given, size),
-      async (some) => ({ some, decoded: await run(some) }),
-      atOnce,
-    );
-    for await (const { some, decoded } of decoding) {
-      const [pictures, skipped]: [Picture[], Skipped[]] = [[], []];
-      for (const [i, result] of decoded.entries()) {
-        if ('reason' in result) {
-          skipped.push(result);
-          continue;
-        }
-        const split = seen.add(result.key)
-          ? splits.place(given, contentOf(result))
-          : new Skip('duplicate', 'an earlier image has the same bytes');
-        if (split instanceof Skip) skipped.push(split.of(some[i].source));
-        else pictures.push({ ...result, origin: some[i].source, split });
-      }
-      const progress = { items: (items += some.length), bytes: items * bytesPerItem };
-      yield { pictures, copy: 0, skipped, progress };
-      const training = pictures.filter(({ split }) => split === 'train');
-      for (let copy = 1; copy <= jitter && training.length > 0; copy++)
-        yield { pictures: training, copy, skipped: [], progress };
+  async function* groups(): AsyncGenerator<Located<SplitFile>[]> {
+    for await (const chunk of chunksOf(work.pending, work.firstIndexOf)) {
+      const own = chunk.filter(({ item, file }) => file.sources.has(item.source));
+      for (let first = 0; first < own.length; first += size) yield own.slice(first, first + size);
     }
+  }
+  const seen = new KeySet();
+  // Until a draw has fallen on training, the writer may move any image there.
+  let hasTraining = false;
+  const decoding = mapInOrder(
+    groups(),
+    async (group) => ({ group, results: await run(group.map(({ item }) => item)) }),
+    atOnce,
+  );
+  for await (const { group, results } of decoding) {
+    yield group.map((located, i): Image => {
+      const [result, { source }] = [results[i], located.item];
+      if ('reason' in result) return { ...located, decoded: result };
+      if (!seen.add(result.key))
+        return {
+          ...located,
+          decoded: { source, reason: 'duplicate', detail: 'an earlier image has the same bytes' },
+        };
+      const [content, isFree] = [keyOf(result.pixels[0]), located.file.split === 'train'];
+      const isDrawn = isFree && work.validates(content);
+      hasTraining ||= isFree && !isDrawn;
+      return {
+        ...located,
+        decoded: { ...result, origin: source, content, mayTrain: isFree && !(isDrawn && hasTraining) },
+      };
+    });
   }
 }
 
-export async function* fromImages(
-  writer: ShardWriter,
+async function* read(
+  work: Work<SplitFile>,
+  embedders: Embedders,
+  plan: ImagePlan,
+): AsyncGenerator<Chunk<Pair>> {
+  const spec = {
+    module: WORKERS,
+    name: 'openEmbedders',
+    setup: { options: plan.embedders, seed: plan.seed },
+  };
+  const { run, atOnce } = spread(plan.cluster, embedders, spec, { atOnce: 1 });
+  /** Each image is followed by its copies. */
+  async function embedded(images: readonly Image[]): Promise<Entry<Pair>[]> {
+    const entries = images.map(({ file: unit, index, decoded }): Entry<Pair>[] =>
+      'reason' in decoded ? [{ unit, index, skipped: decoded }] : [],
+    );
+    for (let copy = 0; copy <= plan.jitter; copy++) {
+      const wanted = images.flatMap(({ decoded }, at) =>
+        'reason' in decoded || (copy > 0 && !decoded.mayTrain) ? [] : { decoded, at },
+      );
+      if (wanted.length === 0) break;
+      const [sources, targets] = await run({ pictures: wanted.map(({ decoded }) => decoded), copy });
+      wanted.forEach(({ decoded: { origin, key, content }, at }, i) => {
+        const { file: unit, index } = images[at];
+        const row = { source: sources[i], target: targets[i], origin, index: copy };
+        entries[at].push({
+          unit,
+          index,
+          split: unit.split,
+          row,
+          original: { fingerprint: key, format: 0, content },
+        });
+      });
+    }
+    return entries.flat();
+  }
+  let bytes = 0;
+  const groups = decodedImages(work, embedders, plan);
+  for await (const { images, entries } of mapInOrder(
+    groups,
+    async (images) => ({ images, entries: await embedded(images) }),
+    atOnce,
+  )) {
+    for (const { file } of images) bytes += file.bytes / file.sources.size;
+    yield { entries, progress: { bytes } };
+  }
+}
+
+export async function fromImages(
   files: readonly SourceFile[],
   plan: ImagePlan,
-): AsyncGenerator<{ items: number; bytes: number }> {
-  const setup = { options: plan.embedders, seed: plan.share.seed };
-  const embedders = await openEmbedders(setup, plan.threads);
-  try {
-    const pairs = new PairWriter(writer);
-    const recipe = { module: WORKERS, name: 'openEmbedders', setup };
-    const { run, atOnce } = spread(plan.crew, embedders, recipe, { atOnce: 1 });
-    const groups = groupsOf(files, embedders.inputs, plan);
-    const embedded = mapInOrder(groups, async (group) => ({ ...group, vectors: await run(group) }), atOnce);
-    for await (const { pictures, copy, skipped, progress, vectors } of embedded) {
-      for (const skip of skipped) writer.skip(skip);
-      const [sources, targets] = vectors;
-      for (const [i, { split, origin }] of pictures.entries())
-        await pairs.add(split, { source: sources[i], target: targets[i], origin, index: copy });
-      yield progress;
-    }
-    await pairs.finish();
-    const [source, target] = embedders.inputs;
-    const notes = SIDES.map((side, i) =>
-      describePreprocessing(side, plan.embedders[side], embedders.inputs[i]),
-    );
-    writer.about = { widths: pairs.widths, preprocessing: { source, target }, notes };
-  } finally {
-    await embedders.close();
-  }
+): Promise<Survey<Pair, PairContext, SplitFile>> {
+  const found: { source: string; file: SourceFile }[] = [];
+  for await (const chunk of chunksOf(files))
+    for (const { item, file } of chunk) found.push({ source: item.source, file });
+  // A training input is held out if its folders say so, also inside an archive.
+  const training = found.flatMap(({ source, file }) => (file.split === 'train' ? source : []));
+  const units = filesBySplit(found, heldOutByName(training, { arePhotos: true }));
+  const embedders = await openEmbedders({ options: plan.embedders, seed: plan.seed }, plan.threads);
+  const [source, target] = embedders.inputs;
+  const notes = SIDES.map((side, i) =>
+    describePreprocessing(side, plan.embedders[side], embedders.inputs[i]),
+  );
+  return {
+    context: { preprocessing: { source, target }, notes },
+    units,
+    hasVal: units.some(({ split }) => split === 'val'),
+    read: (work) => read(work, embedders, plan),
+    close: embedders.close,
+  };
 }

@@ -1,30 +1,28 @@
 // Pairs from files of matching vectors.
-import { resolve } from 'node:path';
+import { tmpdir } from 'node:os';
+import { dirname, resolve } from 'node:path';
 import { type Manifest, type Split, UserError } from '@millrace/core';
 import { rowsPerBlock, type Side, SIDES, sum } from '@millrace/core/internal';
-import type { SourceFile } from '../conversion/sources.js';
-import type { ShardWriter } from '../conversion/shard-writer.js';
-import { Spill } from '../examples/spill.js';
-import { keyOf } from '../fingerprint.js';
+import type { Chunk, Survey, Unit, Work } from '../conversion/reader.js';
+import { HELD_OUT_FIRST, keyWith, type SourceFile } from '../conversion/sources.js';
 import { isImageName } from '../images/decode.js';
-import { Skip } from '../skip.js';
+import type { Skipped } from '../skip.js';
 import { VectorFinder } from './find-vectors.js';
 import { matchFiles } from './match-files.js';
 import type { Columns } from './named-arrays.js';
-import { HELD_OUT_FIRST, PairSplit, type Share } from './pair-split.js';
-import { type Pair, PairWriter } from './pair-writer.js';
 import { type Partners, partnersOf } from './partners.js';
+import { Spill } from './spill.js';
+import type { Pair, PairContext } from './storage.js';
 import { FORMAT_NAMES, holdsBothSides, openVectors } from './vector-file.js';
 import type { Vectors } from './vectors.js';
 
 export interface VectorPlan {
-  readonly out: string;
+  readonly out?: string;
   readonly columns: Columns;
   readonly pairBy?: string;
-  readonly share: Share;
 }
 
-interface Matched extends Record<Side, Vectors> {
+interface Matched extends Record<Side, Vectors>, Unit {
   readonly split: Split;
   readonly partners?: Partners;
 }
@@ -40,9 +38,13 @@ async function matchAll(
   inputs: Manifest['inputs'],
   listed: readonly SourceFile[],
   { columns, pairBy }: VectorPlan,
-  { finder, writer }: { finder: VectorFinder; writer: ShardWriter },
+  { finder, skipped }: { finder: VectorFinder; skipped: Skipped[] },
 ): Promise<Matched[]> {
   const matched = new Map<string, Matched>();
+  const byPath = new Map(listed.map((file) => [file.absolute, file]));
+  /** The file itself, or its archive. */
+  const holderOf = (path: string): SourceFile | undefined =>
+    byPath.get(path) ?? (path === dirname(path) ? undefined : holderOf(dirname(path)));
   for (const given of HELD_OUT_FIRST) {
     if (inputs[given].length === 0) continue;
     const found = await finder.find(
@@ -56,7 +58,7 @@ async function matchAll(
     if (found.files.some(({ name }) => isImageName(name)))
       throw nothingFound(inputs[given].slice(0, 3), inputs[given]);
     for (const source of unrelated)
-      writer.skip({
+      skipped.push({
         source,
         reason: 'unrelated',
         detail: 'it is not a file of vectors in the format of the others',
@@ -78,7 +80,16 @@ async function matchAll(
       const key = [source, target].map(({ name }) => resolve(name)).join('\0');
       if (matched.has(key)) continue;
       const partners = pair.source === pair.target ? undefined : await partnersOf(source, target, pairBy);
-      matched.set(key, { split, source, target, partners });
+      const holders = [...new Set([pair.source, pair.target])].flatMap(
+        ({ name }) => holderOf(resolve(name)) ?? [],
+      );
+      const decided = [split, source.name, target.name, holders.map((file) => String(file.key))];
+      const unit = {
+        key: keyWith(holders[0], decided),
+        bytes: 4 * source.rows * (source.width + target.width),
+        files: holders.length,
+      };
+      matched.set(key, { ...unit, split, source, target, partners });
     }
   }
   return [...matched.values()];
@@ -107,10 +118,6 @@ function requireFit(matched: readonly Matched[]): void {
 const rowOf = (block: Float32Array, { width }: Vectors, row: number): Float32Array =>
   block.subarray(row * width, (row + 1) * width);
 
-/** -0 is 0. */
-const keyOfVector = (vector: Float32Array): bigint =>
-  keyOf(vector.includes(0) ? vector.map((value) => value + 0) : vector);
-
 /** A block at a time. Targets in another order wait on disk in `folder`. */
 async function* pairsOf({ source, target, partners }: Matched, folder: string): AsyncGenerator<Pair[]> {
   const count = rowsPerBlock(source.width + target.width);
@@ -137,15 +144,6 @@ async function* pairsOf({ source, target, partners }: Matched, folder: string): 
   }
 }
 
-async function* keysOf(matched: readonly Matched[]): AsyncGenerator<bigint> {
-  for (const { source, partners } of matched) {
-    let index = 0;
-    for await (const block of source.blocks(rowsPerBlock(source.width)))
-      for (let row = 0; row * source.width < block.length; row++)
-        if (partners?.rows?.[index++] !== -1) yield keyOfVector(rowOf(block, source, row));
-  }
-}
-
 function describe({ source, target, partners, split }: Matched): string {
   const [from, to] = [source, target].map(
     ({ name, taken, width }) => `${name} (${taken ? `${taken}, ` : ''}${width} wide)`,
@@ -153,52 +151,52 @@ function describe({ source, target, partners, split }: Matched): string {
   return `For ${split}: ${from} to ${to}, paired ${partners ? `by "${partners.column}"` : 'row by row'}.`;
 }
 
-function listUnpaired({ source, target, partners }: Matched, writer: ShardWriter): string[] {
+function listUnpaired({ source, target, partners }: Matched, skipped: Skipped[]): string[] {
   if (!partners?.rows) return [];
   const paired = partners.rows.reduce((count, row) => count + Number(row >= 0), 0);
   return [source, target].flatMap(({ name, rows }) => {
     if (rows === paired) return [];
     const detail = `${rows - paired} of its ${rows} rows have no partner with their "${partners.column}"`;
-    writer.skip({ source: name, reason: 'unrelated', detail });
+    skipped.push({ source: name, reason: 'unrelated', detail });
     return `${name}: ${detail}, and are left out.`;
   });
 }
 
-export async function* fromVectors(
-  writer: ShardWriter,
+async function* read({ pending }: Work<Matched>, folder: string): AsyncGenerator<Chunk<Pair>> {
+  const totalBytes = sum(Array.from(pending, (unit) => unit.bytes));
+  let bytes = 0;
+  for (const unit of pending) {
+    for await (const pairs of pairsOf(unit, folder)) {
+      const entries = pairs.map((row) => ({ unit, index: row.index, split: unit.split, row }));
+      yield {
+        entries,
+        progress: { bytes: (bytes += (pairs.length * unit.bytes) / unit.source.rows), totalBytes },
+      };
+    }
+  }
+}
+
+export async function fromVectors(
   inputs: Manifest['inputs'],
   listed: readonly SourceFile[],
   plan: VectorPlan,
-): AsyncGenerator<{ items: number; bytes: number }> {
-  const finder = new VectorFinder();
+): Promise<Survey<Pair, PairContext, Matched>> {
+  const [finder, skipped] = [new VectorFinder(), [] as Skipped[]];
   try {
-    const matched = await matchAll(inputs, listed, plan, { finder, writer });
+    const matched = await matchAll(inputs, listed, plan, { finder, skipped });
     requireFit(matched);
-    const notes = [...matched.flatMap((each) => listUnpaired(each, writer)), ...matched.map(describe)];
-    const hasValidation = matched.some(({ split }) => split === 'val');
-    const [shards, splits] = [
-      new PairWriter(writer),
-      new PairSplit(hasValidation ? { ...plan.share, valShare: 0 } : plan.share),
-    ];
-    const bytesPerRow = sum(listed.map(({ bytes }) => bytes)) / sum(matched.map(({ source }) => source.rows));
-    let items = 0;
-    for (const given of HELD_OUT_FIRST) {
-      const own = matched.filter(({ split }) => split === given);
-      if (given === 'train') await splits.balance(keysOf(own));
-      for (const each of own) {
-        for await (const pairs of pairsOf(each, plan.out)) {
-          for (const pair of pairs) {
-            const split = splits.place(given, keyOfVector(pair.source));
-            if (split instanceof Skip) writer.skip(split.of(`${pair.origin}:${pair.index}`));
-            else await shards.add(split, pair);
-          }
-          yield { items: (items += pairs.length), bytes: items * bytesPerRow };
-        }
-      }
-    }
-    await shards.finish();
-    writer.about = { widths: shards.widths, notes };
-  } finally {
+    return {
+      context: {
+        notes: [...matched.flatMap((each) => listUnpaired(each, skipped)), ...matched.map(describe)],
+      },
+      units: HELD_OUT_FIRST.flatMap((wanted) => matched.filter(({ split }) => split === wanted)),
+      hasVal: matched.some(({ split }) => split === 'val'),
+      skipped,
+      read: (work) => read(work, plan.out ?? tmpdir()),
+      close: () => finder.close(),
+    };
+  } catch (error) {
     await finder.close();
+    throw error;
   }
 }

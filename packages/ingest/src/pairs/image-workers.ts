@@ -1,7 +1,7 @@
 // The costly steps from images to pairs, in a form that any rank can run.
-import { randomFor, type Split, UserError } from '@millrace/core';
+import { randomFor, UserError } from '@millrace/core';
 import { type Side, SIDES } from '@millrace/core/internal';
-import type { Worker } from '../conversion/crew.js';
+import type { Worker } from '../conversion/cluster.js';
 import { keyOf } from '../fingerprint.js';
 import { decodeImage, isImageName } from '../images/decode.js';
 import { type Item, orSkipped } from '../inputs/item.js';
@@ -13,7 +13,6 @@ import { firstNonFinite } from './vectors.js';
 
 export interface Picture {
   readonly origin: string;
-  readonly split: Split;
   readonly key: bigint;
   /** At each embedder's size. */
   readonly pixels: readonly Uint8Array[];

@@ -106,12 +106,12 @@ function profile(
   }
 }
 
-/** Yields the progress of the conversion, of which this is the first third. */
+/** Yields now and then, so that it can be interrupted. */
 export async function* planTables(
   tables: AsyncIterable<FoundTable<SourceFile>>,
   choices: ColumnChoices & { readonly missing?: readonly string[] },
   isMissing: IsMissing,
-): AsyncGenerator<{ items: number; bytes: number }, TablePlan> {
+): AsyncGenerator<void, TablePlan> {
   let plan: (Columns & { profiles: ColumnProfile[]; labelColumn: LabelColumn }) | undefined;
   const surveys: ColumnSurvey[][] = [];
   const counts: Counts = new Map();
@@ -120,7 +120,7 @@ export async function* planTables(
   const chosen = (table: TableFile, flag: 'text' | 'keep'): string[] =>
     choices[flag]?.map((name) => table.names[chosenColumn(table, `--${flag}`, name)]) ?? [];
   let items = 0;
-  for await (const { table, reached } of tables) {
+  for await (const { table } of tables) {
     const own = filePlan(table, choices, plan);
     const { label, columns } = own;
     plan ??= {
@@ -143,7 +143,7 @@ export async function* planTables(
       }
       requireFewEnough(plan.labelColumn, counts);
       items += rows.length;
-      yield { items: 0, bytes: reached() / 3 };
+      yield;
     }
   }
   const { first, names, files, profiles, labelColumn } = plan as NonNullable<typeof plan>;

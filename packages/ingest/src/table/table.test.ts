@@ -8,7 +8,7 @@ import { describe, expect, test } from 'vitest';
 import { converted } from '../testing/examples.js';
 import { numberIn } from './cells.js';
 import { convertTable } from './convert.js';
-import { readRows } from './read-rows.js';
+import { readUnlabelled } from './read-unlabelled.js';
 
 const HEADER = ['kind', 'coat', 'length', 'mass'];
 const ROWS = Array.from({ length: 30 }, (_, i) => [
@@ -235,7 +235,7 @@ describe('new rows', async () => {
   const { encoding } = await convert(CLEAN);
   async function read(content) {
     const rows = [];
-    for await (const { values } of readRows([fileOf(content)], encoding)) rows.push(values);
+    for await (const { values } of readUnlabelled([fileOf(content)], encoding)) rows.push(values);
     return rows;
   }
   test.each([

@@ -1,19 +1,31 @@
-// Token files and text to shards: choose the sources and the tokenizer, and fill a shard set from them.
+// Reads text and token files: chooses the sources and the tokenizer, and gives documents in pieces.
 import { resolve } from 'node:path';
-import { fromPull, UserError } from '@millrace/core';
+import { UserError } from '@millrace/core';
 import { sha256 } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
-import { type ConvertEvent, type ConvertOptions, inputsOf } from '../conversion/request.js';
-import { listSources } from '../conversion/sources.js';
-import { writeShardSet } from '../conversion/shard-writer.js';
+import { convert } from '../conversion/conversion.js';
+import { rowsOf } from '../conversion/pipeline.js';
+import type { Chunk, Entry, Reader, Work } from '../conversion/reader.js';
+import {
+  type ConvertEvent,
+  type ConvertOptions,
+  inputsOf,
+  type ReaderOptions,
+} from '../conversion/request.js';
+import { givenData, keyWith, listSources, type SourceFile } from '../conversion/sources.js';
+import { unpacked } from '../inputs/content.js';
+import { streamsOf } from '../inputs/streams.js';
+import type { Skipped } from '../skip.js';
 import { ID_TYPES, type IdType } from './bin-layout.js';
-import { Corpus } from './corpus.js';
-import { fill } from './fill.js';
-import { chooseSources, type Source } from './sources.js';
+import { readBin } from './bins.js';
+import type { TokenContext, TokenRow } from './encode-rows.js';
+import { chooseSources, type FoundSource, type Source } from './sources.js';
+import { type TextPiece, TOKENS } from './storage.js';
+import { openText, readText, type TextOptions } from './text.js';
 import { MAX_TOKENIZER_BYTES, readTokenizer, tokenizerIn } from './tokenizers/find.js';
 import type { Tokenizer } from './tokenizers/tokenizer.js';
 
-export interface ConvertTokensOptions extends ConvertOptions {
+interface TokenChoices {
   /** `characters` (the default for text), or what `readTokenizer` takes. */
   readonly tokenizer?: string;
   /** The key or column of each record that holds its text. `text` unless given. */
@@ -21,6 +33,12 @@ export interface ConvertTokensOptions extends ConvertOptions {
   /** The type of the ids in token files that have no header, such as `uint32`. Inferred unless given. */
   readonly dtype?: string;
 }
+
+export interface ReadTokensOptions extends ReaderOptions, TokenChoices {}
+export interface ConvertTokensOptions extends ConvertOptions, TokenChoices {}
+
+/** A file with those of its streams that are used, by their place in it. */
+type TokenUnit = SourceFile & { readonly sources: ReadonlyMap<number, Source> };
 
 function idTypeOf(dtype: string | undefined): IdType | undefined {
   if (dtype === undefined || Object.hasOwn(ID_TYPES, dtype)) return dtype as IdType | undefined;
@@ -48,20 +66,71 @@ async function contentOf(source: string, bytes: AsyncIterable<Uint8Array>): Prom
   return Buffer.concat(chunks);
 }
 
-/** Converts token files, text and files of documents into a shard set with a row for each token. */
-export function convertTokens(options: ConvertTokensOptions): Observable<ConvertEvent> {
-  const { tokenizer: name = 'characters', textKey = 'text', seed = 0, threads, crew } = options;
-  return fromPull(async function* () {
-    const dtype = idTypeOf(options.dtype);
-    const named = name === 'characters' ? undefined : await readTokenizer(name);
-    const files = (await listSources(inputsOf(options), options)).filter(
-      ({ absolute }) => absolute !== resolve(name),
-    );
-    let found: { source: string; tokenizer: Tokenizer } | undefined;
-    const { used, skipped, valShare } = await chooseSources(
-      files,
-      { ...options, textKey },
-      async ({ source, bytes }) => {
+function unitsOf(used: readonly FoundSource[]): TokenUnit[] {
+  const files = new Map<SourceFile, FoundSource[]>();
+  for (const source of used) if (!files.get(source.file)?.push(source)) files.set(source.file, [source]);
+  return Array.from(files, ([file, sources]) => ({
+    ...file,
+    key: keyWith(
+      file,
+      sources.map(({ member, name, format, split, idType }) => [member, name, format, split, idType]),
+    ),
+    sources: new Map(sources.map((source) => [source.member, source])),
+  }));
+}
+
+async function* read(
+  { pending }: Work<TokenUnit>,
+  options: TextOptions & { readonly dtype?: IdType },
+): AsyncGenerator<Chunk<TokenRow>> {
+  let [unit, member, index, document] = [undefined as TokenUnit | undefined, 0, 0, 0];
+  for await (const stream of streamsOf(pending)) {
+    if (stream.file !== unit) [unit, member, index] = [stream.file, 0, 0];
+    const source = unit.sources.get(member++);
+    if (!source) continue;
+    const [{ name, format, split, idType }, first] = [source, index];
+    function entryOf(part: Omit<TokenRow, 'name'> | Skipped): Entry<TokenRow> {
+      if ('reason' in part) return { unit, index: index++, skipped: part };
+      const { text, ids, record, opensDocument, inferred } = part;
+      if (opensDocument) document++;
+      return {
+        unit,
+        index: index++,
+        split,
+        row: { name, document, text, ids, record, opensDocument, inferred },
+      };
+    }
+    const chunkOf = (parts: Parameters<typeof entryOf>[0][]): Chunk<TokenRow> => ({
+      entries: parts.map(entryOf),
+      progress: { bytes: stream.reached() },
+    });
+    if (format === 'bin') {
+      let inferred: IdType | undefined;
+      for await (const ids of readBin(name, unpacked(name, stream.bytes), {
+        type: idType ?? options.dtype,
+        onLayout: ({ type, isInferred }) => (inferred = isInferred ? type : undefined),
+      }))
+        yield chunkOf([{ ids, inferred, opensDocument: index === first }]);
+    } else {
+      for await (const parts of readText(await openText(stream, format), options))
+        if (parts.length > 0) yield chunkOf(parts);
+      if (index === first) yield chunkOf([{ source: name, reason: 'empty', detail: 'it holds no text' }]);
+    }
+  }
+}
+
+function tokenReader(paths: readonly string[], options: ReadTokensOptions): Reader<TokenRow, TokenContext> {
+  const { tokenizer: name = 'characters', textKey = 'text', threads, cluster } = options;
+  return {
+    options,
+    async open(out) {
+      const [dtype, inputs] = [idTypeOf(options.dtype), inputsOf(paths, options)];
+      const named = name === 'characters' ? undefined : await readTokenizer(name);
+      const listed = (await listSources(inputs, { ...options, out })).filter(
+        ({ absolute }) => absolute !== resolve(name),
+      );
+      let found: { source: string; tokenizer: Tokenizer } | undefined;
+      const { used, skipped } = await chooseSources(listed, inputs, textKey, async ({ source, bytes }) => {
         if (named) return;
         const tokenizer = await tokenizerIn(await contentOf(source, bytes), source);
         if (found && Buffer.compare(found.tokenizer.bytes, tokenizer.bytes) !== 0)
@@ -69,35 +138,48 @@ export function convertTokens(options: ConvertTokensOptions): Observable<Convert
             `${found.source} and ${source} have different vocabularies, so their ids cannot be mixed.`,
           );
         found = { source, tokenizer };
-      },
-    );
-    const tokenizer = named ?? found?.tokenizer;
-    const corpus = new Corpus(files, used, {
-      marksDocuments: tokenizer?.start !== undefined,
-      textKey,
-      dtype,
-    });
-    if (!tokenizer) refuseCharactersForIds(corpus.sources, options.tokenizer !== undefined);
-    const isShareGiven = options.valShare !== undefined;
-    const settings = {
-      val_share: valShare,
-      seed,
-      splits: sha256([isShareGiven, ...[...used].map(([index, { split }]) => `${index} ${split}`)].join()),
-      tokenizer: tokenizer ? `${tokenizer.format} ${sha256(tokenizer.bytes)}` : options.tokenizer,
-      text_key: textKey,
-      dtype,
-    };
-    // Naming the one input after --val too makes a set that is only for evaluating.
-    const isAllHeldOut = used.size > 0 && !corpus.sources.some(({ split }) => split === 'train');
-    const plan = {
-      kind: 'tokens',
-      options: isAllHeldOut ? { ...options, inputs: [] } : options,
-      files,
-      settings,
-    };
-    yield* writeShardSet(plan, (writer) => {
-      for (const skip of skipped) writer.skip(skip);
-      return fill(writer, corpus, { valShare, isShareGiven, seed, tokenizer, threads, crew });
-    });
-  });
+      });
+      const tokenizer = named ?? found?.tokenizer;
+      if (!tokenizer) refuseCharactersForIds(used, options.tokenizer !== undefined);
+      // Naming the one input after --val too makes a set that is only for evaluating.
+      const isAllHeldOut = used.length > 0 && !used.some(({ split }) => split === 'train');
+      const context = {
+        tokenizer,
+        threads,
+        cluster,
+        sources: new Map(used.map((source) => [source.name, source])),
+      };
+      const how = { marksDocuments: tokenizer?.start !== undefined, textKey, dtype };
+      return {
+        given: givenData(isAllHeldOut ? { ...inputs, train: [] } : inputs, listed),
+        listed,
+        settings: {
+          tokenizer: tokenizer ? `${tokenizer.format} ${sha256(tokenizer.bytes)}` : options.tokenizer,
+          text_key: textKey,
+          dtype,
+        },
+        hasVal: inputs.val.length > 0 || used.some(({ split }) => split === 'val'),
+        survey: () =>
+          Promise.resolve({
+            context,
+            skipped,
+            units: unitsOf(used),
+            read: (work: Work<TokenUnit>) => read(work, how),
+          }),
+      };
+    },
+  };
+}
+
+/** The documents of text files, and the ids of token files. `writeShards` encodes the text with this `tokenizer`. */
+export function readTokens(
+  inputs: readonly string[],
+  options: ReadTokensOptions = {},
+): Observable<TextPiece> {
+  return rowsOf(TOKENS, tokenReader(inputs, options));
+}
+
+/** Converts token files, text and files of documents into a shard set with a row for each token. */
+export function convertTokens(options: ConvertTokensOptions): Observable<ConvertEvent> {
+  return convert(TOKENS, tokenReader(options.inputs, options), options);
 }

@@ -7,7 +7,7 @@ import { tableFromArrays } from 'apache-arrow';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { convertedTokens, idsIn } from '../testing/tokens.js';
-import { ListSplitter } from './json-records.js';
+import { ListSplitter } from '../inputs/json-records.js';
 
 const TEXTS = ['Über "the" mill; a, b | c', 'two\nlines ]} \\', 'c'];
 const records = TEXTS.map((text, id) => ({ id, text }));

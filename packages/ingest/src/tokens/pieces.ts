@@ -2,6 +2,8 @@
 
 /** Separates the stories of TinyStories, and the documents of many other text files. */
 export const END_OF_TEXT = '<|endoftext|>';
+/** Follows each record, where no token marks documents. */
+export const RECORD_END = '\n\n';
 const PIECE_LENGTH = 2 ** 16;
 /** A shorter document is always one piece. */
 export const LONG_DOCUMENT = PIECE_LENGTH / 2;
@@ -45,7 +47,7 @@ export class Cutter {
   }
 
   whole(text: string, record: number): Piece[] {
-    const pieces = [...this.hold(this.marksDocuments ? text : `${text}\n\n`), ...this.end()];
+    const pieces = [...this.hold(this.marksDocuments ? text : text + RECORD_END), ...this.end()];
     return pieces.map(({ text, opensDocument }) => ({ text, opensDocument, record }));
   }
 

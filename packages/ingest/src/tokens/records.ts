@@ -6,7 +6,7 @@ import { readDelimited } from '../inputs/delimited.js';
 import { isTextType, openParquet } from '../inputs/parquet-file.js';
 import { Skip } from '../skip.js';
 import type { Format } from './formats.js';
-import { LineSplitter, ListSplitter, type RecordSplitter } from './json-records.js';
+import { LineSplitter, ListSplitter, type RecordSplitter } from '../inputs/json-records.js';
 
 const PARQUET_BATCH_ROWS = 256;
 

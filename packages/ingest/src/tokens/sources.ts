@@ -1,8 +1,7 @@
 // Decides which inputs are tokens and which are text, and which of them their names hold out.
 import { basename, normalize } from 'node:path';
-import { type Split, UserError } from '@millrace/core';
+import type { Manifest, Split } from '@millrace/core';
 import { splitsByName } from '../conversion/named-splits.js';
-import { DEFAULT_VAL_SHARE, type ConvertOptions } from '../conversion/request.js';
 import type { SourceFile } from '../conversion/sources.js';
 import { isDocumentation } from '../inputs/list-files.js';
 import { type InputStream, streamsOf } from '../inputs/streams.js';
@@ -18,6 +17,8 @@ const ABOUT_THE_DATA = /^(readme|licen[cs]e)(\.\w+)?$/i;
 export interface Source {
   readonly name: string;
   readonly format: Format;
+  /** Among all the inputs' streams. */
+  readonly place: number;
   split: Split;
   /** Its own name or its folder's says its split. */
   isSplitByName?: boolean;
@@ -25,26 +26,15 @@ export interface Source {
   idType?: IdType;
 }
 
-export interface ChosenSources {
-  /** By their place among all the inputs' streams. */
-  readonly used: ReadonlyMap<number, Source>;
-  readonly skipped: readonly Skipped[];
-  /** The share of the training inputs that validates. */
-  readonly valShare: number;
-}
+/** With its input file, and its place among that file's streams. */
+export type FoundSource = Source & { readonly file: SourceFile; readonly member: number };
 
-type Options = ConvertOptions & { readonly textKey: string };
-
-/** Sets the splits of the sources that were not named after --val or --test, and returns the share to set aside. */
-function assignSplits(sources: readonly Source[], { valShare, val = [] }: ConvertOptions): number {
+/** Sets the splits of the sources that were not named after --val or --test. */
+function assignSplits(sources: readonly Source[]): void {
   const free = sources.filter(({ split }) => split === 'train');
   splitsByName(free.map(({ name }) => name)).forEach((split, i) => {
     if (split) Object.assign(free[i], { split, isSplitByName: true });
   });
-  const validating = sources.find(({ split }) => split === 'val');
-  if (validating && valShare)
-    throw new UserError(`${validating.name} is validation data by its name, so leave out --val-share.`);
-  return validating || val.length > 0 ? 0 : (valShare ?? DEFAULT_VAL_SHARE);
 }
 
 /** The file's format, or why it is left out. */
@@ -71,19 +61,23 @@ async function recognise(
 /** `onVocabulary` is called with each of nanoGPT's meta.pkl files that is among the inputs. */
 export async function chooseSources(
   files: readonly SourceFile[],
-  options: Options,
+  inputs: Manifest['inputs'],
+  textKey: string,
   onVocabulary: (stream: InputStream<SourceFile>) => Promise<void>,
-): Promise<ChosenSources> {
+): Promise<{ used: FoundSource[]; skipped: Skipped[] }> {
   const named = new Set(
-    [options.inputs, options.val ?? [], options.test ?? []].flat().map((path) => normalize(path)),
+    Object.values(inputs)
+      .flat()
+      .map((path) => normalize(path)),
   );
-  const used = new Map<number, Source>();
+  const used = new Map<number, FoundSource>();
   const skipped: Skipped[] = [];
   const [seen, indexed] = [new Map<string, SourceFile>(), new Map<string, IdType>()];
-  let index = -1;
+  let [index, member, last] = [-1, 0, undefined as SourceFile | undefined];
   for await (const stream of streamsOf(files)) {
     index++;
     const { source, file } = stream;
+    [member, last] = [file === last ? member + 1 : 0, file];
     const identity = file.absolute + source.slice(file.path.length);
     const idType = source.endsWith('.idx') && typeInIndex(await startOfStream(stream));
     // An archive may have two members of one name.
@@ -92,8 +86,16 @@ export async function chooseSources(
     else if (basename(source) === VOCABULARY_FILE) await onVocabulary(stream);
     else if (idType) indexed.set(source.replace(/idx$/, 'bin'), idType);
     else {
-      const found = await recognise(stream, named.has(source), options.textKey);
-      if ('format' in found) used.set(index, { name: source, format: found.format, split: file.split });
+      const found = await recognise(stream, named.has(source), textKey);
+      if ('format' in found)
+        used.set(index, {
+          name: source,
+          format: found.format,
+          split: file.split,
+          place: index,
+          file,
+          member,
+        });
       else skipped.push({ source, reason: 'ignored', detail: found.detail });
     }
     if (!seen.has(identity)) seen.set(identity, file);
@@ -118,7 +120,8 @@ export async function chooseSources(
   // A refusal shows the first, which should be the file that was meant as data.
   const isDescription = ({ source }: Skipped): number => Number(isDocumentation(source));
   skipped.sort((a, b) => isDescription(a) - isDescription(b));
-  return { used, skipped, valShare: assignSplits([...used.values()], options) };
+  assignSplits([...used.values()]);
+  return { used: [...used.values()], skipped };
 }
 
 async function startOfStream({ bytes }: InputStream<SourceFile>): Promise<Buffer> {

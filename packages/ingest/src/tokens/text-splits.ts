@@ -5,8 +5,7 @@ import { createHash, type Hash } from 'node:crypto';
 import type { Split } from '@millrace/core';
 import { SPLITS, sum } from '@millrace/core/internal';
 import { KeySet } from '../key-set.js';
-import { END_OF_TEXT, LONG_DOCUMENT, type Piece } from './pieces.js';
-import type { Source } from './sources.js';
+import { END_OF_TEXT, LONG_DOCUMENT } from './pieces.js';
 
 /** A document draws one of this many lots, and those below a limit validate. */
 const LOTS = 2 ** 16;
@@ -15,8 +14,16 @@ const [TOLERANCE_OF_DRAW, TOLERANCE] = [1 / 4, 1 / 3];
 
 interface Document {
   /** `undefined` if it is all white space. */
-  readonly key: bigint | undefined;
+  readonly key?: bigint;
+  /** In characters. */
   readonly length: number;
+}
+
+/** Its key is that of its document so far. */
+export interface KeyedPiece extends Document {
+  readonly opensDocument: boolean;
+  /** Of its input. */
+  readonly split: Split;
 }
 
 /** Where a piece goes. */
@@ -32,30 +39,22 @@ export type Placement =
 const DECOMPOSED = /[\u0300-\u036f]|\u3099|\u309a|[\u1100-\u11ff]/;
 
 /** Copies may differ in their white space, as a file and a JSON line do, and in how their accents are stored. */
-class DocumentHasher {
+export class DocumentHasher {
   private readonly hash: Hash;
-  private length = 0;
   private isBlank = true;
 
   constructor(seed: number) {
     this.hash = createHash('sha256').update(`${seed} `);
   }
 
-  add(text: string): this {
+  /** The key of the text so far. */
+  add(text: string): bigint | undefined {
     let telling = text.replace(END_OF_TEXT, '').replace(/\s+/g, '');
     // Normalising takes quadratic time on a pile of accents.
     if (DECOMPOSED.test(telling)) telling = telling.replace(/\p{M}{32,}/gu, '').normalize();
     this.hash.update(telling);
     this.isBlank &&= telling === '';
-    this.length += text.length;
-    return this;
-  }
-
-  finish(): Document {
-    return {
-      key: this.isBlank ? undefined : this.hash.digest().readBigUInt64LE() || 1n,
-      length: this.length,
-    };
+    return this.isBlank ? undefined : this.hash.copy().digest().readBigUInt64LE() || 1n;
   }
 }
 
@@ -64,34 +63,41 @@ const lotOf = (key: bigint): number => Number(key >> 48n);
 export class TextSplits {
   /** Marked with a bit for each split whose inputs have the document. */
   private readonly heldOut = new KeySet();
-  /** By source and place, since their first piece must be placed before their last is read. */
-  private readonly long = new Map<Source, Map<number, Document>>();
+  /** Those of several pieces, by number, since the first piece must be placed before the last is met. */
+  private readonly long = new Map<number, Document>();
   /** The characters of the training inputs that drew each lot, in short and in long documents. */
   private readonly drawn = { short: new Float64Array(LOTS), long: new Float64Array(LOTS) };
-  private surveyed: { source: Source; place: number; hasher: DocumentHasher } | undefined;
   private limit = 0;
   /** Documents of at least this length give their ends. */
   private cutFrom = Infinity;
-  private placed: { source: Source; place: number; placement: Placement } | undefined;
 
-  constructor(
-    private readonly valShare: number,
-    private readonly seed: number,
-  ) {}
+  constructor(private readonly valShare: number) {}
 
-  /** Takes every piece once, those of held-out sources first. */
-  survey(source: Source, { text, opensDocument }: Piece): void {
-    if (opensDocument) {
-      const place = this.surveyed?.source === source ? this.surveyed.place + 1 : 0;
-      this.finishDocument();
-      this.surveyed = { source, place, hasher: new DocumentHasher(this.seed) };
+  /** Takes all the pieces twice: for the held-out documents, and then for the others. It yields now and then. */
+  *survey(pieces: Iterable<KeyedPiece>, isHeldOut: boolean): Generator<void> {
+    let [number, length, last] = [-1, 0, undefined as KeyedPiece | undefined];
+    const finish = (): void => {
+      if (!last || (last.split !== 'train') !== isHeldOut) return;
+      const { key, split, opensDocument } = last;
+      if (!opensDocument) this.long.set(number, { key, length });
+      if (key === undefined) return;
+      if (isHeldOut) this.heldOut.add(key, 1 << SPLITS.indexOf(split));
+      else if (!this.heldOut.has(key))
+        this.drawn[length >= LONG_DOCUMENT ? 'long' : 'short'][lotOf(key)] += length;
+    };
+    for (const piece of pieces) {
+      if (piece.opensDocument) {
+        finish();
+        [number, length] = [number + 1, 0];
+        if (number % LOTS === 0) yield;
+      }
+      [last, length] = [piece, length + piece.length];
     }
-    this.surveyed?.hasher.add(text);
+    finish();
   }
 
   /** Ends the survey, and says how the share is set aside. */
   decide(): string | undefined {
-    this.finishDocument();
     const { valShare, drawn } = this;
     const [short, long] = [sum([...drawn.short]), sum([...drawn.long])];
     if (valShare === 0 || short + long === 0) return undefined;
@@ -120,19 +126,18 @@ export class TextSplits {
     return `The val data is the end of each ${this.cutFrom > 0 && short > 0 ? 'long document, and a share of the others' : 'document'}.`;
   }
 
-  /** Takes every piece once more, in the sources' order. */
-  place(source: Source, { text, opensDocument }: Piece): Placement {
-    let { placed } = this;
-    if (opensDocument || !placed) {
-      const before = placed?.source === source ? placed : undefined;
-      const place = before ? before.place + 1 : 0;
-      const document = this.long.get(source)?.get(place) ?? new DocumentHasher(this.seed).add(text).finish();
-      placed = this.placed = { source, place, placement: this.placementOf(document, source.split) };
-    }
-    const { placement } = placed;
-    if ('heldOutAs' in placement) return placement;
-    placed.placement = { split: placement.split, length: Math.max(0, placement.length - text.length) };
-    return placement;
+  /** A function that is given every piece once more, in order. */
+  placer(): (piece: KeyedPiece) => Placement {
+    let [number, next] = [-1, undefined as Placement | undefined];
+    return (piece) => {
+      const placement =
+        piece.opensDocument || !next ? this.placementOf(this.long.get(++number) ?? piece, piece.split) : next;
+      next =
+        'split' in placement
+          ? { split: placement.split, length: Math.max(0, placement.length - piece.length) }
+          : placement;
+      return placement;
+    };
   }
 
   private placementOf({ key, length }: Document, split: Split): Placement {
@@ -148,18 +153,5 @@ export class TextSplits {
   private heldOutAs(key: bigint, own: Split): Split | undefined {
     const place = 31 - Math.clz32(this.heldOut.markOf(key));
     return place > SPLITS.indexOf(own) ? SPLITS[place] : undefined;
-  }
-
-  private finishDocument(): void {
-    if (!this.surveyed) return;
-    const { source, place, hasher } = this.surveyed;
-    const document = hasher.finish();
-    const { key, length } = document;
-    const isLong = length >= LONG_DOCUMENT;
-    if (isLong)
-      this.long.set(source, (this.long.get(source) ?? new Map<number, Document>()).set(place, document));
-    if (key === undefined) return;
-    if (source.split !== 'train') this.heldOut.add(key, 1 << SPLITS.indexOf(source.split));
-    else if (!this.heldOut.has(key)) this.drawn[isLong ? 'long' : 'short'][lotOf(key)] += length;
   }
 }

@@ -1,5 +1,6 @@
 // What runs on the worker threads.
 import { messageOf, sum } from '@millrace/core/lean';
+import type { Ids } from './bins.js';
 import type { Piece } from './pieces.js';
 import { openTokenizer } from './tokenizers/open.js';
 import type { StoredTokenizer, Tokenizer } from './tokenizers/tokenizer.js';
@@ -11,7 +12,7 @@ export interface EncodeTask {
 }
 
 export interface Encoded {
-  readonly ids: Uint32Array;
+  readonly ids: Ids;
   /** How many of them each piece has. */
   readonly lengths: readonly number[];
 }
@@ -20,7 +21,10 @@ export interface Encoded {
 let opened: Promise<Tokenizer> | undefined;
 
 /** The ids, or why there are none. */
-export async function encode({ stored, pieces }: EncodeTask): Promise<Encoded | string> {
+export async function encode({
+  stored,
+  pieces,
+}: EncodeTask): Promise<Encoded | { piece: number; cause: string }> {
   const tokenizer = await (opened ??= openTokenizer(stored));
   function idsOf({ text, opensDocument }: Piece): number[] {
     if (tokenizer.start === undefined && tokenizer.format !== 'huggingface') return tokenizer.encode(text);
@@ -30,13 +34,14 @@ export async function encode({ stored, pieces }: EncodeTask): Promise<Encoded | 
     const lead = text.startsWith(' ') ? 'a' : 'a\n';
     return tokenizer.encode(lead + text).slice(tokenizer.encode(lead).length);
   }
+  const encoded: number[][] = [];
   try {
-    const encoded = pieces.map(idsOf);
+    for (const piece of pieces) encoded.push(idsOf(piece));
     const lengths = encoded.map(({ length }) => length);
-    const ids = new Uint32Array(sum(lengths));
+    const ids = new (tokenizer.size > 2 ** 16 ? Uint32Array : Uint16Array)(sum(lengths));
     for (let i = 0, at = 0; i < encoded.length; at += lengths[i++]) ids.set(encoded[i], at);
     return { ids, lengths };
   } catch (error) {
-    return messageOf(error);
+    return { piece: encoded.length, cause: messageOf(error) };
   }
 }

@@ -3,7 +3,7 @@ import { UserError } from '@millrace/core';
 import { indexBySpelling, type TableEncoding } from '@millrace/core/internal';
 import { classPredictor } from '@millrace/eval';
 import type { Example } from '@millrace/features';
-import { readImages, readRows, type ReadRowsOptions } from '@millrace/ingest/internal';
+import { readPictures, readUnlabelled, type ReadUnlabelledOptions } from '@millrace/ingest/internal';
 import type { Classifier } from '@millrace/models';
 import type { Log } from '../log.js';
 import type { PredictContext, PredictRequest } from '../recipe.js';
@@ -11,7 +11,7 @@ import { refuse, trackSkips } from '../skipping.js';
 
 const BATCH_ROWS = 128;
 
-export interface ClassRequest extends PredictRequest, Pick<ReadRowsOptions, 'header' | 'decimal'> {}
+export interface ClassRequest extends PredictRequest, Pick<ReadUnlabelledOptions, 'header' | 'decimal'> {}
 
 export interface ClassifiedRow {
   readonly source: string;
@@ -35,7 +35,7 @@ async function* tableExamples(
   const known = encoding.columns.map((column) =>
     column.kind === 'text' ? indexBySpelling(['', ...column.categories]) : undefined,
   );
-  for await (const { source, values } of readRows(request.inputs, encoding, request)) {
+  for await (const { source, values } of readUnlabelled(request.inputs, encoding, request)) {
     values.forEach((value, i) => {
       if (!known[i] || known[i](value as string) !== undefined) return;
       // One warning for each column is enough.
@@ -55,7 +55,7 @@ async function* examplesOf(
   log: Log,
 ): AsyncGenerator<SourcedExample> {
   if (encoding.kind === 'table') return yield* tableExamples(encoding, request, log);
-  for await (const picture of readImages(request.inputs, encoding, request)) {
+  for await (const picture of readPictures(request.inputs, encoding, request)) {
     if ('reason' in picture) request.onSkip(picture);
     else yield { source: picture.source, example: picture.pixels };
   }

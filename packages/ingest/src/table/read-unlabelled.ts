@@ -8,7 +8,7 @@ import { ColumnSurvey, decimalMarks, survey, valueReader } from './survey.js';
 import { columnFinder, listed, type TableFile, unnamed } from './table-file.js';
 import { tablesIn } from './tables.js';
 
-export interface ReadRowsOptions extends ReadOptions {
+export interface ReadUnlabelledOptions extends ReadOptions {
   readonly header?: boolean;
   readonly decimal?: DecimalMark;
   /** Told of the lines that are taken for titles, notes or totals. */
@@ -46,10 +46,10 @@ function placesIn(table: TableFile, { columns, header, label }: TableEncoding): 
 }
 
 /** Every row of the inputs, in order. A label column is not needed, and is not looked at. */
-export async function* readRows(
+export async function* readUnlabelled(
   inputs: readonly string[],
   encoding: TableEncoding,
-  options: ReadRowsOptions = {},
+  options: ReadUnlabelledOptions = {},
 ): AsyncGenerator<RawRow> {
   const files = await listFiles(inputs, options);
   const isMissing = missingTest(encoding.missing);

@@ -1,4 +1,4 @@
-// A conversion by several ranks. Rank 0 converts as one process would, so the shards come out the same, but deals
+// A conversion by several ranks. Rank 0 converts as one process would, so the shards come out the same, but shares
 // the costly tasks (parsing, tokenising, decoding, embedding) out in rounds. Each rank reads the files of its tasks.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Ranks } from '@millrace/core';
@@ -11,7 +11,7 @@ export interface Worker<Task, Result> {
 }
 
 /** How another rank gets a worker: the module's export of this name, called with `setup` and its thread count. */
-export interface Recipe {
+export interface WorkerSpec {
   readonly module: string;
   readonly name: string;
   readonly setup?: unknown;
@@ -33,9 +33,9 @@ export interface SpreadOptions<Result> {
 type AnyWorker = Worker<unknown, unknown>;
 type Outcome = { readonly result: unknown } | { readonly error: PackedError };
 
-/** What a rank is dealt: tasks for a round, or the end. A recipe comes with its first round. */
+/** What a rank is sent: tasks for a round, or the end. A spec comes with its first round. */
 export type Order =
-  | { readonly job: number; readonly recipe?: Recipe; readonly tasks: readonly unknown[] }
+  | { readonly job: number; readonly spec?: WorkerSpec; readonly tasks: readonly unknown[] }
   | { readonly ended: unknown };
 
 export interface Report {
@@ -48,10 +48,10 @@ interface Job {
   readonly id: number;
   readonly local: AnyWorker;
   readonly atOnce: number;
-  unsent?: Recipe;
+  unsent?: WorkerSpec;
   /** Tasks go to the ranks in turn, from one round to the next. */
-  dealt: number;
-  readonly waiting: { task: unknown; settle(outcome: Outcome, rank: number): void }[];
+  assigned: number;
+  readonly waiting: { task: unknown; finish(outcome: Outcome, rank: number): void }[];
 }
 
 export function outcomesOf(worker: AnyWorker, tasks: readonly unknown[]): Promise<Outcome[]> {
@@ -65,8 +65,8 @@ export function outcomesOf(worker: AnyWorker, tasks: readonly unknown[]): Promis
   );
 }
 
-/** Rank 0's hold on the other ranks. */
-export class Crew {
+/** The other ranks as a pool of workers for rank 0. */
+export class Cluster {
   private readonly stop = new AbortController();
   /** Aborts when another rank is asked to stop. */
   readonly signal: AbortSignal = this.stop.signal;
@@ -79,19 +79,19 @@ export class Crew {
   /** `local` does rank 0's share. The caller closes it. */
   spread<Task, Result>(
     local: Worker<Task, Result>,
-    recipe: Recipe,
+    spec: WorkerSpec,
     { atOnce, doubts }: SpreadOptions<Result>,
   ): Spread<Task, Result> {
-    const job: Job = { id: this.jobs.length, local, atOnce, unsent: recipe, dealt: 0, waiting: [] };
+    const job: Job = { id: this.jobs.length, local, atOnce, unsent: spec, assigned: 0, waiting: [] };
     this.jobs.push(job);
     const run = (task: Task): Promise<Result> =>
       new Promise((resolve, reject) => {
-        function settle(outcome: Outcome, rank: number): void {
+        function finish(outcome: Outcome, rank: number): void {
           if ('error' in outcome) return reject(unpackError(outcome.error));
           const result = outcome.result as Result;
           resolve(rank > 0 && doubts?.(result) ? local.run(task) : result);
         }
-        job.waiting.push({ task, settle });
+        job.waiting.push({ task, finish });
         this.rounds ??= this.work();
       });
     return { atOnce: 2 * atOnce * this.ranks.size, run };
@@ -118,14 +118,14 @@ export class Crew {
   private async round(job: Job): Promise<void> {
     const { ranks } = this;
     const taken = job.waiting.splice(0, job.atOnce * ranks.size);
-    const hands = Array.from({ length: ranks.size }, (): Job['waiting'] => []);
-    for (const entry of taken) hands[job.dealt++ % ranks.size].push(entry);
-    const [own, ...dealt] = hands.map((hand) => hand.map(({ task }) => task));
+    const shares = Array.from({ length: ranks.size }, (): Job['waiting'] => []);
+    for (const entry of taken) shares[job.assigned++ % ranks.size].push(entry);
+    const [own, ...others] = shares.map((share) => share.map(({ task }) => task));
     try {
       if (this.isClosed) throw new Error('The conversion has ended.');
-      const orders = [[], ...dealt].map((tasks): Order => ({ job: job.id, recipe: job.unsent, tasks }));
+      const orders = [[], ...others].map((tasks): Order => ({ job: job.id, spec: job.unsent, tasks }));
       job.unsent = undefined;
-      await ranks.deal(orders);
+      await ranks.scatter(orders);
       // The others hand in their results while rank 0's own are still in the making.
       const [outcomes, [, ...reports]] = await Promise.all([
         outcomesOf(job.local, own),
@@ -133,20 +133,22 @@ export class Crew {
       ]);
       for (const [rank, report] of [{ outcomes } as Report, ...reports].entries()) {
         if (report.stop) this.stop.abort(unpackError(report.stop));
-        report.outcomes.forEach((outcome, i) => hands[rank][i].settle(outcome, rank));
+        report.outcomes.forEach((outcome, i) => shares[rank][i].finish(outcome, rank));
       }
     } catch (error) {
-      for (const entry of taken) entry.settle({ error: packError(error) }, 0);
+      for (const entry of taken) entry.finish({ error: packError(error) }, 0);
     }
   }
 }
 
-/** `worker` as it is without a crew, and spread over the ranks with one. */
+/** `worker` as it is without a cluster, and spread over the ranks with one. */
 export function spread<Task, Result>(
-  crew: Crew | undefined,
+  cluster: Cluster | undefined,
   worker: Worker<Task, Result>,
-  recipe: Recipe,
+  spec: WorkerSpec,
   options: SpreadOptions<Result>,
 ): Spread<Task, Result> {
-  return crew?.spread(worker, recipe, options) ?? { atOnce: options.atOnce, run: (task) => worker.run(task) };
+  return (
+    cluster?.spread(worker, spec, options) ?? { atOnce: options.atOnce, run: (task) => worker.run(task) }
+  );
 }

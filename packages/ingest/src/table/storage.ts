@@ -1,0 +1,162 @@
+// A table's rows as shards, with the encoding that is learnt on their training split.
+import { UserError } from '@millrace/core';
+import { type AboutExamples, fixedLists, IGNORED_CLASS, texts } from '@millrace/core/internal';
+import { type Data, Field, FixedSizeList, makeData } from 'apache-arrow';
+import type { RowEntry } from '../conversion/reader.js';
+import type { ShardWriter } from '../conversion/shard-writer.js';
+import { type BuiltInKind, kindWith, type Storage } from '../conversion/storage.js';
+import type { ClassCounts } from '../examples/classes.js';
+import { type Example, GatheredExamples } from '../examples/gathered-examples.js';
+import { quoted } from './cells.js';
+import { type ColumnLearner, numberLearner, textLearner } from './learn.js';
+import type { TablePlan } from './plan.js';
+import { PossibleRows, rowHasher, type Values } from './row-content.js';
+
+export interface TableRow {
+  readonly source: string;
+  readonly label: string;
+  /** By column. A missing number is NaN, and a missing text is empty. */
+  readonly values: Readonly<Record<string, number | string>>;
+}
+
+export interface TableContext {
+  readonly plan: TablePlan;
+  readonly missing?: readonly string[];
+  readonly notes: readonly string[];
+}
+
+const BY_ROW =
+  'The table has more rows than its columns allow different ones, so equal rows count as different cases.';
+
+const holdsText = ({ files }: TablePlan, column: number): boolean => files[0].marks[column] === undefined;
+
+function arrowColumns(rows: readonly Values[], numbersAt: number[], textsAt: number[]): Record<string, Data> {
+  const columns: Record<string, Data> = {};
+  if (numbersAt.length > 0) {
+    const numbers = new Float32Array(rows.length * numbersAt.length);
+    let at = 0;
+    for (const row of rows) for (const column of numbersAt) numbers[at++] = row[column] as number;
+    columns.numbers = fixedLists(numbers, numbersAt.length);
+  }
+  if (textsAt.length > 0) {
+    const child = texts(rows.flatMap((row) => textsAt.map((column) => row[column] as string)));
+    const type = new FixedSizeList(textsAt.length, new Field('item', child.type));
+    columns.texts = makeData({ type, length: rows.length, child });
+  }
+  return columns;
+}
+
+function describe(
+  plan: TablePlan,
+  learners: readonly ColumnLearner[],
+  classes: ClassCounts,
+): Pick<AboutExamples, 'encoding' | 'notes'> {
+  const { first, label, unfit } = plan;
+  const { notes, ...labels } = classes.finish(
+    (found) =>
+      `${first.source}: the label column ${quoted(label)} has ${found}, and a classifier needs two. Is --label right?`,
+  );
+  const learnt = learners.map((learner, i) => learner.finish(unfit[i]));
+  const columns = learnt.flatMap(({ encoding }) => encoding ?? []);
+  const remarks = [plan.labelSpellings, ...learnt].flatMap(({ note }) => note ?? []);
+  if (columns.length === 0)
+    throw new UserError(`${first.source} has no column to learn from. ${remarks.slice(0, 3).join(' ')}`);
+  const ofText = columns.filter(({ kind }) => kind === 'text').length;
+  const start = `${first.source} has ${first.hasHeader ? 'a' : 'no'} header${first.startsAt ? `, and its table starts on line ${first.startsAt}` : ''}.`;
+  return {
+    encoding: { kind: 'table', ...labels, columns, header: [...first.names], label },
+    notes: [
+      start,
+      `Label: ${quoted(label)}. Columns of numbers: ${columns.length - ofText}; of text: ${ofText}.`,
+      ...notes,
+      ...remarks,
+    ],
+  };
+}
+
+class TablePlacer extends GatheredExamples<Values, Values> {
+  private readonly numbersAt: number[];
+  private readonly textsAt: number[];
+  private readonly keyOf: (row: Values) => bigint;
+  private readonly possible: PossibleRows;
+  private readonly learners: ColumnLearner[];
+
+  constructor(
+    writer: ShardWriter,
+    private readonly context: TableContext,
+  ) {
+    super(writer);
+    const { plan } = context;
+    const { names, unfit } = plan;
+    [this.numbersAt, this.textsAt] = [false, true].map((wanted) =>
+      [...names.keys()].filter((i) => holdsText(plan, i) === wanted),
+    );
+    // By name, so that the order of a file's columns plays no part in the split.
+    const [seenNumbers, seenTexts] = [this.numbersAt, this.textsAt].map((places) =>
+      places.filter((i) => !unfit[i]).sort((a, b) => (names[a] < names[b] ? -1 : 1)),
+    );
+    this.keyOf = rowHasher(seenNumbers, seenTexts);
+    this.possible = new PossibleRows([...seenNumbers, ...seenTexts], plan.rows);
+    this.learners = names.map((name, i) => (holdsText(plan, i) ? textLearner(name) : numberLearner(name)));
+  }
+
+  add({ row: { source, label, value }, split }: RowEntry<Example<Values>>): void {
+    this.possible.add(value, split === 'train');
+    this.splits.add(this.keyOf(value), label, split);
+    this.gather({ source, label, value, split });
+  }
+
+  async *finish(): AsyncGenerator<void> {
+    const [{ plan, missing }, byRow] = [this.context, this.possible.areFew];
+    yield* this.writeAll({ byRow });
+    const { encoding, notes } = describe(plan, this.learners, this.classes);
+    const [numbers, textNames] = [this.numbersAt, this.textsAt].map((places) =>
+      places.map((i) => plan.names[i]),
+    );
+    this.writer.about = {
+      encoding: { ...encoding, missing },
+      numbers,
+      texts: textNames,
+      split_by: byRow ? 'row' : 'content',
+      notes: [...this.context.notes, ...notes, ...(byRow ? [BY_ROW] : [])],
+    };
+  }
+
+  protected restored(values: Values): Values {
+    return values;
+  }
+
+  protected bytesOf(values: Values): number {
+    return this.textsAt.reduce((bytes, i) => bytes + (values[i] as string).length, 4 * values.length);
+  }
+
+  protected columnsOf(rows: Values[]): Record<string, Data> {
+    return arrowColumns(rows, this.numbersAt, this.textsAt);
+  }
+
+  protected learn({ label, value }: Example<Values>): void {
+    if (label !== IGNORED_CLASS) this.learners.forEach((learner, i) => learner.add(value[i]));
+  }
+}
+
+export const TABLE: Storage<TableRow, Example<Values>, TableContext> = {
+  name: 'table',
+  placer: (writer, context) => new TablePlacer(writer, context),
+  valuesOf: ({ source, label, value }, { plan }) => [
+    { source, label, values: Object.fromEntries(plan.names.map((name, i) => [name, value[i]])) },
+  ],
+  rowOf({ source, label, values }, { plan }) {
+    const value = plan.names.map((name) => values[name]);
+    const fits = (cell: number | string, i: number): boolean =>
+      holdsText(plan, i)
+        ? typeof cell === 'string'
+        : typeof cell === 'number' && Math.abs(Math.fround(cell)) !== Infinity;
+    if (typeof label !== 'string' || Object.keys(values).length !== value.length || !value.every(fits))
+      throw new UserError(
+        `${source}: a stage may change a row's label and values, but not their types or the table's columns.`,
+      );
+    return { source, label, value };
+  },
+};
+
+export const table: BuiltInKind<TableRow> = kindWith(TABLE);

@@ -1,0 +1,50 @@
+// Documents and token files as a shard set with a row for each token. Text is encoded after any stage of the user's.
+import { UserError } from '@millrace/core';
+import { type BuiltInKind, kindWith, type Storage } from '../conversion/storage.js';
+import type { TokenContext, TokenRow } from './encode-rows.js';
+import { RECORD_END } from './pieces.js';
+import { TokenPlacer } from './token-placer.js';
+
+/** A document, or some of a token file's ids. A document of over 98,304 characters comes in pieces. */
+export interface TextPiece {
+  /** The file, with the line or row of a record. */
+  readonly source: string;
+  /** Empty for a token file. */
+  readonly text: string;
+  readonly ids?: ArrayLike<number>;
+}
+
+/** Where no token marks documents, an empty line follows each record. A stage does not see it. */
+const endsRecord = ({ text = '', record }: TokenRow, { tokenizer }: TokenContext): boolean =>
+  record !== undefined && tokenizer?.start === undefined && text.endsWith(RECORD_END);
+
+export const TOKENS: Storage<TextPiece, TokenRow, TokenContext> = {
+  name: 'tokens',
+  settingsOf: (shares, { valShare }) => ({ ...shares, share_given: valShare !== undefined }),
+  placer: (writer, context, { valShare }) => new TokenPlacer(writer, context, valShare),
+  valuesOf(row, context) {
+    const { name, record, text = '', ids } = row;
+    const source = record === undefined ? name : `${name}:${record}`;
+    return [
+      {
+        source,
+        text: endsRecord(row, context) ? text.slice(0, -RECORD_END.length) : text,
+        ...(ids && { ids }),
+      },
+    ];
+  },
+  rowOf({ source, text, ids }, context, from) {
+    const row = from ?? { name: String(source), opensDocument: true };
+    if (ids) {
+      const stored = Uint32Array.from(ids);
+      if (stored.every((id, i) => id === ids[i])) return { ...row, text: undefined, ids: stored };
+    } else if (typeof text === 'string') {
+      const isEnded = from ? endsRecord(from, context) : context.tokenizer?.start === undefined;
+      return { ...row, ids: undefined, text: isEnded && text ? text + RECORD_END : text };
+    }
+    throw new UserError(`${source}: a row of tokens needs a \`text\`, or whole numbers as its \`ids\`.`);
+  },
+  contextOf: () => ({ sources: new Map() }),
+};
+
+export const tokens: BuiltInKind<TextPiece> = kindWith(TOKENS);
