@@ -12,7 +12,8 @@ export const IGNORED_CLASS = String(IGNORED_LABEL);
 const [names, size, spread] = [z.array(z.string()), z.int().min(1), z.number().positive()];
 
 const labels = {
-  classes: names.min(2),
+  /** None where the label is a number. */
+  classes: names,
   /** Each class's training rows. */
   counts: z.array(z.int().min(0)),
 };
@@ -32,6 +33,8 @@ const tableSchema = z.object({
   /** All the columns of the first file, for reading rows that come without a header. */
   header: names,
   label: z.string(),
+  /** Of the training rows' labels, where those are numbers and not classes. */
+  target: z.object({ mean: z.number(), deviation: spread }).optional(),
   /** The texts that stand for a missing value, if they were given. */
   missing: names.optional(),
 });
@@ -49,7 +52,8 @@ const imagesSchema = z.object({
 
 export const encodingSchema = z
   .discriminatedUnion('kind', [tableSchema, imagesSchema])
-  .refine(({ classes, counts }) => classes.length === counts.length);
+  .refine(({ classes, counts }) => classes.length === counts.length)
+  .refine((encoding) => encoding.classes.length >= 2 || (encoding.kind === 'table' && encoding.target));
 
 export type ColumnEncoding = z.infer<typeof columnSchema>;
 export type TableEncoding = z.infer<typeof tableSchema>;

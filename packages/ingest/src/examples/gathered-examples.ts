@@ -4,7 +4,6 @@ import { SPLITS, texts } from '@millrace/core/internal';
 import { type Data, RecordBatch } from 'apache-arrow';
 import { GatheredRows, type Values } from '../conversion/gathered-rows.js';
 import type { ShardWriter } from '../conversion/shard-writer.js';
-import { ClassCounts } from './classes.js';
 import { StratifiedSplit } from './stratified-split.js';
 
 /** Row groups are small so that a window of them mixes well, even where the input is sorted by class. */
@@ -29,7 +28,6 @@ function buffersOf(data: Data): ArrayBufferView[] {
 
 /** `Kept` is what waits of a value, beside its bulk. */
 export abstract class GatheredExamples<Value, Kept> extends GatheredRows<Gathered<Kept>> {
-  protected readonly classes = new ClassCounts();
   protected readonly splits: StratifiedSplit;
 
   constructor(writer: ShardWriter) {
@@ -40,7 +38,7 @@ export abstract class GatheredExamples<Value, Kept> extends GatheredRows<Gathere
   protected abstract restored(kept: Kept, bulk: Values): Value;
   protected abstract bytesOf(value: Value): number;
   protected abstract columnsOf(values: Value[]): Record<string, Data>;
-  protected abstract learn(training: Example<Value>): void;
+  protected abstract learn(example: Example<Value>, split: Split): void;
 
   /** Writes the examples, without those that copy one which an input holds out in another split. Returns how many. */
   protected async *writeAll({ byRow = false } = {}): AsyncGenerator<void, number> {
@@ -71,8 +69,7 @@ export abstract class GatheredExamples<Value, Kept> extends GatheredRows<Gathere
         }
         const example = { source, label, value: this.restored(kept, block.valuesOf(row)) };
         block.place(row, split, block.lengths[row]);
-        this.classes.add(label, split);
-        if (split === 'train') this.learn(example);
+        this.learn(example, split);
         const own = waiting[SPLITS.indexOf(split)];
         own.examples.push(example);
         if ((own.bytes += this.bytesOf(example.value) + ROW_OVERHEAD) >= SHARD_BYTES) await flush(split);

@@ -6,7 +6,7 @@ import type { Values } from '../conversion/gathered-rows.js';
 import type { RowEntry } from '../conversion/reader.js';
 import type { ShardWriter } from '../conversion/shard-writer.js';
 import { type BuiltInKind, kindWith, type Storage } from '../conversion/storage.js';
-import { MAX_CLASSES } from '../examples/classes.js';
+import { ClassCounts, MAX_CLASSES } from '../examples/classes.js';
 import { type Example, GatheredExamples } from '../examples/gathered-examples.js';
 import { keyOf } from '../fingerprint.js';
 import type { ImageShape } from './decode.js';
@@ -58,6 +58,7 @@ export function requireFewClasses(names: ReadonlySet<string>): void {
 /** An image waits as its pixels and their key. */
 class ImagePlacer extends GatheredExamples<Uint8Array, bigint> {
   private readonly histogram: Histogram;
+  private readonly classes = new ClassCounts();
   private readonly labels = new Set<string>();
 
   constructor(
@@ -114,8 +115,9 @@ class ImagePlacer extends GatheredExamples<Uint8Array, bigint> {
     return { pixels: makeData({ type, length: rows.length, data: Buffer.concat(rows) }) };
   }
 
-  protected learn({ value }: Example<Uint8Array>): void {
-    this.histogram.add(value);
+  protected learn({ label, value }: Example<Uint8Array>, split: Split): void {
+    this.classes.add(label, split);
+    if (split === 'train') this.histogram.add(value);
   }
 }
 

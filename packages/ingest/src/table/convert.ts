@@ -14,7 +14,7 @@ import {
 import { givenData, listSources, type SourceFile } from '../conversion/sources.js';
 import type { Example } from '../examples/gathered-examples.js';
 import type { Skipped } from '../skip.js';
-import { type IsMissing, missingTest, nameIn, quoted } from './cells.js';
+import { type IsMissing, missingTest, nameIn, numberIn, quoted } from './cells.js';
 import { chooseTables } from './choose-tables.js';
 import { type ColumnChoices, type FilePlan, planTables, type TablePlan } from './plan.js';
 import type { Values } from './row-content.js';
@@ -40,13 +40,14 @@ async function* examplesIn(
 ): AsyncGenerator<Chunk<Example<Values>>> {
   const filePlans = plan.files.values();
   for await (const { table, file, reached } of tables) {
-    const { label: labelAt, columns, marks } = filePlans.next().value as FilePlan;
+    const { label: labelAt, columns, marks, labelMark } = filePlans.next().value as FilePlan;
     const readers = columns.map((column, i) => valueReader(table, column, isMissing, marks[i]));
+    const numberOf = labelMark && valueReader(table, labelAt, isMissing, labelMark);
     for await (const { rows, leftOut } of table.pieces([labelAt, ...columns])) {
       const entries: Entry<Example<Values>>[] = leftOut.map((skipped) => ({ skipped }));
       for (const row of rows) {
         const [source, cell] = [`${table.source}:${row.line}`, row.cells[labelAt]];
-        if (plan.isUnlabelled(cell)) {
+        if (plan.isUnlabelled(cell) || (numberOf && !Number.isFinite(numberOf(row)))) {
           const detail =
             cell === ''
               ? 'its label is empty'
@@ -54,7 +55,10 @@ async function* examplesIn(
           entries.push({ skipped: { source, reason: 'unlabelled', detail } });
           continue;
         }
-        const [label, value] = [plan.labelSpellings.usual(nameIn(cell)), readers.map((read) => read(row))];
+        const [label, value] = [
+          numberOf ? String(numberIn(cell, labelMark)) : plan.labelSpellings.usual(nameIn(cell)),
+          readers.map((read) => read(row)),
+        ];
         entries.push({ row: { source, label, value }, split: file.split });
       }
       yield { entries, progress: { bytes: reached() } };
@@ -108,11 +112,11 @@ function tableReader(
     async open(out) {
       const inputs = inputsOf(paths, options);
       const listed = await listSources(inputs, { ...options, out });
-      const { label, header, ignore, text, keep, missing, decimal } = options;
+      const { label, header, ignore, text, keep, missing, decimal, numericLabel } = options;
       return {
         given: givenData(inputs, listed),
         listed,
-        settings: { label, header, ignore, text, keep, missing, decimal },
+        settings: { label, header, ignore, text, keep, missing, decimal, numeric_label: numericLabel },
         hasVal: inputs.val.length > 0,
         survey: () => survey(listed, inputs, options),
       };

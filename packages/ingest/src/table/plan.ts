@@ -22,6 +22,8 @@ import { hashOf } from './value-sample.js';
 export interface ColumnChoices {
   /** A column's name, or its index from 0. Below 0 counts from the end. */
   readonly label?: string | number;
+  /** The label is a quantity to predict, and not a class. */
+  readonly numericLabel?: boolean;
   /** Columns to leave out, and columns whose numbers are codes for categories or, for the label, classes. */
   readonly ignore?: readonly string[];
   readonly text?: readonly string[];
@@ -35,6 +37,8 @@ export interface FilePlan {
   readonly label: number;
   readonly columns: number[];
   marks: (DecimalMark | undefined)[];
+  /** For a label that is a number. */
+  labelMark?: DecimalMark;
 }
 
 interface Columns {
@@ -114,6 +118,10 @@ export async function* planTables(
 ): AsyncGenerator<void, TablePlan> {
   let plan: (Columns & { profiles: ColumnProfile[]; labelColumn: LabelColumn }) | undefined;
   const surveys: ColumnSurvey[][] = [];
+  const labelSurveys: ColumnSurvey[] = [];
+  /** The columns that differ from a numeric label in some row. */
+  const unlikeLabel = new Set<number>();
+  const { numericLabel } = choices;
   const counts: Counts = new Map();
   const withNa = new Set<number>();
   const isInDoubt = (cell: Cell): boolean => cell === NA && !choices.missing;
@@ -132,12 +140,17 @@ export async function* planTables(
     };
     plan.files.push(own);
     surveys.push(columns.map(() => new ColumnSurvey(table)));
+    if (numericLabel) labelSurveys.push(new ColumnSurvey(table));
     for await (const { rows } of table.pieces([label, ...columns])) {
+      if (numericLabel) survey(labelSurveys.slice(-1), [label], rows, isMissing);
       survey(surveys[surveys.length - 1], columns, rows, isMissing);
       for (const row of rows) {
         const cell = row.cells[label];
-        const name = isMissing(cell) ? undefined : nameIn(cell);
-        if (name !== undefined || isInDoubt(cell)) countOne(counts, name ?? NA);
+        const name = numericLabel || isMissing(cell) ? undefined : nameIn(cell);
+        if (numericLabel && !isMissing(cell)) {
+          countOne(counts, '');
+          columns.forEach((at, i) => row.cells[at] !== cell && unlikeLabel.add(i));
+        } else if (name !== undefined || (!numericLabel && isInDoubt(cell))) countOne(counts, name ?? NA);
         profile(plan.profiles, own, row, name === IGNORED_CLASS ? undefined : name, isMissing);
         if (row.cells.includes(NA)) columns.forEach((at, i) => row.cells[at] === NA && withNa.add(i));
       }
@@ -157,10 +170,11 @@ export async function* planTables(
   });
   files.forEach((file, at) => {
     const marks = decimalMarks(
-      surveys[at].filter((_, i) => columns[i].isNumbers),
+      [...surveys[at].filter((_, i) => columns[i].isNumbers), ...labelSurveys.slice(at, at + 1)],
       choices.decimal,
     ).values();
     file.marks = columns.map(({ isNumbers }) => (isNumbers ? marks.next().value : undefined));
+    file.labelMark = marks.next().value;
   });
 
   const marksGaps = [...withNa].some((i) => columns[i].isNumbers);
@@ -171,11 +185,13 @@ export async function* planTables(
   requireClasses(labelColumn, counts);
   const label = first.names[files[0].label];
   const labelSpellings = spellingsIn(label, counts);
-  const unfit = columns.map((column) => {
+  const unfit = columns.map((column, i) => {
     if (kept.has(column.name)) return undefined;
+    if (numericLabel && !unlikeLabel.has(i)) return 'it is a copy of the label';
     if (first.hasHeader && column.name === unnamed(0)) return 'it numbers the rows';
     return whyUnfit(column, { counts, classOf: labelSpellings.usual });
   });
-  const isUnlabelled = (cell: Cell): boolean => (isInDoubt(cell) ? skipsNa : isMissing(cell));
+  const isUnlabelled = (cell: Cell): boolean =>
+    isInDoubt(cell) && !numericLabel ? skipsNa : isMissing(cell);
   return { first, names, files, label, labelSpellings, isUnlabelled, rows, unfit };
 }

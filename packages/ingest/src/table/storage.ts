@@ -1,11 +1,17 @@
 // A table's rows as shards, with the encoding that is learnt on their training split.
-import { UserError } from '@millrace/core';
-import { type AboutExamples, fixedLists, IGNORED_CLASS, texts } from '@millrace/core/internal';
+import { type Split, UserError } from '@millrace/core';
+import {
+  type AboutExamples,
+  fixedLists,
+  IGNORED_CLASS,
+  type TableEncoding,
+  texts,
+} from '@millrace/core/internal';
 import { type Data, Field, FixedSizeList, makeData } from 'apache-arrow';
 import type { RowEntry } from '../conversion/reader.js';
 import type { ShardWriter } from '../conversion/shard-writer.js';
 import { type BuiltInKind, kindWith, type Storage } from '../conversion/storage.js';
-import type { ClassCounts } from '../examples/classes.js';
+import { ClassCounts } from '../examples/classes.js';
 import { type Example, GatheredExamples } from '../examples/gathered-examples.js';
 import { quoted } from './cells.js';
 import { type ColumnLearner, numberLearner, textLearner } from './learn.js';
@@ -14,6 +20,7 @@ import { PossibleRows, rowHasher, type Values } from './row-content.js';
 
 export interface TableRow {
   readonly source: string;
+  /** A numeric label too is a text, which `Number` reads. */
   readonly label: string;
   /** By column. A missing number is NaN, and a missing text is empty. */
   readonly values: Readonly<Record<string, number | string>>;
@@ -27,6 +34,8 @@ export interface TableContext {
 
 const BY_ROW =
   'The table has more rows than its columns allow different ones, so equal rows count as different cases.';
+
+const isNumeric = ({ files }: TablePlan): boolean => files[0].labelMark !== undefined;
 
 const holdsText = ({ files }: TablePlan, column: number): boolean => files[0].marks[column] === undefined;
 
@@ -46,16 +55,31 @@ function arrowColumns(rows: readonly Values[], numbersAt: number[], textsAt: num
   return columns;
 }
 
+function learntLabels(
+  { first, label }: TablePlan,
+  learner: ClassCounts | ColumnLearner,
+): Pick<TableEncoding, 'classes' | 'counts' | 'target'> & { notes: string[] } {
+  const column = `${first.source}: the label column ${quoted(label)}`;
+  if (learner instanceof ClassCounts)
+    return learner.finish((found) => `${column} has ${found}, and a classifier needs two. Is --label right?`);
+  const { encoding } = learner.finish(undefined);
+  if (encoding?.kind !== 'number')
+    throw new UserError(`${column} does not vary in the training rows. Is --label right?`);
+  return {
+    classes: [],
+    counts: [],
+    target: { mean: encoding.mean, deviation: encoding.deviation },
+    notes: [],
+  };
+}
+
 function describe(
   plan: TablePlan,
   learners: readonly ColumnLearner[],
-  classes: ClassCounts,
+  labelLearner: ClassCounts | ColumnLearner,
 ): Pick<AboutExamples, 'encoding' | 'notes'> {
   const { first, label, unfit } = plan;
-  const { notes, ...labels } = classes.finish(
-    (found) =>
-      `${first.source}: the label column ${quoted(label)} has ${found}, and a classifier needs two. Is --label right?`,
-  );
+  const { notes, ...labels } = learntLabels(plan, labelLearner);
   const learnt = learners.map((learner, i) => learner.finish(unfit[i]));
   const columns = learnt.flatMap(({ encoding }) => encoding ?? []);
   const remarks = [plan.labelSpellings, ...learnt].flatMap(({ note }) => note ?? []);
@@ -80,6 +104,7 @@ class TablePlacer extends GatheredExamples<Values, Values> {
   private readonly keyOf: (row: Values) => bigint;
   private readonly possible: PossibleRows;
   private readonly learners: ColumnLearner[];
+  private readonly labels: ClassCounts | ColumnLearner;
 
   constructor(
     writer: ShardWriter,
@@ -95,6 +120,7 @@ class TablePlacer extends GatheredExamples<Values, Values> {
     const [seenNumbers, seenTexts] = [this.numbersAt, this.textsAt].map((places) =>
       places.filter((i) => !unfit[i]).sort((a, b) => (names[a] < names[b] ? -1 : 1)),
     );
+    this.labels = isNumeric(plan) ? numberLearner(plan.label) : new ClassCounts();
     this.keyOf = rowHasher(seenNumbers, seenTexts);
     this.possible = new PossibleRows([...seenNumbers, ...seenTexts], plan.rows);
     this.learners = names.map((name, i) => (holdsText(plan, i) ? textLearner(name) : numberLearner(name)));
@@ -102,14 +128,14 @@ class TablePlacer extends GatheredExamples<Values, Values> {
 
   add({ row: { source, label, value }, split }: RowEntry<Example<Values>>): void {
     this.possible.add(value, split === 'train');
-    this.splits.add(this.keyOf(value), label, split);
+    this.splits.add(this.keyOf(value), this.labels instanceof ClassCounts ? label : '', split);
     this.gather({ source, label, value, split });
   }
 
   async *finish(): AsyncGenerator<void> {
     const [{ plan, missing }, byRow] = [this.context, this.possible.areFew];
     yield* this.writeAll({ byRow });
-    const { encoding, notes } = describe(plan, this.learners, this.classes);
+    const { encoding, notes } = describe(plan, this.learners, this.labels);
     const [numbers, textNames] = [this.numbersAt, this.textsAt].map((places) =>
       places.map((i) => plan.names[i]),
     );
@@ -134,8 +160,13 @@ class TablePlacer extends GatheredExamples<Values, Values> {
     return arrowColumns(rows, this.numbersAt, this.textsAt);
   }
 
-  protected learn({ label, value }: Example<Values>): void {
-    if (label !== IGNORED_CLASS) this.learners.forEach((learner, i) => learner.add(value[i]));
+  protected learn({ label, value }: Example<Values>, split: Split): void {
+    const { labels } = this;
+    const hasClasses = labels instanceof ClassCounts;
+    if (hasClasses) labels.add(label, split);
+    if (split !== 'train' || (hasClasses && label === IGNORED_CLASS)) return;
+    if (!hasClasses) labels.add(Number(label));
+    this.learners.forEach((learner, i) => learner.add(value[i]));
   }
 }
 
@@ -151,7 +182,9 @@ export const TABLE: Storage<TableRow, Example<Values>, TableContext> = {
       holdsText(plan, i)
         ? typeof cell === 'string'
         : typeof cell === 'number' && Math.abs(Math.fround(cell)) !== Infinity;
-    if (typeof label !== 'string' || Object.keys(values).length !== value.length || !value.every(fits))
+    const isLabel =
+      typeof label === 'string' && label !== '' && (!isNumeric(plan) || Number.isFinite(Number(label)));
+    if (!isLabel || Object.keys(values).length !== value.length || !value.every(fits))
       throw new UserError(
         `${source}: a stage may change a row's label and values, but not their types or the table's columns.`,
       );

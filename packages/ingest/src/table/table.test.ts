@@ -262,3 +262,28 @@ test.each([
   const inputs = [folderOf({ 'a.csv': `length,x,y\n${rows.join('')}` })];
   expect((await converted(convertTable, { inputs, label: 'y', valShare: 0 })).notes.join()).toContain(note);
 });
+
+test('a numeric label is read as a number, and a copy of it is no input', async () => {
+  const rows = Array.from({ length: 40 }, (_, i) => `${(i * i) % 17},${i}5;${i - 100},5;${i - 100},5`);
+  const inputs = [fileOf(['x;again;y', ...rows, '1,5;2;NA', '3,5;-100;-100'].join('\n'))];
+  const { train, val, encoding, skipped } = await converted(convertTable, {
+    inputs,
+    label: 'y',
+    numericLabel: true,
+  });
+  const labels = train.map(({ label }) => Number(label));
+  expect([...labels, ...val.map(({ label }) => Number(label))].sort()).toEqual(
+    [-100, ...rows.map((_, i) => i - 100.5)].sort(),
+  );
+  expect([val.length, skipped.length, encoding.classes, encoding.columns.map(({ name }) => name)]).toEqual([
+    4,
+    1,
+    [],
+    ['x'],
+  ]);
+  expect(encoding.target.mean).toBeCloseTo(labels.reduce((a, b) => a + b) / labels.length, 4);
+  const bad = [fileOf('x,y\n1,2\n2,3\n3,high')];
+  await expect(converted(convertTable, { inputs: bad, label: 'y', numericLabel: true })).rejects.toThrow(
+    '"high" in the column "y" is not a number',
+  );
+});
