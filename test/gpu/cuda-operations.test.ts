@@ -1,16 +1,16 @@
 // Each operation and gradient on the CUDA stand-in beside the CPU. Every tensor is an allocation of its own here, so
 // a step past its end or a read of what was never written is caught.
-import { randomFor } from '@millrace/core';
 import { crossEntropy, linear, linearCrossEntropy, lookup, rmsNorm, useDevice } from '@millrace/tensor';
 import {
   compareWithCpu,
+  hasFastBf16,
   layerNormGelu,
   loadCudaKernels,
   OPERATION_TOLERANCE,
 } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { expect, test } from 'vitest';
-import { posing } from '#support/cuda.js';
+import { drawn, posing } from '#support/cuda.js';
 import * as cases from '../../packages/tensor/dist/comparison/cases.js';
 import { convolutionCases, linkCases } from '../../packages/tensor/dist/comparison/graph-cases.js';
 import { labelsOf, noise, picks, traced } from '../../packages/tensor/dist/comparison/inputs.js';
@@ -22,21 +22,6 @@ async function expectAgreement(named) {
   const results = await compareWithCpu('cuda', named);
   expect(results.length).toBeGreaterThan(0);
   expect(results.filter(({ error }) => !(error < OPERATION_TOLERANCE))).toEqual([]);
-}
-
-/** Cases from seeded draws. `make` gives one, or several by name. */
-function drawn(count, key, make) {
-  const random = randomFor(key);
-  const entries = Array.from({ length: count }, () => {
-    const choices = [];
-    const among = (...options) => choices[choices.push(options[random.below(options.length)]) - 1];
-    const made = make(among);
-    return Object.entries(typeof made === 'function' ? { [key]: made } : made).map(([name, compute]) => [
-      `${name} ${JSON.stringify(choices)}`,
-      compute,
-    ]);
-  });
-  return Object.fromEntries(entries.flat());
 }
 
 test('the cases of "setup cuda" agree, and launch every kernel', async () => {
@@ -130,6 +115,14 @@ test('stock operations agree, whether they run on the card or on the host', () =
     },
     nothing: () => [linear(tf.zeros([0, 3]), noise([2, 3])), tf.grad((w) => linear(tf.zeros([0, 3]), w).sum())(noise([2, 3]))],
   }));
+
+test('a card with no bf16 computes in float32 when bf16 is asked for', async () => {
+  const names = ['linear, ReLU', 'attention', 'convolution'];
+  const named = Object.fromEntries(names.map((name) => [name, cases.CASES[name]]));
+  for (const { name, error } of await compareWithCpu('cuda', named, 'bf16'))
+    expect(error, name).toBeLessThan(OPERATION_TOLERANCE);
+  expect(hasFastBf16()).toBe(false);
+});
 
 test('a loss over no rows is NaN, and its gradient zero', async () => {
   await useDevice({ device: 'cuda' });

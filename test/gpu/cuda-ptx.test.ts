@@ -8,7 +8,7 @@ import { posing } from '#support/cuda.js';
 import { scratch } from '#support/scratch.js';
 import { CU, SIGNATURES } from '../../packages/tensor/dist/backends/cuda/driver.js';
 import { EXPLAINED_ERRORS } from '../../packages/tensor/dist/backends/cuda/failures.js';
-import { ARCHITECTURES, assemble } from '../../tools/dist/cuda/assembler.js';
+import { architecturesOf, assemble } from '../../tools/dist/cuda/assembler.js';
 import { compileModule, installed } from '../../tools/dist/cuda/ptx.js';
 
 const [nvcc, oldPtxas] = [await installed('nvcc'), await installed('old-ptxas')];
@@ -20,10 +20,10 @@ describe.each(moduleNames())('%s', (module) => {
   });
 
   test("is accepted by CUDA 12.0's assembler", async () => {
-    expect(await assemble(oldPtxas, module, 'sm_75')).toHaveLength(kernelsIn(module));
+    expect(await assemble(oldPtxas, module, architecturesOf(module)[0])).toHaveLength(kernelsIn(module));
   });
 
-  test.each(ARCHITECTURES)('spills nothing on %s', async (architecture) => {
+  test.each(architecturesOf(module))('spills nothing on %s', async (architecture) => {
     const kernels = await assemble(join(dirname(nvcc), 'ptxas'), module, architecture);
     expect(kernels).toHaveLength(kernelsIn(module));
     expect(kernels.filter(({ stackBytes }) => stackBytes > 0)).toEqual([]);

@@ -43,6 +43,13 @@ test('a run moves from device to device, and its text is the same on each', asyn
   expect(await predict('cuda')).toEqual(await predict('cpu'));
 });
 
+test('a run in bf16 resumes on a card that has none', async () => {
+  const trainOn = await prepareCase('embedding', scratch());
+  await trainOn('moved', 'cpu', 2, '--set', 'train.precision=bf16');
+  const losses = await trainOn('moved', 'cuda', 4);
+  expect(losses.filter(Number.isFinite)).toHaveLength(5);
+});
+
 test('a GRP step is at most 12 launches with clipping, whatever the length of the games', async () => {
   const counts = [];
   for (const rounds of [1, 11, 40]) {

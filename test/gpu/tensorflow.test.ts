@@ -5,9 +5,11 @@ import { once } from 'node:events';
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { OPERATION_CASES } from '@millrace/tensor/internal';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { entriesOf, json, refusal, ROOT, run, start, until } from '#support/command.js';
 import { scratch } from '#support/scratch.js';
+import { MODEL_CASES } from '../../tools/dist/gpu/models.js';
 
 const LIBRARY = process.env.MILLRACE_LIBTENSORFLOW;
 if (!LIBRARY) throw new Error('Run: export MILLRACE_LIBTENSORFLOW=$(tools/setup-libtensorflow.sh)');
@@ -58,10 +60,23 @@ beforeAll(async () => {
 
 describe.concurrent('on the stand-in', () => {
   it("agrees with the CPU in every operation and in twenty steps of each model, without Node's old helpers", async () => {
-    const { status, stdout, stderr } = await node('tools/dist/gpu-check/agreement.js', 'tensorflow');
-    expect(status, stdout + stderr).toBe(0);
-    expect(stdout.match(/ok .* 20 steps/g)).toHaveLength(5);
-    expect(stdout).toMatch(/ok +GRU/);
+    for (const [kind, cases] of Object.entries({ operation: OPERATION_CASES, model: MODEL_CASES })) {
+      const names = ['the device', ...Object.keys(cases)];
+      const { stdout, stderr } = await node(
+        'tools/dist/gpu-check/checker.js',
+        'tensorflow',
+        kind,
+        ...names.slice(1),
+      );
+      const verdicts = stdout
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line));
+      expect(
+        names.filter((_, i) => !verdicts[i]?.passes),
+        stdout + stderr,
+      ).toEqual([]);
+    }
   });
 
   it('survives a want of memory, moves its checkpoints, and frees what it makes', async () => {

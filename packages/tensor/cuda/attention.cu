@@ -1,15 +1,5 @@
-// Causal grouped-query attention with rotary positions, which never holds the scores. A block owns 64 queries of one
-// head, or 64 keys for their gradients, in registers; the other side passes through shared memory 32 rows at a time.
-// B sequences, Q queries and T keys in each, H query heads, K key heads, h values in a head.
-// Scores are in units of log 2, for the card's own exponential.
-#include "common.cuh"
-
-struct Attention {
-  const float *query, *key, *value;  // [B, Q, H, h] and twice [B, T, K, h]
-  float *output, *logSums;           // like the query, and [B, H, Q]
-  int B, Q, T, H, K, h;
-  Dropout dropout;  // over [B, H, T, Q]
-};
+// Attention in float32. The rows that a block does not own pass through shared memory 32 at a time.
+#include "attention.cuh"
 
 struct Gradients {
   const float* output;
@@ -17,23 +7,8 @@ struct Gradients {
   float *query, *key, *value;
 };
 
-constexpr int kOwnRows = 64, kPassingRows = 32, kKeysAtOnce = 8;
-constexpr float kLog2E = 1.44269504f, kLn2 = 0.69314718f;
-
-// Some rows of one head in global memory.
-struct Rows {
-  int start, stride, count;
-  const float* turns;  // of the first row's position, or null if they are not rotated
-};
-
-__device__ Rows queryRows(const Attention& a, int sequence, int head, int first, const float* turns) {
-  const float* own = turns ? turns + (a.T - a.Q + first) * a.h : nullptr;
-  return {((sequence * a.Q + first) * a.H + head) * a.h, a.H * a.h, a.Q - first, own};
-}
-
-__device__ Rows keyRows(const Attention& a, int sequence, int head, int first, const float* turns) {
-  return {((sequence * a.T + first) * a.K + head) * a.h, a.K * a.h, a.T - first, turns ? turns + first * a.h : nullptr};
-}
+constexpr int kPassingRows = 32, kKeysAtOnce = 8;
+constexpr float kLn2 = 0.69314718f;
 
 // `Lanes` neighbouring threads share a row, with `Part` values each. Heads are padded with zeros to that width.
 template <int Part, int Lanes>
@@ -56,21 +31,10 @@ struct Heads {
     for (int i = threadIdx.x; i < Count * kWidth / 2; i += kBlock) body(i / (kWidth / 2), i % (kWidth / 2) * 2);
   }
 
-  __device__ static float2 turned(float2 pair, const Rows& rows, int at, float direction) {
-    if (!rows.turns) return pair;
-    const float2 turn = __ldg(reinterpret_cast<const float2*>(rows.turns + at));
-    const float cosine = turn.x, sine = direction * turn.y;
-    return {pair.x * cosine - pair.y * sine, pair.x * sine + pair.y * cosine};
-  }
-
   template <int Count>
   __device__ static void stage(Line* to, const float* from, const Rows& rows, int h, float scale = 1) {
     eachPair<Count>([&](int row, int column) {
-      float2 pair{};
-      if (row < rows.count && column < h) {
-        pair = __ldg(reinterpret_cast<const float2*>(from + rows.start + row * rows.stride + column));
-        pair = turned(pair, rows, row * h + column, 1);
-      }
+      const float2 pair = readPair(from, rows, h, row, column);
       *reinterpret_cast<float2*>(&to[row][column]) = {pair.x * scale, pair.y * scale};
     });
   }
@@ -92,7 +56,6 @@ struct Heads {
       for (int i = 0; i < Part / 4; i++) fours[i] = in(lines()[ownRow()], i);
     }
 
-    // Turns rotated rows back, as their gradients need.
     __device__ void store(float* to, const Rows& rows, int h, float scale) {
       multiply(scale);
       __syncthreads();
@@ -100,9 +63,7 @@ struct Heads {
       for (int i = 0; i < Part / 4; i++) in(lines()[ownRow()], i) = fours[i];
       __syncthreads();
       eachPair<kOwnRows>([&](int row, int column) {
-        if (row >= rows.count || column >= h) return;
-        const float2 pair = turned(*reinterpret_cast<float2*>(&lines()[row][column]), rows, row * h + column, -1);
-        *reinterpret_cast<float2*>(to + rows.start + row * rows.stride + column) = pair;
+        writePair(to, rows, h, row, column, *reinterpret_cast<float2*>(&lines()[row][column]));
       });
     }
 

@@ -82,7 +82,7 @@ KERNEL maxPool(int count, Window w, const float* input, const float*, float* out
   output[threadIndex()] = Winner(w, cell, cell.position, input).value;
 }
 
-KERNEL maxPoolGradient(int count, Window w, const float* outputGradient, const float* input, float* gradient) {
+KERNEL_AT(4) maxPoolGradient(int count, Window w, const float* outputGradient, const float* input, float* gradient) {
   if (threadIndex() >= count) return;
   const Cell cell(w);
   float sum = 0;

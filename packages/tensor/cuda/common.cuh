@@ -1,6 +1,6 @@
-// What all kernels share. They are float32 and need sm_75. Grids and blocks have one dimension, and a tensor has
-// fewer than 2^31 values, so an int indexes it. Sums are added in an order that the shapes alone fix, with no
-// floating-point atomics, so a run repeats bit for bit.
+// What all kernels share. They need sm_75, and those in bf16-*.cu sm_80. Grids and blocks have one dimension, and a
+// tensor has fewer than 2^31 values, so an int indexes it. Sums are added in an order that the shapes alone fix, with
+// no floating-point atomics, so a run repeats bit for bit.
 #pragma once
 
 #include <cfloat>
@@ -9,8 +9,9 @@ constexpr int kLanes = 32, kThreads = 256, kWarps = kThreads / kLanes;
 constexpr unsigned kAllLanes = 0xffffffff;
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(kThreads)
-// Held to 128 registers, so that a multiprocessor has a second block to run while one waits.
-#define PAIRED_KERNEL extern "C" __global__ void __launch_bounds__(kThreads, 2)
+// The assembler takes the registers that leave room for this many blocks on a multiprocessor. Left to choose, it may
+// spill some to fit one more.
+#define KERNEL_AT(blocks) extern "C" __global__ void __launch_bounds__(kThreads, blocks)
 
 __device__ inline int threadIndex() { return blockIdx.x * kThreads + threadIdx.x; }
 __device__ inline int laneIndex() { return threadIdx.x % kLanes; }

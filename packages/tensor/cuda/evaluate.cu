@@ -28,9 +28,9 @@ struct Evaluation {
 
 // The library's sine keeps a table in local memory for huge angles. Double precision finds the turn without one.
 // This is sin(angle + shift * pi), with 1 / pi in two parts.
-__device__ float farSine(double angle, double shift) {
+__device__ float shiftedSine(double angle, double shift) {
   const double high = 0.3183098861837907, low = -1.9678676675182486e-17, product = angle * high;
-  const double halfTurns = remainder(product, 2.0) + shift + fma(angle, low, fma(angle, high, -product));
+  const double halfTurns = product - 2 * rint(product / 2) + shift + fma(angle, low, fma(angle, high, -product));
   const double whole = rint(halfTurns);
   const float sine = sinpif(float(halfTurns - whole));
   return (long long)whole % 2 == 0 ? sine : -sine;
@@ -56,8 +56,8 @@ __device__ float onFloats(int opcode, float a, float b, float c) {
     case kLog: return logf(a);
     case kTanh: return tanhf(a);
     case kSigmoid: return 1 / (1 + expf(-a));
-    case kSin: return fabsf(a) < 100 ? sinf(fmaxf(-100, fminf(a, 100))) : farSine(a, 0);
-    default: return fabsf(a) < 100 ? cosf(fmaxf(-100, fminf(a, 100))) : farSine(a, 0.5);
+    case kSin: return a == 0 ? a : shiftedSine(a, 0);
+    default: return shiftedSine(a, 0.5);
   }
 }
 

@@ -13,7 +13,7 @@ struct Neighbours {
   Dropout dropout;
 };
 
-KERNEL sumNeighbours(Neighbours n, float* sums) {
+KERNEL_AT(4) sumNeighbours(Neighbours n, float* sums) {
   const int job = blockIdx.x * kWarps + warpIndex(), row = job % n.rows, first = job / n.rows * n.relationsInChunk;
   if (first >= n.relations) return;
   for (int band = 0; band < n.width; band += 2 * kLanes) {

@@ -107,7 +107,7 @@ __device__ void eachUnit(int count, Body body) {
 }
 
 // states: [N, L * H]
-KERNEL gruForward(Gru gru, const Layer* layers, const int* offsets, const float* input, float* states) {
+KERNEL_AT(4) gruForward(Gru gru, const Layer* layers, const int* offsets, const float* input, float* states) {
   const int H = gru.hidden, statesWidth = gru.layers * H;
   float *vector = shared, *sums = shared + gru.span;
   for (int level = 0; level < gru.layers; level++) {
@@ -152,8 +152,8 @@ KERNEL gruForward(Gru gru, const Layer* layers, const int* offsets, const float*
 
 // Writes the gradients of both sides' sums, [L, N, 6H], of which products then make the weights' gradients.
 // `fromAbove` is scratch of [N, H], and `inputGradient` may be null.
-KERNEL gruBackward(Gru gru, const Layer* layers, const int* offsets, const float* statesGradient, float* fromAbove,
-                float* sumsGradient, float* inputGradient) {
+KERNEL_AT(3) gruBackward(Gru gru, const Layer* layers, const int* offsets, const float* statesGradient, float* fromAbove,
+                         float* sumsGradient, float* inputGradient) {
   const int H = gru.hidden;
   float *vector = shared, *parts = shared + gru.span, *fromNext = shared + 2 * gru.span;
   for (int level = gru.layers - 1; level >= 0; level--) {

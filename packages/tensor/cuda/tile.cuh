@@ -1,6 +1,5 @@
-// One block's tile of a matrix product C [m, n] = A [m, k] B [k, n], for the dense products and the convolutions.
-// A thread holds 4 x 4 sums of a tile of 64, or 8 x 8 of a tile of 128. The next 16 steps of depth are fetched into
-// registers while the present ones are multiplied out of shared memory, which has room for both.
+// One block's tile of a matrix product C [m, n] = A [m, k] B [k, n], for the dense products and the convolutions: where
+// it lies, how its splits are joined, and how it is written. float-cores.cuh and tensor-cores.cuh make its sums.
 #pragma once
 
 #include "reduce.cuh"
@@ -10,8 +9,8 @@ struct Product {
   float* c;
   const float* bias;    // rows that are added to C's, or null
   const float* gate;    // like C, or null: `slope` then applies where this is not above zero, as in ReLU's gradient
-  float* aRowSums;      // [m], or null
-  Meeting meeting;      // for a split product: a counter for each tile, and kPartSize parts for each block
+  float* aRowSums;      // [m], or null; only of a transposed A
+  Meeting meeting;      // for a split product: a counter for each tile, and a tile and a row of parts for each block
   int m, n, k;
   int aStride, bStride, cStride;  // between stored rows
   int biasStride;                 // 0 repeats one row
@@ -23,6 +22,23 @@ struct Product {
   float slope;  // of the activation below zero; 1 for none
 };
 
+constexpr int kMostProducts = 8;
+
+// Products that do not depend on each other, such as the gradients of a small network's weights.
+struct Products {
+  Product all[kMostProducts];
+  int count;
+
+  __device__ Product ofThisBlock() const {
+    Product own = all[0];
+#pragma unroll
+    for (int i = 1; i < kMostProducts; i++) {
+      if (i < count && blockIdx.x >= all[i].firstBlock) own = all[i];
+    }
+    return own;
+  }
+};
+
 // An operand gives its value at a row of C (for A) or a column of C (for B), and a depth. `kAlongDepth` says which
 // way its memory runs, so that a warp reads neighbours.
 template <bool AlongDepth>
@@ -31,193 +47,145 @@ struct Dense {
   const float* values;
   int stride;
 
-  __device__ float at(int line, int depth) const {
-    return __ldg(values + (AlongDepth ? line * stride + depth : depth * stride + line));
+  __device__ const float* address(int line, int depth) const {
+    return values + (AlongDepth ? line * stride + depth : depth * stride + line);
   }
+  __device__ float at(int line, int depth) const { return __ldg(address(line, depth)); }
 };
 
-constexpr int kDepth = 16, kSmall = 64, kLarge = 128, kPartSize = kSmall * kSmall + kSmall;
+constexpr int kSmall = 64, kLarge = 128;
 
-// An operand's lines of one tile, at 16 steps of depth. With the padding, and with pairs of lines swapped in the
-// later 8 steps, no access meets a bank conflict.
+// What one block multiplies.
+struct Share {
+  int m, n, firstRow, firstColumn;
+  int begin, end;  // of the depth
+  bool sumsRows;
+};
+
+// A thread's sums are a square. Its kind of cores gives `row(i)` in the tile, and `column(j)` for each fourth j, which
+// the next three follow.
 template <int Size>
-struct Panel {
-  alignas(16) float values[kDepth][Size + 4];
+struct TileSums {
+  static constexpr int kSize = Size;
+  float sums[Size / 16 * (Size / 16)] = {};
+  float rowSum = 0;  // of A's row threadIdx.x
+};
 
-  __device__ float& at(int line, int depth) { return values[depth][line ^ (depth / 8 * 2)]; }
+// Up to four neighbours, as one access where rows are aligned. Those from `count` on are left alone, and read as zeros.
+template <bool IsAligned>
+__device__ float4 readFour(const float* from, int count) {
+  if constexpr (IsAligned) return count > 0 ? *reinterpret_cast<const float4*>(from) : float4{};
+  else return {count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, count > 3 ? from[3] : 0};
+}
 
-  // Lines `first` to `first + 3`, and the same 64 further on.
-  __device__ void read(int first, int depth, float (&lines)[Size / 16]) const {
+template <bool IsAligned>
+__device__ void writeFour(float* to, int count, const float* four) {
+  if constexpr (IsAligned) {
+    if (count > 0) *reinterpret_cast<float4*>(to) = {four[0], four[1], four[2], four[3]};
+  } else {
 #pragma unroll
-    for (int half = 0; half < Size / 64; half++) {
-      const float4 four = *reinterpret_cast<const float4*>(&values[depth][first + 64 * half]);
-      const int swap = depth / 8 * 2;
-      lines[4 * half + swap] = four.x;
-      lines[4 * half + swap + 1] = four.y;
-      lines[4 * half + (2 ^ swap)] = four.z;
-      lines[4 * half + (3 ^ swap)] = four.w;
+    for (int i = 0; i < 4; i++) {
+      if (i < count) to[i] = four[i];
     }
   }
-};
+}
 
-// A thread's share of a panel, on its way from global to shared memory.
-template <int Size, class Operand>
-struct Fetch {
-  static constexpr int kCount = Size * kDepth / kThreads;
-  Operand operand;
-  int firstLine, lines;
-  float values[kCount];
-
-  __device__ static int line(int i) { return Operand::kAlongDepth ? threadIdx.x / kDepth + 16 * i : threadIdx.x % Size; }
-  __device__ static int depth(int i) {
-    return Operand::kAlongDepth ? threadIdx.x % kDepth : threadIdx.x / Size + kThreads / Size * i;
-  }
-
-  __device__ void load(int firstDepth, int endDepth) {
-#pragma unroll
-    for (int i = 0; i < kCount; i++) {
-      const bool isInside = firstLine + line(i) < lines && firstDepth + depth(i) < endDepth;
-      values[i] = isInside ? operand.at(firstLine + line(i), firstDepth + depth(i)) : 0;
-    }
-  }
-
-  __device__ void store(Panel<Size>& panel) const {
-#pragma unroll
-    for (int i = 0; i < kCount; i++) panel.at(line(i), depth(i)) = values[i];
-  }
-};
-
-template <int Size>
+template <class Cores>
 class Tile {
  public:
   __device__ explicit Tile(const Product& product) : p_(product) {
-    const int across = ceilDivide(p_.n, Size), down = ceilDivide(p_.m, Size), block = blockIdx.x - p_.firstBlock;
-    split_ = block % p_.splits;
-    index_ = block / p_.splits;
+    const int across = ceilDivide(p_.n, kSize), down = ceilDivide(p_.m, kSize), block = blockIdx.x - p_.firstBlock;
+    split_ = block % splits();
+    index_ = block / splits();
     // Neighbouring blocks go along the shorter side, so the larger operand is read from memory once.
     const int place = index_ % (across * down);
-    firstRow_ = Size * (across <= down ? place / across : place % down);
-    firstColumn_ = Size * (across <= down ? place % across : place / down);
-    batch = index_ / (across * down);
+    firstRow_ = kSize * (across <= down ? place / across : place % down);
+    firstColumn_ = kSize * (across <= down ? place % across : place / down);
+    batch_ = index_ / (across * down);
   }
 
   template <class A, class B>
   __device__ void compute(A a, B b) {
-    multiply(a, b);
-    if constexpr (Size == kSmall) {
-      if (p_.splits > 1 && !joinSplits()) return;
-    }
-    write();
+    const int depth = ceilDivide(ceilDivide(p_.k, Cores::kStep), splits()) * Cores::kStep, begin = split_ * depth;
+    own_.multiply(a, b, {p_.m, p_.n, firstRow_, firstColumn_, begin, min(p_.k, begin + depth), sumsRows()});
+    if (splits() > 1 && !joinSplits()) return;
+    if (p_.isAligned) write<true>();
+    else write<false>();
   }
 
-  int batch;
+  template <bool TransposesA, bool TransposesB>
+  __device__ void computeDense() {
+    compute(Dense<!TransposesA>{p_.a + batch_ * p_.aBatchStride, p_.aStride},
+            Dense<TransposesB>{p_.b + batch_ * p_.bBatchStride, p_.bStride});
+  }
 
  private:
-  static constexpr int kEach = Size / 16;
+  static constexpr int kSize = Cores::kSize, kEach = kSize / 16, kPartSize = kSize * kSize + kSize;
 
-  // A warp covers 16 rows by 32 columns, so its reads of a panel are broadcasts of few addresses.
-  __device__ static int ownRow() { return 4 * (warpIndex() / 2 * 4 + laneIndex() / 8); }
-  __device__ static int ownColumn() { return 4 * (warpIndex() % 2 * 8 + laneIndex() % 8); }
-  __device__ bool sumsRow() const { return p_.aRowSums && firstColumn_ == 0 && threadIdx.x < Size; }
-
-  template <class A, class B>
-  __device__ void multiply(A a, B b) {
-    __shared__ Panel<Size> aPanels[2], bPanels[2];
-    const int share = ceilDivide(ceilDivide(p_.k, kDepth), p_.splits) * kDepth;
-    const int begin = split_ * share, end = min(p_.k, begin + share);
-    Fetch<Size, A> aFetch{a, firstRow_, p_.m};
-    Fetch<Size, B> bFetch{b, firstColumn_, p_.n};
-    aFetch.load(begin, end);
-    bFetch.load(begin, end);
-#pragma unroll 1
-    for (int first = begin, turn = 0; first < end; first += kDepth, turn ^= 1) {
-      aFetch.store(aPanels[turn]);
-      bFetch.store(bPanels[turn]);
-      __syncthreads();
-      if (first + kDepth < end) {
-        aFetch.load(first + kDepth, end);
-        bFetch.load(first + kDepth, end);
-      }
-#pragma unroll
-      for (int depth = 0; depth < kDepth; depth++) {
-        float rows[kEach], columns[kEach];
-        aPanels[turn].read(ownRow(), depth, rows);
-        bPanels[turn].read(ownColumn(), depth, columns);
-#pragma unroll
-        for (int i = 0; i < kEach * kEach; i++) sums_[i] += rows[i / kEach] * columns[i % kEach];
-      }
-      if (sumsRow()) {
-#pragma unroll
-        for (int depth = 0; depth < kDepth; depth++) rowSum_ += aPanels[turn].at(threadIdx.x, depth);
-      }
-    }
-  }
+  __device__ int splits() const { return Cores::kMaySplit ? p_.splits : 1; }
+  __device__ bool sumsRows() const { return p_.aRowSums && firstColumn_ == 0; }
+  __device__ bool hasRowSum() const { return sumsRows() && threadIdx.x < kSize; }
 
   // True in the last block of a tile to finish, which then holds the sums of all its splits, added in order.
   __device__ bool joinSplits() {
     float* const parts = p_.meeting.parts + index_ * p_.splits * kPartSize + threadIdx.x;
 #pragma unroll
-    for (int i = 0; i < kEach * kEach; i++) parts[split_ * kPartSize + i * kThreads] = sums_[i];
-    if (sumsRow()) parts[split_ * kPartSize + Size * Size] = rowSum_;
+    for (int i = 0; i < kEach * kEach; i++) parts[split_ * kPartSize + i * kThreads] = own_.sums[i];
+    if (hasRowSum()) parts[split_ * kPartSize + kSize * kSize] = own_.rowSum;
     if (!p_.meeting.isLast(index_, p_.splits)) return false;
-#pragma unroll
-    for (float& sum : sums_) sum = 0;
-    rowSum_ = 0;
-#pragma unroll 2
+    own_ = {};
+#pragma unroll(kLarge / kSize)
     for (int split = 0; split < p_.splits; split++) {
 #pragma unroll
-      for (int i = 0; i < kEach * kEach; i++) sums_[i] += __ldcg(parts + split * kPartSize + i * kThreads);
-      if (sumsRow()) rowSum_ += __ldcg(parts + split * kPartSize + Size * Size);
+      for (int i = 0; i < kEach * kEach; i++) own_.sums[i] += __ldcg(parts + split * kPartSize + i * kThreads);
+      if (hasRowSum()) own_.rowSum += __ldcg(parts + split * kPartSize + kSize * kSize);
     }
     return true;
   }
 
-  __device__ float finish(float sum, float bias, float earlier, float gate) const {
-    sum += bias + earlier;
-    if (p_.gate ? gate > 0 : !(sum < 0)) return sum;
-    return p_.slope == 0 ? 0 : sum * p_.slope;
-  }
-
-  // Up to four neighbours, as one access where rows are aligned. Zeros if there is no array.
-  __device__ float4 readFour(const float* values, int at, int count) const {
-    if (!values) return {};
-    if (p_.isAligned) return *reinterpret_cast<const float4*>(values + at);
-    return {values[at], count > 1 ? values[at + 1] : 0, count > 2 ? values[at + 2] : 0, count > 3 ? values[at + 3] : 0};
-  }
-
-  __device__ void writeFour(int at, int count, float4 four) const {
-    if (p_.isAligned) {
-      *reinterpret_cast<float4*>(p_.c + at) = four;
-      return;
-    }
-    p_.c[at] = four.x;
-    if (count > 1) p_.c[at + 1] = four.y;
-    if (count > 2) p_.c[at + 2] = four.z;
-    if (count > 3) p_.c[at + 3] = four.w;
-  }
-
-  __device__ void write() const {
-    if (sumsRow() && firstRow_ + threadIdx.x < p_.m) p_.aRowSums[firstRow_ + threadIdx.x] = rowSum_;
+  // The sums of rows `first` to `first + 3` in one column of fours. What they need of a matrix is asked for before any
+  // of it is used, so that the waits overlap.
+  template <bool IsAligned>
+  __device__ void writeFours(int first, int j) {
+    const int column = firstColumn_ + Cores::column(j), start = batch_ * p_.m * p_.cStride + column;
+    auto rowOf = [&](int i) { return firstRow_ + Cores::row(first + i); };
+    auto countOf = [&](int i) { return rowOf(i) < p_.m ? p_.n - column : 0; };
+    auto sumsOf = [&](int i) { return own_.sums + (first + i) * kEach + j; };
+    // Calls body(sum, the value at its place).
+    auto meet = [&](const float* values, int offset, int stride, auto body) {
+      float4 fours[4] = {};
 #pragma unroll
-    for (int j = 0; j < kEach; j += 4) {
-      const int column = firstColumn_ + ownColumn() + 16 * j, count = p_.n - column;
-      if (count <= 0) continue;
-#pragma unroll
-      for (int i = 0; i < kEach; i++) {
-        const int row = firstRow_ + ownRow() + i % 4 + i / 4 * 64;
-        if (row >= p_.m) continue;
-        const int at = (batch * p_.m + row) * p_.cStride + column;
-        const float4 bias = readFour(p_.bias, row * p_.biasStride + column, count);
-        const float4 earlier = readFour(p_.accumulates ? p_.c : nullptr, at, count), gate = readFour(p_.gate, at, count);
-        const float* sums = sums_ + i * kEach + j;
-        writeFour(at, count,
-                  {finish(sums[0], bias.x, earlier.x, gate.x), finish(sums[1], bias.y, earlier.y, gate.y),
-                   finish(sums[2], bias.z, earlier.z, gate.z), finish(sums[3], bias.w, earlier.w, gate.w)});
+      for (int i = 0; i < 4; i++) {
+        if (values) fours[i] = readFour<IsAligned>(values + (offset + rowOf(i) * stride), countOf(i));
       }
+#pragma unroll
+      for (int i = 0; i < 4; i++) {
+        float* const sums = sumsOf(i);
+        body(sums[0], fours[i].x), body(sums[1], fours[i].y), body(sums[2], fours[i].z), body(sums[3], fours[i].w);
+      }
+    };
+    auto add = [](float& sum, float value) { sum += value; };
+    auto activate = [&](float& sum, float gate) {
+      if (p_.gate ? !(gate > 0) : sum < 0) sum = p_.slope == 0 ? 0 : sum * p_.slope;
+    };
+    if (p_.bias) meet(p_.bias, column, p_.biasStride, add);
+    if (p_.accumulates) meet(p_.c, start, p_.cStride, add);
+    if (p_.slope != 1) meet(p_.gate, start, p_.cStride, activate);
+#pragma unroll
+    for (int i = 0; i < 4; i++) writeFour<IsAligned>(p_.c + (start + rowOf(i) * p_.cStride), countOf(i), sumsOf(i));
+  }
+
+  template <bool IsAligned>
+  __device__ void write() {
+    if (hasRowSum() && firstRow_ + threadIdx.x < p_.m) p_.aRowSums[firstRow_ + threadIdx.x] = own_.rowSum;
+#pragma unroll
+    for (int first = 0; first < kEach; first += 4) {
+#pragma unroll
+      for (int j = 0; j < kEach; j += 4) writeFours<IsAligned>(first, j);
     }
   }
 
   const Product& p_;
-  int index_, split_, firstRow_, firstColumn_;
-  float sums_[kEach * kEach] = {}, rowSum_ = 0;
+  int index_, split_, batch_, firstRow_, firstColumn_;
+  Cores own_;
 };

@@ -1,9 +1,10 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
-export { moduleNames, readPtx } from './backends/cuda/modules.js';
+export { isBf16Module, moduleNames, readPtx } from './backends/cuda/modules.js';
 export { loadCudaKernels } from './backends/cuda/device.js';
 export { GPU_KINDS, type GpuName } from './backends/gpu-kinds.js';
 export { tensorflowHome } from './backends/tensorflow/installation.js';
 export { setUpTensorflow } from './backends/tensorflow/setup.js';
+export { BF16_CASES } from './comparison/bf16-cases.js';
 export { CASES as OPERATION_CASES } from './comparison/cases.js';
 export { type Comparison, compareWithCpu, OPERATION_TOLERANCE } from './comparison/compare.js';
 export { webGpuThreshold } from './device.js';

@@ -2,7 +2,7 @@
 // a claim of speed.
 import { dirname, join } from 'node:path';
 import { moduleNames } from '@millrace/tensor/internal';
-import { ARCHITECTURES, assemble } from '../cuda/assembler.js';
+import { ARCHITECTURES, architecturesOf, assemble } from '../cuda/assembler.js';
 import { installed } from '../cuda/ptx.js';
 import type { Counters, KernelCounters } from '../cuda/stand-in.js';
 import {
@@ -84,8 +84,9 @@ async function spills(): Promise<void> {
   const ptxas = join(dirname(await installed('nvcc')), 'ptxas');
   const rows: Record<string, object> = {};
   for (const architecture of ARCHITECTURES) {
+    const modules = moduleNames().filter((module) => architecturesOf(module).includes(architecture));
     const kernels = (
-      await Promise.all(moduleNames().map((module) => assemble(ptxas, module, architecture)))
+      await Promise.all(modules.map((module) => assemble(ptxas, module, architecture)))
     ).flat();
     rows[architecture] = {
       kernels: kernels.length,

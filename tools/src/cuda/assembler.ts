@@ -2,9 +2,14 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { readPtx } from '@millrace/tensor/internal';
+import { capabilityOf } from './ptx.js';
 
 /** A T4, an A100, an RTX 40, an H100 and an RTX 50. */
 export const ARCHITECTURES = ['sm_75', 'sm_80', 'sm_89', 'sm_90', 'sm_120'];
+
+/** Those that run a module, the oldest first. */
+export const architecturesOf = (module: string): string[] =>
+  ARCHITECTURES.filter((name) => Number(name.slice('sm_'.length)) >= capabilityOf(module));
 
 export interface Assembled {
   readonly kernel: string;

@@ -6,7 +6,6 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { OPERATION_CASES } from '@millrace/tensor/internal';
 import type { Kind, Verdict } from './checker.js';
 import { hasTime, note, patience, report, unreached } from './progress.js';
 
@@ -52,7 +51,7 @@ async function* verdictsOf(args: readonly string[], { under = [], env }: Launch)
 
 /** What the device is, or why it cannot be used. */
 export async function openDevice(device: string): Promise<Verdict> {
-  let last = { passes: false, detail: 'It gave no answer.' };
+  let last: Verdict = { passes: false, detail: 'It gave no answer.' };
   for await (const verdict of verdictsOf([device], {})) last = verdict;
   return last;
 }
@@ -79,8 +78,13 @@ async function* check(
 }
 
 /** Those that pass get one line between them, so that the end of the output has room for everything. */
-export async function checkOperations(device: string, title = 'operations', launch?: Launch): Promise<void> {
-  const [label, names] = [`${device}, ${title}`, Object.keys(OPERATION_CASES)];
+export async function checkOperations(
+  device: string,
+  names: readonly string[],
+  title = 'operations',
+  launch?: Launch,
+): Promise<void> {
+  const label = `${device}, ${title}`;
   if (!hasTime()) return void unreached.push(label);
   const errors = [];
   let failed = false;
@@ -110,17 +114,17 @@ export async function checkModels(
 }
 
 /** With no pool, every tensor is an allocation of its own size, so that a read past its end shows. */
-export async function sanitize(device: string, isStandIn: boolean): Promise<void> {
+export async function sanitize(device: string, names: readonly string[], isStandIn: boolean): Promise<void> {
   const env = { MILLRACE_CUDA_POOL: '0' };
   // compute-sanitizer needs NVIDIA's driver. The stand-in checks bounds and races itself.
-  if (isStandIn) return checkOperations(device, 'operations with no pool', { env });
+  if (isStandIn) return checkOperations(device, names, 'operations with no pool', { env });
   const sanitizer = [...(process.env.PATH ?? '').split(delimiter), '/usr/local/cuda/bin']
     .map((folder) => join(folder, 'compute-sanitizer'))
     .find((path) => existsSync(path));
   if (!sanitizer) return note('-', 'compute-sanitizer', 'It is not on this host.');
   const flags = ['--error-exitcode', '1', '--print-limit', '3', '--show-backtrace', 'device'];
   for (const tool of ['memcheck', 'racecheck'])
-    await checkOperations(device, `operations under ${tool}`, {
+    await checkOperations(device, names, `operations under ${tool}`, {
       under: [sanitizer, '--tool', tool, ...flags],
       env,
     });

@@ -5,13 +5,15 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf } from '@millrace/core/internal';
 import { useDevice } from '@millrace/tensor';
-import { compareWithCpu, OPERATION_CASES, OPERATION_TOLERANCE } from '@millrace/tensor/internal';
+import { BF16_CASES, compareWithCpu, hasFastBf16, OPERATION_CASES } from '@millrace/tensor/internal';
 import { checkModel, MODEL_TOLERANCE, prepareCase } from '../gpu/models.js';
 
 export interface Verdict {
   readonly passes: boolean;
   readonly detail: string;
   readonly error?: number;
+  /** Of the device, in its own verdict. */
+  readonly hasBf16?: boolean;
   /** No check follows it in this process. */
   readonly threw?: boolean;
 }
@@ -19,8 +21,9 @@ export interface Verdict {
 const [device, kind, ...names] = process.argv.slice(2);
 
 async function operation(name: string): Promise<Verdict> {
-  const [{ error }] = await compareWithCpu(device, { [name]: OPERATION_CASES[name] });
-  return { passes: error < OPERATION_TOLERANCE, detail: `error ${error.toExponential(1)}`, error };
+  const [cases, precision] = name in BF16_CASES ? [BF16_CASES, 'bf16' as const] : [OPERATION_CASES];
+  const [{ error, tolerance }] = await compareWithCpu(device, { [name]: cases[name] }, precision);
+  return { passes: error < tolerance, detail: `error ${error.toExponential(1)}`, error };
 }
 
 async function model(name: string): Promise<Verdict> {
@@ -58,7 +61,11 @@ const tell = (verdict: Verdict): void => console.log(JSON.stringify(verdict));
 
 try {
   const { description = 'the CPU', standIn } = await useDevice({ device });
-  tell({ passes: true, detail: standIn ? `${description} (a stand-in)` : description });
+  tell({
+    passes: true,
+    detail: standIn ? `${description} (a stand-in)` : description,
+    hasBf16: hasFastBf16(),
+  });
   for (const name of names) tell(await CHECKS[kind as Kind](name));
 } catch (error) {
   tell({ passes: false, detail: messageOf(error), threw: true });

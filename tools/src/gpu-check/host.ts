@@ -1,6 +1,7 @@
 // What `run` does on the GPU host. It goes from what matters most to what matters least, since time may run out.
 import { mkdirSync } from 'node:fs';
 import { parseArgs } from 'node:util';
+import { BF16_CASES, OPERATION_CASES } from '@millrace/tensor/internal';
 import { WORK } from '../bench/harness.js';
 import { MODEL_CASES } from '../gpu/models.js';
 import { checkModels, checkOperations, openDevice, sanitize } from './agreement.js';
@@ -41,26 +42,30 @@ const checked: string[] = [];
 
 async function checkDevice(device: string): Promise<void> {
   if (!hasTime()) return void unreached.push(device);
-  const { passes, detail } = await openDevice(device);
+  const { passes, detail, hasBf16 = false } = await openDevice(device);
   if (!passes && !asked) return note('-', device, detail);
   report(device, passes, detail);
   if (!passes) return;
   checked.push(device);
   const [isGpu, isCuda] = [device !== 'cpu', device.startsWith('cuda')];
 
-  if (isGpu) await checkOperations(device);
+  const operations = Object.keys({ ...OPERATION_CASES, ...(hasBf16 && BF16_CASES) });
+
+  if (isGpu) await checkOperations(device, operations);
   if (isGpu) await checkModels(device, 'model', ['grp']);
-  await speeds.time(GRP, device);
+  await speeds.time(GRP, device, 'float32');
   if (isGpu)
     await checkModels(
       device,
       'model',
       MODELS.filter((name) => name !== 'grp'),
     );
-  for (const workload of OTHERS) await speeds.time(workload, device);
+  const precisions = hasBf16 ? (['float32', 'bf16'] as const) : (['float32'] as const);
+  for (const workload of OTHERS)
+    for (const precision of precisions) await speeds.time(workload, device, precision);
   if (isCuda) await checkModels(device, 'repeat', MODELS);
   if (checked.length === 1) speeds.findBest(GRP);
-  if (isCuda) await sanitize(device, IS_SMALL);
+  if (isCuda) await sanitize(device, operations, IS_SMALL);
 }
 
 for (const device of asked ?? DEVICES) await checkDevice(device);

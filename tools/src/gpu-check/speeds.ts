@@ -1,5 +1,7 @@
 // Our step times beside the peer's: each as it is measured, and all of them in a table.
 import { messageOf } from '@millrace/core/internal';
+import type { Precision } from '@millrace/tensor/internal';
+import { settings } from '../bench/harness.js';
 import { hasTime, note, report, unreached } from './progress.js';
 import { findPeer, ourStep, type Peer, peerStep } from './timing.js';
 import { type Aim, IS_SMALL, type Timed } from './workloads.js';
@@ -10,6 +12,13 @@ const FASTER_FORMS = [
   ['--precision', 'bf16', '--compile', 'reduce-overhead'],
   ['--precision', 'tf32', '--compile', 'reduce-overhead'],
 ];
+
+interface Row {
+  readonly aim: Aim;
+  readonly device: string;
+  readonly precision: Precision;
+  readonly time: number;
+}
 
 interface PeerTimes {
   float32?: number;
@@ -36,7 +45,7 @@ async function measured(name: string, measure: () => number | Promise<number>): 
 }
 
 export class Speeds {
-  private readonly ours: { aim: Aim; device: string; time: number }[] = [];
+  private readonly ours: Row[] = [];
   private readonly theirs = new Map<string, PeerTimes>();
   /** Looked for when it is first needed, since that takes seconds. */
   private found: { peer?: Peer } | undefined;
@@ -44,16 +53,18 @@ export class Speeds {
   constructor(private readonly peerDevice: Peer['device']) {}
 
   /** Ours, and the peer's float32 unless an earlier device has brought it. */
-  async time({ name, aims, args }: Timed, device: string): Promise<void> {
-    const time = await measured(`${device}, ${name}`, () => ourStep(args(), device));
+  async time({ name, aims, args }: Timed, device: string, precision: Precision): Promise<void> {
+    const time = await measured(`${device}, ${name}, ${precision}`, () =>
+      ourStep([...args(), ...settings({ 'train.precision': precision })], device),
+    );
     for (const aim of aims) {
-      if (time) this.ours.push({ aim, device, time });
+      if (time) this.ours.push({ aim, device, precision, time });
       const peer = this.peer();
       if (peer && !this.theirs.has(aim.peer)) {
         const float32 = await measured(`peer, ${aim.peer}`, () => peerStep(peer, aim.peer, []));
         this.theirs.set(aim.peer, { float32, forms: 0 });
       }
-      this.noteRatios(aim, 'float32', device);
+      if (time) this.noteRatios(aim, 'float32', this.ours.slice(-1));
     }
   }
 
@@ -74,19 +85,23 @@ export class Speeds {
           note('-', label, messageOf(error));
         }
       }
-      this.noteRatios(aim, 'best');
+      this.noteRatios(
+        aim,
+        'best',
+        this.ours.filter((row) => row.aim === aim),
+      );
     }
   }
 
   table(): string {
-    const rows = this.ours.map(({ aim, device, time }) => {
+    const rows = this.ours.map(({ aim, device, precision, time }) => {
       const { float32, best, forms } = this.theirs.get(aim.peer) ?? { forms: 0 };
       const beside = [float32, best].flatMap((theirs) => [inMs(theirs), ratio(time, theirs)]);
-      return `| ${[aim.peer, device, inMs(time), ...beside, `${forms} of ${FASTER_FORMS.length}`, aimOf(aim)].join(' | ')} |`;
+      return `| ${[aim.peer, device, precision, inMs(time), ...beside, `${forms} of ${FASTER_FORMS.length}`, aimOf(aim)].join(' | ')} |`;
     });
     return [
-      '| Workload | Device | Millrace ms | Peer float32 ms | Times | Peer best ms | Times | Faster forms run | Aim |',
-      '|---|---|--:|--:|--:|--:|--:|--:|---|',
+      '| Workload | Device | Precision | Millrace ms | Peer float32 ms | Times | Peer best ms | Times | Faster forms run | Aim |',
+      '|---|---|---|--:|--:|--:|--:|--:|--:|---|',
       ...rows,
       ...(IS_SMALL ? ['', "These are not GPU times: a stand-in ran sizes far below the peer's."] : []),
     ].join('\n');
@@ -101,12 +116,14 @@ export class Speeds {
     return this.found?.peer;
   }
 
-  private noteRatios(aim: Aim, of: Aim['of'], only?: string): void {
+  private noteRatios(aim: Aim, of: Aim['of'], rows: readonly Row[]): void {
     const theirs = this.theirs.get(aim.peer)?.[of];
     if (IS_SMALL || !theirs) return;
-    for (const { device, time } of this.ours.filter(
-      (row) => row.aim === aim && row.device === (only ?? row.device),
-    ))
-      note('ratio', `${device}, ${aim.peer}`, `${ratio(time, theirs)} x ${of}; the aim is ${aimOf(aim)}`);
+    for (const { device, precision, time } of rows)
+      note(
+        'ratio',
+        `${device}, ${aim.peer}, ${precision}`,
+        `${ratio(time, theirs)} x ${of}; the aim is ${aimOf(aim)}`,
+      );
   }
 }

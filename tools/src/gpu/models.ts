@@ -104,7 +104,7 @@ async function watching<T>(work: () => Promise<T>): Promise<{ result: T } & Omit
 export async function prepareCase(
   name: string,
   folder: string,
-): Promise<(run: string, device: string, steps?: number) => Promise<number[]>> {
+): Promise<(run: string, device: string, steps?: number, ...flags: string[]) => Promise<number[]>> {
   const { model, kind, count, settings } = MODEL_CASES[name];
   const [raw, data] = [join(folder, 'raw'), join(folder, 'data')];
   await command('sample', kind, '--count', count, '--out', raw, '--threads', 1);
@@ -116,7 +116,7 @@ export async function prepareCase(
     'schedule.name=constant',
   ];
   const pairs = [...settings, ...common].flatMap((pair) => ['--set', pair]);
-  return async (run, device, steps = STEPS) => {
+  return async (run, device, steps = STEPS, ...flags) => {
     const out = join(folder, run);
     const { val } = await command<{ val: { loss: number } }>(
       'train',
@@ -130,6 +130,7 @@ export async function prepareCase(
       '--device',
       device,
       ...pairs,
+      ...flags,
     );
     const lines = readFileSync(join(out, 'metrics.jsonl'), 'utf8').trim().split('\n');
     return [...lines.map((line) => (JSON.parse(line) as { loss: number }).loss), val.loss];

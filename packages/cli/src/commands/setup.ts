@@ -50,7 +50,7 @@ async function setUpCuda(device: string, flags: Flags): Promise<void> {
   );
   if (ok) return;
   throw new UserError(
-    `On ${description}, ${counted(failed.length, 'operation differs', 'operations differ')} from the CPU by ${tolerance} or more: ${failed.join('; ')}. ` +
+    `On ${description}, ${counted(failed.length, 'operation differs', 'operations differ')} from the CPU by more than rounding explains: ${failed.join('; ')}. ` +
       "Do not train on it. Update NVIDIA's driver, or use another card or --device cpu.",
   );
 }

@@ -7,20 +7,22 @@ import { count } from '../numbers.js';
 interface CudaCheck extends Pick<Device, 'description' | 'standIn' | 'memory'> {
   readonly kernels: number;
   readonly tolerance: number;
-  readonly operations: readonly { name: string; error: number; ok: boolean }[];
+  readonly operations: readonly { name: string; error: number; tolerance: number; ok: boolean }[];
 }
 
 /** Nothing is installed: the driver keeps what it compiles. */
 export async function checkCuda(device: string, log: Log): Promise<CudaCheck> {
   const { useDevice } = await import('@millrace/tensor');
-  const { compareWithCpu, loadCudaKernels, OPERATION_TOLERANCE } = await import('@millrace/tensor/internal');
+  const { BF16_CASES, compareWithCpu, hasFastBf16, loadCudaKernels, OPERATION_TOLERANCE } =
+    await import('@millrace/tensor/internal');
   const { description, standIn, memory, warning } = await useDevice({ device });
   if (warning) log.warn(warning);
   log.info(`Compiling the kernels for ${description} ...`);
   const kernels = loadCudaKernels();
   log.info('Comparing each operation and its gradients with the CPU ...');
   const compared = await compareWithCpu(device);
-  const operations = compared.map(({ name, error }) => ({ name, error, ok: error < OPERATION_TOLERANCE }));
+  if (hasFastBf16()) compared.push(...(await compareWithCpu(device, BF16_CASES, 'bf16')));
+  const operations = compared.map((result) => ({ ...result, ok: result.error < result.tolerance }));
   return { description, standIn, memory, kernels, tolerance: OPERATION_TOLERANCE, operations };
 }
 

@@ -28,9 +28,9 @@ import { ownVariable } from '../variables.js';
 import { convolutionCases, linkCases } from './graph-cases.js';
 import { type Case, labelsOf, noise, numbers, picks, traced } from './inputs.js';
 
-export function linearCase([rows, inputs, outputs]: number[], activation?: Activation): Case {
+export function linearCase([rows, inputs, outputs]: number[], activation?: Activation, draw = noise): Case {
   const shapes = [[rows, inputs], [outputs, inputs], ...(activation ? [[outputs]] : [])];
-  return traced(shapes, (x, w, bias) => linear(x, w, { bias, activation }));
+  return traced(shapes, (x, w, bias) => linear(x, w, { bias, activation }), draw);
 }
 
 const GRU_INPUTS = 7;
@@ -77,9 +77,16 @@ export function attentionCase([B, Q, T, H, K, h]: number[], rate: number): Case 
   return traced([[B * Q, H * h], keys, keys], (q, k, v) => causalAttention(q.mul(4), k, v, options));
 }
 
-export function convolutionCase(input: number[], [filters, size]: number[], options: Conv2dOptions): Case {
-  return traced([input, [filters, input[3], size, size], [filters]], (x, w, bias) =>
-    conv2d(x, w, { bias, ...options }),
+export function convolutionCase(
+  input: number[],
+  [filters, size]: number[],
+  options: Conv2dOptions,
+  draw = noise,
+): Case {
+  return traced(
+    [input, [filters, input[3], size, size], [filters]],
+    (x, w, bias) => conv2d(x, w, { bias, ...options }),
+    draw,
   );
 }
 

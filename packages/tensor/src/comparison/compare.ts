@@ -1,6 +1,7 @@
 // Every fused operation and its gradients on a device, beside the CPU.
 import * as tf from '@tensorflow/tfjs';
 import { useDevice } from '../device.js';
+import { type Precision, withPrecision } from '../precision.js';
 import { CASES } from './cases.js';
 import type { Case } from './inputs.js';
 
@@ -11,15 +12,20 @@ export interface Comparison {
   readonly name: string;
   /** The largest over the operation's output and its gradients. */
   readonly error: number;
+  readonly tolerance: number;
 }
 
-async function valuesOn(device: string, cases: Record<string, Case>): Promise<Float32Array[][]> {
+async function valuesOn(
+  device: string,
+  cases: Record<string, Case>,
+  precision: Precision,
+): Promise<Float32Array[][]> {
   await useDevice({ device });
   const values = [];
   for (const [name, compute] of Object.entries(cases)) {
     const before = tf.memory().numTensors;
     try {
-      const tensors = tf.tidy(compute);
+      const tensors = withPrecision(precision, () => tf.tidy(compute));
       values.push(await Promise.all(tensors.map((tensor) => tensor.data<'float32'>())));
       tf.dispose(tensors);
     } catch (error) {
@@ -39,11 +45,19 @@ function errorOf(actual: Float32Array, expected: Float32Array): number {
   return error === 0 ? 0 : error / largestOf(expected);
 }
 
-/** Leaves `device` as the current one. */
-export async function compareWithCpu(device: string, cases = CASES): Promise<Comparison[]> {
-  const [expected, actual] = [await valuesOn('cpu', cases), await valuesOn(device, cases)];
+/** `precision` is the device's, and the CPU's is always float32. Leaves `device` as the current one. */
+export async function compareWithCpu(
+  device: string,
+  cases = CASES,
+  precision: Precision = 'float32',
+): Promise<Comparison[]> {
+  const [expected, actual] = [
+    await valuesOn('cpu', cases, 'float32'),
+    await valuesOn(device, cases, precision),
+  ];
   return Object.keys(cases).map((name, i) => ({
     name,
     error: Math.max(...expected[i].map((values, j) => errorOf(actual[i][j], values))),
+    tolerance: cases[name].tolerance ?? OPERATION_TOLERANCE,
   }));
 }

@@ -2,7 +2,11 @@
 import * as tf from '@tensorflow/tfjs';
 
 /** Gives the tensors to compare. It runs inside a `tf.tidy`. */
-export type Case = () => tf.Tensor[];
+export interface Case {
+  (): tf.Tensor[];
+  /** In place of the usual one. */
+  readonly tolerance?: number;
+}
 
 /** Values between -1 and 1 that depend on the length and the key alone. */
 export function numbers(length: number, key = ''): Float32Array {
@@ -20,6 +24,12 @@ export function numbers(length: number, key = ''): Float32Array {
 export const noise = (shape: number[], key = ''): tf.Tensor =>
   tf.tensor(numbers(tf.util.sizeFromShape(shape), key), shape);
 
+/** The same, cut to values that a bf16 holds. */
+export function bf16Noise(shape: number[], key = ''): tf.Tensor {
+  const words = new Int32Array(numbers(tf.util.sizeFromShape(shape), key).buffer);
+  return tf.tensor(new Float32Array(words.map((word) => word & ~0xffff).buffer), shape);
+}
+
 export const picks = (length: number, limit: number, key = ''): Int32Array =>
   Int32Array.from(numbers(length, key), (x) => Math.abs(x) * limit);
 
@@ -28,10 +38,14 @@ export const labelsOf = (rows: number, classes: number): Int32Array =>
   picks(rows, classes).map((label, i) => (i % 7 === 3 ? -100 : label));
 
 /** The output, and the gradient for each input. */
-export function traced(shapes: number[][], operation: (...inputs: tf.Tensor[]) => tf.Tensor): Case {
+export function traced(
+  shapes: number[][],
+  operation: (...inputs: tf.Tensor[]) => tf.Tensor,
+  draw = noise,
+): Case {
   return () => {
-    const inputs = shapes.map((shape, i) => noise(shape, `input ${i}`));
+    const inputs = shapes.map((shape, i) => draw(shape, `input ${i}`));
     const output = operation(...inputs);
-    return [output, ...tf.grads(operation)(inputs, noise(output.shape, 'seed'))];
+    return [output, ...tf.grads(operation)(inputs, draw(output.shape, 'seed'))];
   };
 }

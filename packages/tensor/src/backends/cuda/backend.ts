@@ -1,5 +1,6 @@
 // The `cuda` device's tfjs backend. A tensor stays on the host until a kernel first needs it, and then on the card.
 import * as tf from '@tensorflow/tfjs';
+import { currentPrecision } from '../../precision.js';
 import type { Machine, Primitives } from '../../primitives/primitives.js';
 import type { Recording } from '../../replay/recording.js';
 import { DeviceError } from '../gpu.js';
@@ -60,6 +61,15 @@ export class CudaBackend extends tf.KernelBackend implements Machine {
     this.paceEvents = [card.newEvent(), card.newEvent()];
     this.counters = this.pool.take(4 * COUNTERS).address;
     card.cu.cuMemsetD32Async(this.counters, 0, COUNTERS, card.stream);
+  }
+
+  get hasFastBf16(): boolean {
+    return this.card.hasBf16;
+  }
+
+  /** Whether a kernel that is called now multiplies in bf16. A card that cannot stays in float32. */
+  get usesBf16(): boolean {
+    return this.card.hasBf16 && currentPrecision() === 'bf16';
   }
 
   /** `name` is a module of cuda/ and a kernel in it, as in "norms.rmsNorm". */

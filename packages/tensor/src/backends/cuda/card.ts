@@ -19,6 +19,8 @@ export class Card {
   readonly sharedBytes: number;
   /** How many launches, copies and fills have been asked for. */
   queued = 0;
+  /** Whether its tensor cores take bf16, as they do from an A100 and an RTX 30 on. */
+  readonly hasBf16: boolean;
   private readonly context: number;
 
   constructor(
@@ -43,6 +45,8 @@ export class Card {
       CU.DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
       device,
     );
+    this.hasBf16 =
+      intFrom(calls.cuDeviceGetAttribute, CU.DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) >= 8;
   }
 
   makeCurrent(): void {

@@ -6,7 +6,7 @@ const CAUSES: Readonly<Partial<Record<string, string>>> = {
   CUDA_ERROR_OUT_OF_MEMORY: `The GPU has run out of memory. Raise train.pieces or lower train.batch_size, stop other programs that use the card (nvidia-smi lists them), or use --device cpu. ${INTACT}`,
   CUDA_ERROR_STUB_LIBRARY:
     "The libcuda that was found is the CUDA toolkit's stub. Take its stubs folder out of LD_LIBRARY_PATH.",
-  CUDA_ERROR_INSUFFICIENT_DRIVER: `NVIDIA's driver is too old. ${UPDATE}`,
+  CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER: `NVIDIA's driver is too old. ${UPDATE}`,
   CUDA_ERROR_UNSUPPORTED_PTX_VERSION: `NVIDIA's driver is too old to compile the kernels. ${UPDATE}`,
   CUDA_ERROR_INVALID_PTX: `NVIDIA's driver could not compile the kernels. ${UPDATE}`,
   CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:

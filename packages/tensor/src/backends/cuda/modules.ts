@@ -16,6 +16,12 @@ const USUAL_SHARED_BYTES = 48 * 1024;
 export const moduleNames = (): string[] =>
   readdirSync(PTX_FOLDER).flatMap((name) => (name.endsWith(SUFFIX) ? name.slice(0, -SUFFIX.length) : []));
 
+/** Such a module needs sm_80. */
+export const isBf16Module = (module: string): boolean => module.startsWith('bf16-');
+
+/** The name of a kernel's form on tensor cores, as "bf16-product.smallNNBf16" is of "product.smallNN". */
+export const inBf16 = (name: string): string => `bf16-${name}Bf16`;
+
 export const readPtx = (module: string): string =>
   brotliDecompressSync(readFileSync(new URL(module + SUFFIX, PTX_FOLDER))).toString('latin1');
 
@@ -82,9 +88,9 @@ export class Modules {
     return kernel;
   }
 
-  /** Gives how many kernels there are. */
+  /** Gives how many kernels this card can run. */
   loadAll(): number {
-    for (const module of moduleNames())
+    for (const module of moduleNames().filter((name) => this.card.hasBf16 || !isBf16Module(name)))
       for (const entry of this.module(module).keys()) this.kernel(`${module}.${entry}`);
     return this.kernels.size;
   }

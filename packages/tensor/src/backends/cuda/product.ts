@@ -2,6 +2,7 @@
 import { withScratch } from '../backend.js';
 import type { CudaBackend } from './backend.js';
 import { clamp, ENOUGH_BLOCKS, Meeting, MULTIPROCESSORS } from './grid.js';
+import { inBf16 } from './modules.js';
 import { type Pointer, struct, type Struct } from './parameters.js';
 
 export interface Matrix {
@@ -32,12 +33,20 @@ export interface Product {
   readonly accumulates?: boolean;
 }
 
-const [SMALL, LARGE] = [64, 128];
-const PART_SIZE = SMALL * SMALL + SMALL;
-/** A shorter split would spend more time on its part than on its sums, and one block adds up all of a tile's. */
-const [LEAST_SPLIT_DEPTH, MOST_SPLITS] = [64, 64];
+interface Tiling {
+  readonly size: number;
+  /** A shorter split would spend more time on its part than on its sums. */
+  readonly leastSplitDepth: number;
+}
+
+const TILINGS = {
+  float32: { small: { size: 64, leastSplitDepth: 64 }, large: { size: 128, leastSplitDepth: Infinity } },
+  bf16: { small: { size: 64, leastSplitDepth: 128 }, large: { size: 128, leastSplitDepth: 1024 } },
+};
+/** One block adds up all of a tile's. */
+const MOST_SPLITS = 64;
 /** Large tiles do more for each value that they read, but few of them would leave multiprocessors idle. */
-const LEAST_LARGE_TILES = 0.9 * MULTIPROCESSORS;
+const LEAST_LARGE_BLOCKS = 0.9 * MULTIPROCESSORS;
 const MOST_IN_GROUP = 8;
 
 const ProductStruct = struct('ppp ppp s iii iiii ii iiii f');
@@ -48,64 +57,87 @@ const areFours = (lengths: readonly number[], starts: readonly Pointer[]): boole
   lengths.every((length) => length % 4 === 0) &&
   starts.every((at) => typeof at !== 'number' || at % 16 === 0);
 
-const tilesOf = ({ sizes: [m, n], batches = 1 }: Product, size: number): number =>
+const stridesOf = ({ sizes: [m, n, k], a, b }: Product): number[] => [
+  a.stride ?? (a.transposed ? m : k),
+  b.stride ?? (b.transposed ? k : n),
+];
+
+function readsFours(product: Product): boolean {
+  const {
+    sizes: [m, n, k],
+    a,
+    b,
+  } = product;
+  const lengths = [a.transposed ? m : k, b.transposed ? k : n, a.batchStride ?? 0, b.batchStride ?? 0];
+  return areFours([...lengths, ...stridesOf(product)], [a.at, b.at]);
+}
+
+const tilesOf = ({ sizes: [m, n], batches = 1 }: Product, { size }: Tiling): number =>
   batches * Math.ceil(m / size) * Math.ceil(n / size);
 
-/** Calls `launch` with the products' structs and their number of blocks. Few tiles are split along their depth. */
+/** Few tiles in a launch are split along their depth. */
+function splitsOf({ sizes }: Product, { leastSplitDepth }: Tiling, tilesInLaunch: number): number {
+  const wanted = ENOUGH_BLOCKS / Math.max(1, tilesInLaunch);
+  return clamp(Math.floor(Math.min(wanted, sizes[2] / leastSplitDepth)), 1, MOST_SPLITS);
+}
+
+/** Calls `launch` with the products' structs and their number of blocks. */
 function withPlan(
   cuda: CudaBackend,
   products: readonly Product[],
-  size: number,
+  tiling: Tiling,
   launch: (structs: Struct[], blocks: number) => void,
 ): void {
-  const tiles = products.map((product) => tilesOf(product, size));
-  const wanted = Math.floor(
-    ENOUGH_BLOCKS /
-      Math.max(
-        1,
-        tiles.reduce((a, b) => a + b),
-      ),
-  );
-  const splits = products.map(({ sizes }) =>
-    size === LARGE ? 1 : clamp(Math.min(wanted, Math.floor(sizes[2] / LEAST_SPLIT_DEPTH)), 1, MOST_SPLITS),
-  );
+  const tiles = products.map((product) => tilesOf(product, tiling));
+  const allTiles = tiles.reduce((a, b) => a + b);
+  const splits = products.map((product) => splitsOf(product, tiling, allTiles));
   const blocks = tiles.reduce((all, count, i) => all + count * splits[i], 0);
-  withScratch(cuda, splits.some((count) => count > 1) ? [[blocks, PART_SIZE]] : [], (parts) => {
+  const partSize = tiling.size * (tiling.size + 1);
+  withScratch(cuda, splits.some((count) => count > 1) ? [[blocks, partSize]] : [], (parts) => {
     let firstBlock = 0;
-    const structs = products.map(
-      (
-        { sizes: [m, n, k], a, b, c, cStride = n, bias, biasStride = 0, gate, aRowSums, accumulates, slope },
-        i,
-      ) => {
-        const first = firstBlock;
-        firstBlock += tiles[i] * splits[i];
-        const meeting = Meeting(parts && cuda.address(parts, first * PART_SIZE), cuda.counters + 4 * first);
-        const [aStride, bStride] = [a.stride ?? (a.transposed ? m : k), b.stride ?? (b.transposed ? k : n)];
-        const isAligned = areFours([n, cStride, biasStride], [c, bias, gate]);
-        // prettier-ignore
-        return ProductStruct(
-        a.at, b.at, c, bias, gate, aRowSums, meeting, m, n, k, aStride, bStride, cStride, biasStride,
-        a.batchStride ?? 0, b.batchStride ?? 0, splits[i], first, accumulates ?? false, isAligned, slope ?? 1,
+    const structs = products.map((product, i) => {
+      const { sizes, a, b, c, cStride = sizes[1], bias, biasStride = 0, gate, aRowSums } = product;
+      const first = firstBlock;
+      firstBlock += tiles[i] * splits[i];
+      const meeting = Meeting(parts && cuda.address(parts, first * partSize), cuda.counters + 4 * first);
+      const isAligned = areFours([sizes[1], cStride, biasStride], [c, bias, gate]);
+      // prettier-ignore
+      return ProductStruct(
+        a.at, b.at, c, bias, gate, aRowSums, meeting, ...sizes, ...stridesOf(product), cStride, biasStride,
+        a.batchStride ?? 0, b.batchStride ?? 0, splits[i], first, product.accumulates ?? false, isAligned, product.slope ?? 1,
       );
-      },
-    );
+    });
     launch(structs, blocks);
   });
 }
 
+const tilingsOf = (cuda: CudaBackend): Record<'small' | 'large', Tiling> =>
+  TILINGS[cuda.usesBf16 ? 'bf16' : 'float32'];
+
+const inPrecision = (cuda: CudaBackend, name: string): string => (cuda.usesBf16 ? inBf16(name) : name);
+
+const formOf = ({ a, b }: Product): string => (a.transposed ? 'T' : 'N') + (b.transposed ? 'T' : 'N');
+
+function tileSizeFor(cuda: CudaBackend, product: Product): 'small' | 'large' {
+  const [{ small, large }, [m, n]] = [tilingsOf(cuda), product.sizes];
+  const tiles = tilesOf(product, large);
+  const fillsCard =
+    Math.min(m, n) > small.size && tiles * splitsOf(product, large, tiles) >= LEAST_LARGE_BLOCKS;
+  return fillsCard && formOf(product) !== 'TT' && (!cuda.usesBf16 || readsFours(product)) ? 'large' : 'small';
+}
+
 export function multiply(cuda: CudaBackend, product: Product): void {
-  const { sizes, a, b } = product;
-  const form = (a.transposed ? 'T' : 'N') + (b.transposed ? 'T' : 'N');
-  const isLarge =
-    form !== 'TT' && Math.min(sizes[0], sizes[1]) > SMALL && tilesOf(product, LARGE) >= LEAST_LARGE_TILES;
-  withPlan(cuda, [product], isLarge ? LARGE : SMALL, ([own], blocks) =>
-    cuda.launch(`product.${isLarge ? 'large' : 'small'}${form}`, blocks, own),
+  const size = tileSizeFor(cuda, product);
+  withPlan(cuda, [product], tilingsOf(cuda)[size], ([own], blocks) =>
+    cuda.launch(inPrecision(cuda, `product.${size}${formOf(product)}`), blocks, own),
   );
 }
 
 /** For a kernel that reads its operands in a way of its own, which `rule` describes. */
 export function multiplyBy(cuda: CudaBackend, name: string, rule: Struct, product: Product): void {
-  withPlan(cuda, [product], SMALL, ([own], blocks) => cuda.launch(name, blocks, own, rule));
+  withPlan(cuda, [product], tilingsOf(cuda).small, ([own], blocks) =>
+    cuda.launch(inPrecision(cuda, name), blocks, own, rule),
+  );
 }
 
 /** The gradients of a linear layer's weight [outputs, inputs] and bias, from that of its sums [rows, outputs]. */
@@ -118,12 +150,18 @@ export function weightGradient(
   return { sizes: [outputs, inputs, rows], a: { ...sums, transposed: true }, b: input, c, aRowSums };
 }
 
-/** Products from `weightGradient`, eight to a launch. */
+/** Products that all transpose A, or all B. Those of small tiles go eight to a launch. */
 export function multiplyTogether(cuda: CudaBackend, products: readonly Product[]): void {
-  for (let first = 0; first < products.length; first += MOST_IN_GROUP) {
-    withPlan(cuda, products.slice(first, first + MOST_IN_GROUP), SMALL, (structs, blocks) => {
+  const small = products.filter((product) => tileSizeFor(cuda, product) === 'small');
+  for (const product of products) if (!small.includes(product)) multiply(cuda, product);
+  for (let first = 0; first < small.length; first += MOST_IN_GROUP) {
+    withPlan(cuda, small.slice(first, first + MOST_IN_GROUP), tilingsOf(cuda).small, (structs, blocks) => {
       const padded = Array.from({ length: MOST_IN_GROUP }, (_, i) => structs[i] ?? structs[0]);
-      cuda.launch('product.groupedTN', blocks, Products(...padded, structs.length));
+      cuda.launch(
+        inPrecision(cuda, `product.grouped${formOf(small[0])}`),
+        blocks,
+        Products(...padded, structs.length),
+      );
     });
   }
 }

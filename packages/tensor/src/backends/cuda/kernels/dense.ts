@@ -1,10 +1,11 @@
 import type * as tf from '@tensorflow/tfjs';
 import { Linear, SLOPES } from '../../../ops/linear.js';
+import { Projections } from '../../../ops/projections.js';
 import { sizeOf, withScratch } from '../../backend.js';
 import { kernel } from '../backend.js';
 import { launchEach } from '../grid.js';
 import type { Pointer } from '../parameters.js';
-import { multiply, type Product, weightGradient } from '../product.js';
+import { multiply, multiplyTogether, type Product, weightGradient } from '../product.js';
 
 /** input [rows, inputs] times the transpose of weight [outputs, inputs]. */
 export function throughWeight(rows: number, input: Pointer, weight: tf.TensorInfo, c: Pointer): Product {
@@ -49,6 +50,30 @@ export const denseKernels = [
         );
         fromSums(sums);
       });
+    },
+  }),
+
+  kernel(Projections, {
+    accepts: (_, { input, weights }) => [input, ...weights].every((tensor) => sizeOf(tensor) > 0),
+
+    forward: (cuda, { input, weights, output }) =>
+      multiplyTogether(
+        cuda,
+        weights.map((weight, i) => throughWeight(input.shape[0], input, weight, output[i])),
+      ),
+
+    backward(cuda, { input, weights }, _, { outputGradients, gradients, needs }) {
+      const [rows] = input.shape;
+      const forWeights = weights.map(({ shape }, i) =>
+        weightGradient([rows, ...shape], { at: outputGradients[i] }, { at: input }, [gradients.weights[i]]),
+      );
+      multiplyTogether(
+        cuda,
+        forWeights.filter((_, i) => needs(`weights${i}`)),
+      );
+      if (!needs('input')) return;
+      for (const [i, sums] of outputGradients.entries())
+        multiply(cuda, { ...backThroughWeight(rows, sums, weights[i], gradients.input), accumulates: i > 0 });
     },
   }),
 ];

@@ -25,7 +25,7 @@ interface Pass {
 const GruStruct = struct('p iiiii ii');
 const [Layer, LAYER_BYTES] = [struct('pppp'), 32];
 /** Each block loads the weights once, so more than a card runs at a time would only load them again. */
-const MOST_BLOCKS = 4 * MULTIPROCESSORS;
+const MOST_BLOCKS = 3 * MULTIPROCESSORS;
 const LEAST_BAND_ROWS = 4;
 
 /** The floats of shared memory for each of three vectors, and for a matrix or as many of its rows as fit. */
