@@ -1,5 +1,5 @@
 // Running means of scores, for the trainer and for validation.
-import * as tf from '@tensorflow/tfjs';
+import { readsAreCostly } from '@millrace/tensor/internal';
 import type { Scores } from './model.js';
 
 export type Metrics = Readonly<Record<string, number>>;
@@ -42,15 +42,19 @@ export async function readInto(
   means: RunningMeans,
   pending: readonly PendingScores[],
 ): Promise<RunningMeans> {
+  const all = pending.flatMap(({ scores }) => Object.values(scores));
   try {
-    const read = await Promise.all(
-      pending.map(({ scores }) => Promise.all(Object.values(scores).map((score) => score.data()))),
-    );
-    pending.forEach(({ scores, samples }, i) =>
-      addTo(means, Object.fromEntries(Object.keys(scores).map((name, j) => [name, read[i][j][0]])), samples),
-    );
+    const read = readsAreCostly()
+      ? await Promise.all(all.map((score) => score.data()))
+      : all.map((score) => score.dataSync());
+    let next = 0;
+    for (const { scores, samples } of pending) {
+      const metrics: Record<string, number> = {};
+      for (const name in scores) metrics[name] = read[next++][0];
+      addTo(means, metrics, samples);
+    }
     return means;
   } finally {
-    tf.dispose(pending.map(({ scores }) => scores));
+    for (const score of all) score.dispose();
   }
 }

@@ -143,10 +143,13 @@ double callMultiply(Arguments& in) {
   const Index m = in.size(), n = in.size(), k = in.size(), batches = in.size();
   in.require(m > 0 && n > 0 && k > 0 && batches > 0, "must not be empty");
   const bool accumulates = in.flag(), isBf16 = in.flag();
+  const float* residual = in.floatsOrNull(double(m) * n);
   const Batch a = readBatch(in, batches, m, k), b = readBatch(in, batches, k, n), c = readBatch(in, batches, m, n);
   in.require(!c.transposed, "must not be transposed");
   auto product = [&](Index i) {
-    return Product{m, n, k, a.at(i), c.data + i * c.batchStride, c.stride, nullptr, accumulates}.inBf16(isBf16);
+    Product own{m, n, k, a.at(i), c.data + i * c.batchStride, c.stride, residual, accumulates};
+    own.biasStride = residual ? n : 0;
+    return own.inBf16(isBf16);
   };
   const double work = double(m) * n * k;
   if (batches == 1 || work > kSmallProduct) {

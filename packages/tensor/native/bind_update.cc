@@ -17,15 +17,23 @@ Update readUpdate(Arguments& in) {
 }
 
 double callAdamUpdate(Arguments& in) {
-  Update update = readUpdate(in);
-  adamUpdate(update, {in.floats(update.count), in.floats(update.count), in.floatsOrNull(update.count), in.real(),
-                      in.real(), in.real(), in.real(), in.real()});
+  std::vector<Adam> parameters;
+  for (Index left = in.size(); left > 0; left--) {
+    const Update update = readUpdate(in);
+    parameters.push_back({update, in.floats(update.count), in.floats(update.count), in.floatsOrNull(update.count),
+                          in.real(), in.real(), in.real(), in.real(), in.real()});
+  }
+  adamUpdate(parameters);
   return 0;
 }
 
 double callSgdUpdate(Arguments& in) {
-  Update update = readUpdate(in);
-  sgdUpdate(update, {in.floatsOrNull(update.count), in.real(), in.real(), in.flag()});
+  std::vector<Sgd> parameters;
+  for (Index left = in.size(); left > 0; left--) {
+    const Update update = readUpdate(in);
+    parameters.push_back({update, in.floatsOrNull(update.count), in.real(), in.real(), in.flag()});
+  }
+  sgdUpdate(parameters);
   return 0;
 }
 

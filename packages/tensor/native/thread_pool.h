@@ -70,4 +70,19 @@ void eachVectorInParts(Index count, double itemWork, const Body& body) {
   inRanges(count, kLine, itemWork, [&](Index begin, Index end) { eachVector(begin, end, body); });
 }
 
+// The same over arrays that follow each other, so that many small ones are shared out as one large one is.
+// `bodyFor(item)` gives the body for an item, which has a `count`.
+template <class Item, class BodyFor>
+void eachVectorOfAll(const std::vector<Item>& items, double itemWork, const BodyFor& bodyFor) {
+  auto roomOf = [](const Item& item) { return divideUp(item.count, kLine) * kLine; };
+  Index total = 0;
+  for (const Item& item : items) total += roomOf(item);
+  inRanges(total, kLine, itemWork, [&](Index begin, Index end) {
+    for (const Item& item : items) {
+      eachVector(std::max<Index>(begin, 0), std::min(end, item.count), bodyFor(item));
+      begin -= roomOf(item), end -= roomOf(item);
+    }
+  });
+}
+
 }  // namespace millrace

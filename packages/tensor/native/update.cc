@@ -16,33 +16,37 @@ Vec gradientAt(const Update& update, At at, Vec weights) {
 
 }  // namespace
 
-void adamUpdate(const Update& update, const Adam& adam) {
-  eachVectorInParts(update.count, kWorkPerWeight, [=](auto at) {
-    Vec weights = at.get(update.weights), mean = at.get(adam.mean), square = at.get(adam.square);
-    Vec gradient = gradientAt(update, at, weights);
-    mean += (gradient - mean) * adam.meanGain;
-    square += (gradient * gradient - square) * adam.squareGain;
-    at.put(adam.mean, mean);
-    at.put(adam.square, square);
-    if (adam.largestSquare) {
-      square = atLeast(square, at.get(adam.largestSquare));
-      at.put(adam.largestSquare, square);
-    }
-    Vec direction = mean / (squareRoot(square) * adam.rootCorrection + adam.epsilon);
-    at.put(update.weights, weights - (weights * adam.shrink + direction * update.rate));
+void adamUpdate(const std::vector<Adam>& parameters) {
+  eachVectorOfAll(parameters, kWorkPerWeight, [](const Adam& adam) {
+    return [=](auto at) {
+      Vec weights = at.get(adam.weights), mean = at.get(adam.mean), square = at.get(adam.square);
+      Vec gradient = gradientAt(adam, at, weights);
+      mean += (gradient - mean) * adam.meanGain;
+      square += (gradient * gradient - square) * adam.squareGain;
+      at.put(adam.mean, mean);
+      at.put(adam.square, square);
+      if (adam.largestSquare) {
+        square = atLeast(square, at.get(adam.largestSquare));
+        at.put(adam.largestSquare, square);
+      }
+      Vec direction = mean / (squareRoot(square) * adam.rootCorrection + adam.epsilon);
+      at.put(adam.weights, weights - (weights * adam.shrink + direction * adam.rate));
+    };
   });
 }
 
-void sgdUpdate(const Update& update, const Momentum& momentum) {
-  eachVectorInParts(update.count, kWorkPerWeight, [=](auto at) {
-    Vec weights = at.get(update.weights);
-    Vec direction = gradientAt(update, at, weights);
-    if (momentum.velocity) {
-      Vec velocity = at.get(momentum.velocity) * momentum.momentum + direction * momentum.gain;
-      at.put(momentum.velocity, velocity);
-      direction = momentum.nesterov ? direction + velocity * momentum.momentum : velocity;
-    }
-    at.put(update.weights, weights - direction * update.rate);
+void sgdUpdate(const std::vector<Sgd>& parameters) {
+  eachVectorOfAll(parameters, kWorkPerWeight, [](const Sgd& sgd) {
+    return [=](auto at) {
+      Vec weights = at.get(sgd.weights);
+      Vec direction = gradientAt(sgd, at, weights);
+      if (sgd.velocity) {
+        Vec velocity = at.get(sgd.velocity) * sgd.momentum + direction * sgd.gain;
+        at.put(sgd.velocity, velocity);
+        direction = sgd.nesterov ? direction + velocity * sgd.momentum : velocity;
+      }
+      at.put(sgd.weights, weights - direction * sgd.rate);
+    };
   });
 }
 

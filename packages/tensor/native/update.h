@@ -1,5 +1,7 @@
-// Optimiser updates, in place and in one pass. src/ops/update.ts explains the numbers.
+// Optimiser updates of all parameters, in place and in one pass. src/ops/update.ts explains the numbers.
 #pragma once
+
+#include <vector>
 
 #include "simd.h"
 
@@ -12,18 +14,18 @@ struct Update {
   float gradientScale, gradientLimit, coupledDecay, rate;
 };
 
-struct Adam {
+struct Adam : Update {
   float *mean, *square, *largestSquare;  // the last is null without AMSGrad
   float shrink, meanGain, squareGain, rootCorrection, epsilon;
 };
 
-struct Momentum {
+struct Sgd : Update {
   float* velocity;  // null without momentum
   float momentum, gain;
   bool nesterov;
 };
 
-void adamUpdate(const Update& update, const Adam& adam);
-void sgdUpdate(const Update& update, const Momentum& momentum);
+void adamUpdate(const std::vector<Adam>& parameters);
+void sgdUpdate(const std::vector<Sgd>& parameters);
 
 }  // namespace millrace

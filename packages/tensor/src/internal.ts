@@ -17,6 +17,7 @@ export { linkLoss } from './ops/link-loss.js';
 export { type LinkDecoder, linkScores, usedMatrices } from './ops/link-scores.js';
 export { type MatrixShape, muonDirections, type MuonParameter } from './ops/muon.js';
 export { addScaled } from './ops/scale.js';
+export { held } from './ops/tape.js';
 export { sumOfUnitRows } from './ops/unit-rows.js';
 export {
   type AdamRule,

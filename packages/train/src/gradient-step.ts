@@ -7,6 +7,7 @@ import {
   backpropagate,
   clipFactor,
   eachStep,
+  held,
   type Precision,
   withPrecision,
 } from '@millrace/tensor/internal';
@@ -77,7 +78,7 @@ export function gradientsOf<B extends Batch>(
           throw new UserError(
             `The loss of ${model.name} must be a scalar, not [${scores.loss.shape.join(', ')}].`,
           );
-        const kept = Object.entries(scores).map(([name, score]) => [name, tf.keep(score.clone())]);
+        const kept = Object.entries(scores).map(([name, score]) => [name, held(score)]);
         pending.push({ scores: Object.fromEntries(kept) as Scores, samples });
         return share[0] === 1 ? scores.loss : scores.loss.mul(tf.tensor(share, []));
       };

@@ -1,7 +1,7 @@
 // The backward pass over tfjs's tape. tfjs's own keeps every activation and every gradient until it ends. This one
 // releases each after its last use, and adds gradients in the same order.
 import * as tf from '@tensorflow/tfjs';
-import { held, isTapeOn, offTape, record, type TapeNode, taped } from './tape.js';
+import { aliasOf, held, isTapeOn, offTape, record, type TapeNode, taped } from './tape.js';
 
 /** The nodes that depend on `inputs`, each with only those of its inputs that do. */
 function dependingOn(tape: readonly TapeNode[], inputs: readonly tf.Tensor[]): TapeNode[] {
@@ -67,7 +67,7 @@ export function backpropagate(
         for (const { id } of node.outputs) sums.delete(id);
         for (const used of [...outputGradients, ...(node.saved ?? [])]) used?.dispose();
       }
-      return inputs.map(({ id }) => sums.get(id)?.clone());
+      return inputs.map(({ id }) => sums.get(id)).map((sum) => sum && aliasOf(sum));
     });
   } finally {
     for (const sum of sums.values()) sum.dispose();

@@ -34,12 +34,15 @@ export const taped = <T>(tape: TapeNode[], work: () => T): T => withTape(tape, 1
 
 export const offTape = <T>(work: () => T): T => withTape([], 0, work);
 
-/** Another tensor on the same memory, which no `tidy` releases. */
-export function held(tensor: tf.Tensor): tf.Tensor {
+/** Another tensor on the same memory. It costs a fraction of a `clone`, and passes no gradient. */
+export function aliasOf(tensor: tf.Tensor): tf.Tensor {
   const engine = tf.engine();
   engine.backend.incRef(tensor.dataId);
-  return engine.keep(engine.makeTensorFromTensorInfo(tensor, engine.backend));
+  return engine.makeTensorFromTensorInfo(tensor, engine.backend);
 }
+
+/** An alias that no `tidy` releases. */
+export const held = (tensor: tf.Tensor): tf.Tensor => tf.engine().keep(aliasOf(tensor));
 
 /** Call it only while the tape is on. With no `backward`, asking for a gradient through the node is an error. */
 export function record({ name, inputs, outputs, holding }: Node, backward?: Backward): void {

@@ -30,6 +30,8 @@ export interface MatrixProduct {
   readonly c: Pick<Matrix, 'tensor' | 'offset' | 'stride'>;
   readonly batches?: number;
   readonly accumulates?: boolean;
+  /** [m, n], which is added to the product. Not with `accumulates`. */
+  readonly residual?: tf.TensorInfo;
 }
 
 /** A tensor seen as three axes, of which the middle one is worked along. */

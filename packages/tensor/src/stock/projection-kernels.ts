@@ -3,7 +3,6 @@ import { sizeOf } from '../backends/backend.js';
 import { kernelsFor } from '../backends/kernel.js';
 import { AddLinear, Projections } from '../ops/projections.js';
 import type { Machine, Matrix, MatrixProduct } from '../primitives/primitives.js';
-import { copy, viewOf } from '../primitives/views.js';
 
 type Info = tf.TensorInfo;
 
@@ -47,13 +46,8 @@ export const projectionKernels = [
   kernel(AddLinear, {
     accepts: (_, { input, weight }) => [input, weight].every(hasValues),
 
-    forward(machine, { residual, input, weight, output }) {
-      copy(machine, output.shape, viewOf(residual), viewOf(output));
-      machine.primitives.multiply({
-        ...product(output, matrix(input), matrix(weight, true)),
-        accumulates: true,
-      });
-    },
+    forward: ({ primitives }, { residual, input, weight, output }) =>
+      primitives.multiply({ ...product(output, matrix(input), matrix(weight, true)), residual }),
 
     backward({ primitives }, { input, weight }, _, { outputGradient: sums, gradients, needs }) {
       if (needs('weight')) primitives.multiply(product(gradients.weight, matrix(sums, true), matrix(input)));

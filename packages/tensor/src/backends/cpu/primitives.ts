@@ -60,13 +60,14 @@ export function nativePrimitives(addon: Addon, valuesOf: (tensor: tf.TensorInfo)
     scatterAdd: (shape, ids, values, sums) =>
       addon.scatterAdd(...shape, ids.length, ids, valuesOf(values), valuesOf(sums)),
 
-    multiply({ sizes, a, b, c, batches = 1, accumulates = false }) {
+    multiply({ sizes, a, b, c, batches = 1, accumulates = false, residual }) {
       const following = { ...c, batchStride: sizes[0] * c.stride };
       addon.multiply(
         ...sizes,
         batches,
         accumulates,
         isBf16(),
+        residual ? valuesOf(residual) : null,
         ...matrix(a),
         ...matrix(b),
         ...matrix(following),

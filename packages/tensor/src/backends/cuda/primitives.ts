@@ -143,13 +143,15 @@ export function cardPrimitives(cuda: CudaBackend): Primitives {
 
     scatterAdd: (shape, ids, values, sums) => scatterAdd(cuda, ids, values, { ...sums, shape: [...shape] }),
 
-    multiply: ({ a, b, c, ...rest }) =>
+    multiply: ({ a, b, c, residual, ...rest }) =>
       multiply(cuda, {
         ...rest,
         a: { ...a, at: at(a) },
         b: { ...b, at: at(b) },
         c: at(c),
         cStride: c.stride,
+        bias: residual,
+        biasStride: residual ? rest.sizes[1] : 0,
       }),
 
     slide(name, window, a, b, c) {

@@ -1,7 +1,7 @@
 import type * as tf from '@tensorflow/tfjs';
 import { GruClassifier } from '../../../ops/gru-classifier.js';
 import { Gru, gruSizes } from '../../../ops/gru.js';
-import { sizeOf, withScratch } from '../../backend.js';
+import { sizeOf } from '../../backend.js';
 import { type Argument, kernel } from '../backend.js';
 
 /** The classifier's kernel keeps a gradient for each slice of the batch, which pays only while the network is small. */
@@ -43,12 +43,7 @@ export const gruKernels = [
 
     backward(cpu, _, { kept }, { kept: [bySlice], outputGradient, gradients }) {
       const factor = kept && cpu.peek(outputGradient)[0] / kept;
-      withScratch(cpu, [[bySlice.shape[1]]], (all) => {
-        cpu.call('sumRows', ...bySlice.shape, bySlice, factor, all);
-        let end = 0;
-        for (const gradient of [...gradients.weights, ...gradients.head])
-          cpu.peek(gradient).set(cpu.peek(all).subarray(end, (end += sizeOf(gradient))));
-      });
+      cpu.call('sumSlices', ...bySlice.shape, bySlice, factor, gradients.weights, gradients.head);
     },
   }),
 ];

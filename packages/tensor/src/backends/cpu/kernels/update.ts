@@ -9,13 +9,35 @@ import {
 import { sizeOf } from '../../backend.js';
 import { type Argument, type CpuBackend, kernel } from '../backend.js';
 
-function updateArguments(
+/** A call takes some thousands of arguments at most. */
+const MOST_AT_ONCE = 256;
+
+function updateAll<Rule extends UpdateRule>(
   cpu: CpuBackend,
-  { weights, gradient, rule }: ParameterUpdate<UpdateRule>,
+  name: string,
+  parameters: readonly ParameterUpdate<Rule>[],
   scale: tf.TensorInfo | undefined,
-): Argument[] {
-  const gradientScale = rule.gradientScale * (scale ? cpu.peek(scale)[0] : 1);
-  return [weights.size, weights, gradient, gradientScale, rule.gradientLimit, rule.coupledDecay, rule.rate];
+  addOwn: (args: Argument[], parameter: ParameterUpdate<Rule>) => void,
+): void {
+  const factor = scale ? cpu.peek(scale)[0] : 1;
+  for (let first = 0; first < parameters.length; first += MOST_AT_ONCE) {
+    const some = parameters.slice(first, first + MOST_AT_ONCE);
+    const args: Argument[] = [some.length];
+    for (const parameter of some) {
+      const { weights, gradient, rule } = parameter;
+      args.push(
+        weights.size,
+        weights,
+        gradient,
+        rule.gradientScale * factor,
+        rule.gradientLimit,
+        rule.coupledDecay,
+        rule.rate,
+      );
+      addOwn(args, parameter);
+    }
+    cpu.call(name, ...args);
+  }
 }
 
 export const updateKernels = [
@@ -28,23 +50,17 @@ export const updateKernels = [
   }),
 
   kernel(AdamUpdate, {
-    forward(cpu, { scale }, parameters) {
-      for (const parameter of parameters) {
-        const [mean, square, largestSquare] = parameter.state;
-        const { shrink, meanGain, squareGain, rootCorrection, epsilon } = parameter.rule;
-        const given = [...updateArguments(cpu, parameter, scale), mean, square, largestSquare];
-        cpu.call('adamUpdate', ...given, shrink, meanGain, squareGain, rootCorrection, epsilon);
-      }
-    },
+    forward: (cpu, { scale }, parameters) =>
+      updateAll(cpu, 'adamUpdate', parameters, scale, (args, { state, rule }) => {
+        args.push(state[0], state[1], state.at(2));
+        args.push(rule.shrink, rule.meanGain, rule.squareGain, rule.rootCorrection, rule.epsilon);
+      }),
   }),
 
   kernel(SgdUpdate, {
-    forward(cpu, { scale }, parameters) {
-      for (const parameter of parameters) {
-        const { momentum, gain, nesterov } = parameter.rule;
-        const given = updateArguments(cpu, parameter, scale);
-        cpu.call('sgdUpdate', ...given, parameter.state.at(0), momentum, gain, nesterov);
-      }
-    },
+    forward: (cpu, { scale }, parameters) =>
+      updateAll(cpu, 'sgdUpdate', parameters, scale, (args, { state, rule }) =>
+        args.push(state.at(0), rule.momentum, rule.gain, rule.nesterov),
+      ),
   }),
 ];
