@@ -172,8 +172,10 @@ test('ranks and the baseline of triples are those worked out one pair at a time'
   ]);
   const lossWith = async (degreeShare) =>
     (await evaluateDecagon(model, 'test', { degreeShare })).metrics.loss;
-  const [uniform, matched] = [await lossWith(0), await lossWith(1)];
-  expect([uniform === matched, metrics.loss]).toEqual([false, expect.closeTo((uniform + matched) / 2, 9)]);
+  const [uniform, matched, half] = [await lossWith(0), await lossWith(1), await lossWith(0.5)];
+  expect([uniform === matched, half]).toEqual([false, expect.closeTo((uniform + matched) / 2, 9)]);
+  // As in the command, directed edges get uniform negatives.
+  expect(metrics.loss).toBe(uniform);
   const all = await evaluateDecagon(model, 'all');
   expect(all.metrics.edges).toBe(new Set(lines).size);
 });

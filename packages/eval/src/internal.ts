@@ -3,6 +3,6 @@ export { DEFAULT_PTS } from './grp/predict.js';
 export { predictionRecords } from './grp/prediction-records.js';
 export { usableWindows } from './llama/evaluate.js';
 export { encodeEmbeddings } from './decagon/node-table.js';
-export { headlineRelations, VALIDATION_METRICS } from './decagon/evaluate.js';
+export { VALIDATION_METRICS } from './decagon/evaluate.js';
 export { requireWidths, validateEmbedding } from './embedding/evaluate.js';
 export { type LogLine, renderReport, type ReportedRun } from './report/report.js';

@@ -2,7 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Ranks, type Split, UserError } from '@millrace/core';
 import { ALONE, relationsWhere, sum } from '@millrace/core/internal';
-import type { Stretches } from '@millrace/features/internal';
+import { negativesOf, type Stretches } from '@millrace/features/internal';
 import type { Decagon, Embeddings } from '@millrace/models';
 import { valuesOf } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
@@ -51,6 +51,8 @@ export interface GraphMetrics extends LinkMetrics, Partial<RankMetrics> {
 export interface DecagonEvaluation extends Evaluation {
   readonly metrics: GraphMetrics & { readonly baseline: Readonly<GraphMetrics & Record<string, unknown>> };
 }
+
+const usualShare = ({ graph, families }: Decagon): number => negativesOf(graph, { families }).degreeShare;
 
 /** The graph's targets, or all that the model scores if it scores none of those. */
 export function headlineRelations({ graph, families }: Decagon): number[] {
@@ -102,7 +104,11 @@ function requireSome(trials: readonly unknown[], split: string): void {
  */
 export function linkValidator(
   model: Decagon,
-  { degreeShare = 0.5, mostEdges = Infinity, leftOut = [] }: LossOptions & { mostEdges?: number } = {},
+  {
+    degreeShare = usualShare(model),
+    mostEdges = Infinity,
+    leftOut = [],
+  }: LossOptions & { mostEdges?: number } = {},
 ): (batches?: number, signal?: AbortSignal, ranks?: Ranks) => Promise<Metrics> {
   const { graph } = model;
   const relations = headlineRelations(model);
@@ -124,7 +130,7 @@ export function linkValidator(
 export async function evaluateDecagon(
   model: Decagon,
   split: Split | 'all',
-  { degreeShare = 0.5, leftOut = [], signal, onRanking }: LossOptions & RankingOptions = {},
+  { degreeShare = usualShare(model), leftOut = [], signal, onRanking }: LossOptions & RankingOptions = {},
 ): Promise<DecagonEvaluation> {
   const { graph, families } = model;
   const familyOf = ({ relation }: Trial): (typeof graph.families)[number] =>

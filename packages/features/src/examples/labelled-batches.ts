@@ -137,12 +137,20 @@ export function encodedExamples(shards: ShardSet): RowReader<EncodedExample> {
   };
 }
 
+export function requireClasses(shards: ShardSet): void {
+  if (aboutExamples(shards).encoding.classes.length > 0) return;
+  throw new UserError(
+    `${shards.folder} has a number as its label, and a classifier needs classes. Convert it without --numeric-label, or train a recipe of your own.`,
+  );
+}
+
 /** Throws a `UserError` at once if the shards do not fit the encoding. */
 export function labelledBatches(
   shards: ShardSet,
   split: Split | 'all',
   options: LabelledBatchOptions,
 ): Observable<LabelledBatch> {
+  requireClasses(shards);
   const { folder } = shards;
   const about = aboutExamples(shards);
   const { encoding = about.encoding } = options;

@@ -25,9 +25,9 @@ export interface EdgeBatchOptions {
   readonly seed?: number;
   /** With `false`, edges come by family, then forward relations before backward ones, then by node. */
   readonly shuffle?: boolean;
-  /** `mixed` unless given. */
+  /** Unless given, `uniform` if the targets are directed, and otherwise `mixed`. */
   readonly negatives?: (typeof NEGATIVE_KINDS)[number];
-  /** For mixed negatives: the share drawn by degree, a half unless given. */
+  /** For mixed negatives: the share drawn by degree, a quarter unless given. */
   readonly degreeShare?: number;
   /** Names. All of them unless given. */
   readonly families?: readonly string[];
@@ -36,11 +36,23 @@ export interface EdgeBatchOptions {
   readonly epochs?: number;
 }
 
-export function degreeShareOf({ negatives = 'mixed', degreeShare = 0.5 }: Partial<EdgeBatchOptions>): number {
-  return { uniform: 0, degree: 1, mixed: degreeShare }[negatives];
-}
+export const DEFAULT_DEGREE_SHARE = 0.25;
 
 type Selection = Pick<EdgeBatchOptions, 'families'>;
+type NegativeOptions = Pick<EdgeBatchOptions, 'families' | 'negatives' | 'degreeShare'>;
+
+/** The kind of training negatives, and the share of them that is drawn by degree. */
+export function negativesOf(
+  graph: Graph,
+  options: NegativeOptions,
+): Required<Omit<NegativeOptions, 'families'>> {
+  const scored = graph.families.filter(({ name }) => options.families?.includes(name) ?? true);
+  const targets = scored.some(({ target }) => target) ? scored.filter(({ target }) => target) : scored;
+  // Negatives drawn by degree hide how common a node is, which ranking directed edges needs to know.
+  const usual = targets.some(({ symmetric }) => symmetric) ? 'mixed' : 'uniform';
+  const { negatives = usual, degreeShare = DEFAULT_DEGREE_SHARE } = options;
+  return { negatives, degreeShare: { uniform: 0, degree: 1, mixed: degreeShare }[negatives] };
+}
 
 function trainedRelations(graph: Graph, { families }: Selection): number[] {
   return relationsWhere(graph, ({ name }) => families?.includes(name) ?? true).filter((relation) =>
@@ -60,7 +72,7 @@ export function edgeBatchesPerEpoch(graph: Graph, options: Selection & { batchSi
 /** Each training edge once an epoch, with a fresh negative. Batches differ in size by one edge at most. */
 export function edgeBatches(graph: Graph, options: EdgeBatchOptions): Observable<EdgeBatch> {
   const { seed = 0, shuffle = true, epochs = 1 } = options;
-  const degreeShare = degreeShareOf(options);
+  const { degreeShare } = negativesOf(graph, options);
   const [edgeCount, batchCount] = [edgesPerEpoch(graph, options), edgeBatchesPerEpoch(graph, options)];
   declareSource(graph.identity);
   let trained: { relation: number; edges: Edges; index: RelationIndex }[];

@@ -13,7 +13,7 @@ import {
   DECAGON_DEFAULTS,
   decagonSchema,
   type DecagonSettings,
-  negativesOf,
+  negativesFor,
   POLYPHARMACY_PRESET,
   resolveAuto,
 } from './settings.js';
@@ -59,7 +59,7 @@ export const decagon: Recipe<Decagon, DecagonSettings, LinkRequest, ScoredLink[]
   prepare(network, shards, given, isAuto) {
     const { graph, families } = network;
     const settings = resolveAuto(given, network, isAuto);
-    const [{ negatives, degreeShare }, { shuffle }] = [negativesOf(settings, network), settings.data];
+    const [{ negatives, degreeShare }, { shuffle }] = [negativesFor(settings, network), settings.data];
     const { batch_size: batchSize, val_steps = Infinity } = settings.train;
     return {
       settings,
@@ -79,7 +79,7 @@ export const decagon: Recipe<Decagon, DecagonSettings, LinkRequest, ScoredLink[]
       progress ??= log.progress?.('ranking');
       progress?.update(done, total, () => `${((100 * done) / total).toFixed(1)}% of the edges`);
     }
-    const options = { ...negativesOf(settings, network), leftOut: leftOutOf(shards.split(split)), signal };
+    const options = { ...negativesFor(settings, network), leftOut: leftOutOf(shards.split(split)), signal };
     return evaluateDecagon(network, split, { ...options, onRanking }).finally(() => progress?.clear());
   },
 

@@ -1,7 +1,11 @@
 // Decagon's settings, and how those that are `auto` follow from the size of the graph.
-import { DECODERS, shapeOf } from '@millrace/core/internal';
-import { headlineRelations } from '@millrace/eval/internal';
-import { degreeShareOf, edgesPerEpoch, NEGATIVE_KINDS } from '@millrace/features/internal';
+import { DECODERS } from '@millrace/core/internal';
+import {
+  DEFAULT_DEGREE_SHARE,
+  edgesPerEpoch,
+  NEGATIVE_KINDS,
+  negativesOf,
+} from '@millrace/features/internal';
 import type { Decagon } from '@millrace/models';
 import { DEFAULT_DECAGON, LINK_LOSSES } from '@millrace/models/internal';
 import { z } from 'zod';
@@ -42,7 +46,7 @@ const { widths, dropout, features, degreePrior, loss, margin } = DEFAULT_DECAGON
 
 export const DECAGON_DEFAULTS = {
   model: { widths, dropout, features, degree_prior: degreePrior, loss, margin },
-  data: { negatives: AUTO, degree_share: 0.25, shuffle: true },
+  data: { negatives: AUTO, degree_share: DEFAULT_DEGREE_SHARE, shuffle: true },
   train: { batch_size: AUTO, steps: AUTO },
   optimizer: { name: 'adam', lr: 0.01, groups: AUTO },
   schedule: { name: 'cosine', warmup_steps: AUTO },
@@ -62,16 +66,11 @@ const BATCH_SIZES = { least: 1024, most: 2 ** 18, inEpoch: 8 };
 const STEPS = 1000;
 const WARMUP = { share: 0.02, most: 20 };
 
-/** The kind of training negatives, and the share of them that is drawn by degree. */
-export function negativesOf(
+export const negativesFor = (
   { data }: DecagonSettings,
-  network: Decagon,
-): { negatives: (typeof NEGATIVE_KINDS)[number]; degreeShare: number } {
-  // Negatives drawn by degree hide how common a node is, which ranking needs to know.
-  const isRanked = headlineRelations(network).every((r) => !shapeOf(network.graph, r).family.symmetric);
-  const negatives = data.negatives ?? (isRanked ? 'uniform' : 'mixed');
-  return { negatives, degreeShare: degreeShareOf({ negatives, degreeShare: data.degree_share }) };
-}
+  { graph, families }: Decagon,
+): ReturnType<typeof negativesOf> =>
+  negativesOf(graph, { families, negatives: data.negatives, degreeShare: data.degree_share });
 
 /** Encoding costs the same for any batch, so batches grow with the graph and the number of steps does not. */
 export function resolveAuto(settings: DecagonSettings, network: Decagon, isAuto: IsAuto): DecagonSettings {
@@ -85,7 +84,7 @@ export function resolveAuto(settings: DecagonSettings, network: Decagon, isAuto:
     : train.batch_size;
   const filled = {
     ...settings,
-    data: { ...data, negatives: negativesOf(settings, network).negatives },
+    data: { ...data, negatives: negativesFor(settings, network).negatives },
     optimizer:
       isAuto('optimizer.groups') && hasDecoders ? { ...optimizer, groups: [QUICK_DECODERS] } : optimizer,
     train: { ...train, batch_size: batchSize },
