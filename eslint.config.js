@@ -18,7 +18,7 @@ const withoutTensorFlow = ['core', 'ingest', 'features'];
 const tests = ['**/*.test.ts', '**/testing/**', 'test/**'];
 
 export default defineConfig(
-  { ignores: ['**/dist/', 'bundle/', '.nx/', '.cache/', 'data/', 'runs/'] },
+  { ignores: ['**/dist/', 'bundle/', '.nx/', '.cache/', 'data/', 'runs/', 'test/release/snapshot/'] },
   js.configs.recommended,
   typescript.configs.strict,
   {

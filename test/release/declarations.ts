@@ -1,5 +1,5 @@
-// A package's public API as lines that each stand alone, so that one can be added without touching another.
-import { readdirSync } from 'node:fs';
+// What the manual shows of a package's API, as lines that each stand alone, so that one can be added without touching another.
+import { readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { ROOT } from '#support/command';
@@ -20,9 +20,29 @@ const program = ts.createProgram(PACKAGES.map(entryOf), options, host);
 const checker = program.getTypeChecker();
 const printer = ts.createPrinter({ removeComments: true });
 
+const textsIn = (folder) =>
+  readdirSync(join(ROOT, folder), { recursive: true })
+    .filter((path) => /\.(md|js|ts)$/.test(path))
+    .map((path) => join(folder, path));
+const MANUAL = [
+  'README.md',
+  ...PACKAGES.map((name) => join('packages', name, 'README.md')),
+  ...['docs', 'examples', 'test/release/snapshot/programs'].flatMap(textsIn),
+]
+  .map((path) => readFileSync(join(ROOT, path), 'utf8'))
+  .join('\n');
+
+/** Imported by a program, or named in prose. A plain word there, such as `train`, may mean something else. */
+const isShown = (from, name) =>
+  new RegExp(`import (type )?\\{[^}]*\\b${name}\\b[^}]*\\} from '@millrace/${from}'`).test(MANUAL) ||
+  MANUAL.includes(`import('@millrace/${from}').${name}`) ||
+  (/[A-Z]/.test(name) && new RegExp(`\`${name}[\`(.<]`).test(MANUAL));
+
 const target = (symbol) => (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol);
 const exportsOf = (name) =>
-  checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(entryOf(name))));
+  checker
+    .getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(entryOf(name))))
+    .filter((symbol) => isShown(name, symbol.name));
 const EXPORTED = new Set(PACKAGES.flatMap(exportsOf).map(target));
 
 const isOurs = (node) => node.parent && !node.getSourceFile().fileName.includes('/node_modules/');
@@ -78,11 +98,13 @@ function linesOf(name, node, reach) {
   const heritage = node.heritageClauses?.map((clause) => ` ${shown(clause).trim()}`).join('') ?? '';
   return [
     `${ts.isClassDeclaration(node) ? 'class' : 'interface'} ${name}${parameters}${heritage}`,
-    ...node.members.filter(isPromised).map((member) => `  ${name} { ${shown(member)} }`),
+    ...node.members
+      .filter((member) => isPromised(node) && isPromised(member))
+      .map((member) => `  ${name} { ${shown(member)} }`),
   ];
 }
 
-/** What a package exports, and then the types of ours that those reach and that no package exports. */
+/** The exports that are shown, and then the other types of ours that those reach. */
 export function declarationsOf(name) {
   const reached = new Set();
   const reach = (symbol) => {
