@@ -4,8 +4,7 @@
 //   npx millrace convert games --out data/games
 //   node examples/custom-model.js data/games runs/scoreboard 500
 import { openShards, randomFor, RANK_ORDERS } from '@millrace/core';
-import { meanScores } from '@millrace/eval';
-import { gameBatches, gameBatchesPerEpoch } from '@millrace/features';
+import { gameDataset } from '@millrace/features';
 import { accuracy, crossEntropy, linear, ownVariable, useDevice } from '@millrace/tensor';
 import { metricsLog, train } from '@millrace/train';
 import * as tf from '@tensorflow/tfjs';
@@ -37,17 +36,13 @@ const model = {
 };
 
 const shards = await openShards(data, 'games');
-const [games, heldOut] = [shards.split('train'), shards.split('val')];
 await lastValueFrom(
   train({
     model,
     out,
     settings: { train: { steps: Number(steps) }, optimizer: { lr: 0.01 } },
-    data: {
-      batchesPerEpoch: gameBatchesPerEpoch(games, batchSize),
-      batches: (from) => gameBatches(games, { batchSize, seed: 0, from, epochs: Infinity }),
-    },
-    validate: () => meanScores(model, gameBatches(heldOut, { batchSize })),
+    data: gameDataset(shards, 'train', { batchSize }),
+    validate: gameDataset(shards, 'val', { batchSize }),
   }).pipe(
     metricsLog(out),
     tap((event) => {

@@ -6,6 +6,7 @@ import { keysOf } from '@millrace/core/internal';
 import { recipeNamed } from '@millrace/recipes/runs';
 import { describe, expect, test } from 'vitest';
 import { KINDS, MODELS } from '../../packages/cli/dist/catalog.js';
+import { MODULE } from '../../packages/cli/dist/flag-values.js';
 import { refuseOthersFlags } from '../../packages/cli/dist/own-flags.js';
 import { createProgram } from '../../packages/cli/dist/program.js';
 import { chosenLayers } from '../../packages/recipes/dist/settings/gather.js';
@@ -53,6 +54,8 @@ async function checkCommand(args) {
       const [name, [first], flags] = [command.name(), command.args, command.opts()];
       if (['convert', 'sample'].includes(name) && /^\w+$/.test(first ?? '-'))
         refuseOthersFlags(command, KINDS.find((kind) => kind.name === first).name);
+      // What a user's module takes is for it to say.
+      if (name === 'train' && MODULE.test(first)) return;
       const entries = name === 'train' ? [await recipeNamed(first)] : ENTRIES;
       await Promise.any(entries.map((entry) => checkSettings(entry, flags)));
       const formats = ['safetensors', ...entries.flatMap(({ exports }) => Object.keys(exports))];

@@ -12,7 +12,8 @@ import {
 } from '#support/command.js';
 import { longTest } from '#support/long.js';
 import { nxInNewFolder } from '#support/nx.js';
-import { scratch } from '#support/scratch.js';
+import { folderOf, scratch } from '#support/scratch.js';
+import { simulatedVisits } from '#support/visits.js';
 import { beforeAll, expect, test } from 'vitest';
 
 let data;
@@ -30,6 +31,14 @@ async function expectTargetsToRun(model) {
 const TITLE = 'with no arguments, the targets train %s past its baseline, and score that run';
 test.each(['grp'])(TITLE, expectTargetsToRun);
 longTest.each(['llama', 'decagon', 'embedding', 'classifier'])(TITLE, expectTargetsToRun);
+
+test("the targets take a user's module", async () => {
+  const [{ cwd, nx }, recipe] = [nxInNewFolder(), join(ROOT, 'examples', 'event-logs.js')];
+  folderOf({ 'visits.jsonl': simulatedVisits(200) }, cwd);
+  await nx('ingest:convert', recipe, 'visits.jsonl');
+  const [loss] = /^loss .*\d/m.exec(await nx('cli:millrace', 'train', recipe, '--steps', 5));
+  expect(await nx('cli:millrace', 'eval', '--model', recipe)).toContain(loss);
+});
 
 test.each([
   ['SIGINT', 'group'],

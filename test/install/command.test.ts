@@ -5,7 +5,8 @@ import { pathToFileURL } from 'node:url';
 import { ROOT } from '#support/command';
 import { expectCudaToMatchCpu } from '#support/cuda';
 import { longTest } from '#support/long';
-import { scratch } from '#support/scratch';
+import { folderOf, scratch } from '#support/scratch';
+import { simulatedVisits } from '#support/visits';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { formatOne, KINDS } from '../release/kinds.js';
 import { newProject, npm, pack, straysIn, succeed } from './project.js';
@@ -65,6 +66,17 @@ test('the install script builds them too', async () => {
   expect(addons()).toEqual(built);
 });
 
+async function expectOwnRecipeToTrain(node) {
+  const recipe = readFileSync(join(ROOT, 'examples', 'event-logs.js'));
+  const cwd = folderOf({ 'events.mjs': recipe, 'visits.jsonl': simulatedVisits(500) });
+  await millrace(['convert', './events.mjs', 'visits.jsonl'], { cwd, node });
+  const { kernels: used, val, stderr } = await millrace(['train', './events.mjs'], { cwd, node });
+  expect([used, val.accuracy > 0.85]).toEqual(['native', true]);
+  expect(stderr).not.toMatch(/\(node:\d+\)/);
+}
+
+test("a user's module gets the command's packages", () => expectOwnRecipeToTrain());
+
 test('doctor lists the devices', async () => {
   expect(await millrace(['doctor'])).toMatchObject({
     node: process.version,
@@ -97,6 +109,8 @@ describe.runIf(process.env.MILLRACE_NEWEST_NODE)('on the newest Node', () => {
     expect(results[2].kernels).toBe('native');
     expect(results.map((result) => result.stderr).join()).not.toMatch(NODE_WARNING);
   });
+
+  test("a user's module loads", () => expectOwnRecipeToTrain(node));
 
   test('the report is drawn', async () => {
     const out = join(scratch(), 'report.html');

@@ -1,7 +1,9 @@
 // The packages as libraries in another project. The tests follow one installation, in order.
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ROOT, run } from '#support/command';
+import { logOf, ROOT, run } from '#support/command';
+import { folderOf } from '#support/scratch';
+import { simulatedVisits } from '#support/visits';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { formatOne, grpWeights, KINDS, simulate } from '../release/kinds.js';
 import { newProject, npm, pack, straysIn, succeed } from './project.js';
@@ -23,6 +25,11 @@ const install = (names) =>
     ...names.map((name) => tarballs[`@millrace/${name}`]),
   );
 
+async function millrace(...args) {
+  const { stdout, stderr } = await node('millrace.js', ...args, '--json');
+  return { ...JSON.parse(stdout), stderr };
+}
+
 async function runReadme(name) {
   const [, example] = /```js\n(.*?)```/s.exec(readFileSync(installed(name, 'README.md'), 'utf8'));
   for (const ending of ['js', 'ts']) writeFileSync(join(project, `readme-${name}.${ending}`), example);
@@ -36,6 +43,9 @@ beforeAll(async () => {
   await simulate(KINDS[0], project);
   cpSync(join(project, 'raw'), join(project, 'logs'), { recursive: true });
   cpSync(join(formatOne('games'), 'shards'), join(project, 'data', 'games'), { recursive: true });
+  const command =
+    "import { main } from '@millrace/cli';\nprocess.exitCode = await main(process.argv.slice(2));";
+  writeFileSync(join(project, 'millrace.js'), command);
   cpSync(join(ROOT, 'examples'), join(project, 'examples'), { recursive: true });
 });
 
@@ -73,6 +83,51 @@ describe('all the packages', () => {
     ['grp-rewards.js', [grpWeights, 'logs'], /"rewards":\[\[-?\d/],
   ])('run examples/%s', async (name, args, printed) => {
     expect((await node(join('examples', name), ...args)).stdout).toMatch(printed);
+  });
+
+  test('train examples/event-logs.js to the same bits though it is killed, and report it', async () => {
+    const recipe = './examples/event-logs.js';
+    expect(readFileSync(join(project, recipe), 'utf8').split('\n').length).toBeLessThan(60);
+    folderOf({ 'visits/2025.jsonl': simulatedVisits(1000) }, project);
+    await millrace('convert', recipe, 'visits');
+    const train = (out) => [
+      'train',
+      recipe,
+      '--out',
+      out,
+      '--steps',
+      100,
+      '--set',
+      'train.checkpoint_every=7',
+    ];
+    const whole = await millrace(...train('runs/whole'));
+    expect(whole.val.accuracy).toBeGreaterThan(0.85);
+
+    const killer = [process.execPath, '--import', join(ROOT, 'test/support/kill-at.js'), 'millrace.js'];
+    for (const KILL_AT of ['line:25', 'save:9', 'line:31']) {
+      const { signal, stderr } = await run(train('runs/killed'), {
+        command: killer,
+        cwd: project,
+        env: { KILL_AT },
+      });
+      expect(signal, stderr).toBe('SIGKILL');
+    }
+    const resumed = await millrace(...train('runs/killed'));
+    expect(resumed.stderr).toMatch(/Resuming at step \d\d\//);
+    const [ours, theirs] = [resumed, whole].map(({ weights }) => readFileSync(weights));
+    expect([ours.includes('moving_variance'), ours.equals(theirs)]).toEqual([true, true]);
+    expect(logOf(join(project, 'runs/killed'))).toEqual(logOf(join(project, 'runs/whole')));
+
+    await millrace('report', 'runs/killed', '--model', recipe, '--out', 'report.html');
+    expect(readFileSync(join(project, 'report.html'), 'utf8')).toMatch(
+      /<th>accuracy<\/th><td>[01]\.\d+[^]*<svg/,
+    );
+  });
+
+  test('train examples/table-regression.js', async () => {
+    await millrace('sample', 'table', '--out', 'plants');
+    await millrace('convert', 'table', 'plants', '--label', 'height_cm', '--numeric-label');
+    expect((await millrace('train', './examples/table-regression.js')).val.loss).toBeLessThan(0.5);
   });
 
   test('have types that those examples pass under strict, and that refuse a wrong call', async () => {

@@ -42,7 +42,7 @@ test('the commands and flags are those promised', () => {
       ...Object.keys(presets).map((preset) => `train ${name} --preset ${preset}`),
       ...Object.keys(exports).map((format) => `export (${name}) --format ${format}`),
     ]),
-    ...['ingest', 'train', 'eval'].flatMap(targetsOf),
+    ...['ingest', 'train', 'eval', 'cli'].flatMap(targetsOf),
   ]);
 });
 

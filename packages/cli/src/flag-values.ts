@@ -1,6 +1,9 @@
 // What a flag's text may be.
 import { InvalidArgumentError } from 'commander';
 
+/** A path to JavaScript or TypeScript, and perhaps the name of one kind or recipe in it. */
+export const MODULE = /^(.+\.[cm]?[jt]s)(?:#([\w-]+))?$/;
+
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
   return (text) => {
     const value = Number(text.replace(/[_,](?=\d{3})/g, '') || NaN);

@@ -1,4 +1,5 @@
 import { CommanderError } from 'commander';
+import { MODULE } from './flag-values.js';
 import type { Interrupted } from './interrupt.js';
 import { createProgram } from './program.js';
 import { say } from './terminal.js';
@@ -25,7 +26,7 @@ const SYSTEM_ADVICE: Record<string, string> = {
   ELOOP: 'its links go round in a circle',
 };
 
-function report(error: unknown): number {
+function report(error: unknown, args: readonly string[]): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? DONE : USERS_FAULT;
   const {
     name,
@@ -48,7 +49,8 @@ function report(error: unknown): number {
     say('Error: the memory has run out. To train in less, raise train.pieces or lower train.batch_size.');
     return USERS_FAULT;
   }
-  say(['This is a fault in Millrace.', (stack ?? String(error)).split(/\n(?= {4}at )/)]);
+  const suspects = [...args.filter((word) => MODULE.test(word)), 'Millrace'];
+  say([`This is a fault in ${suspects.join(' or in ')}.`, (stack ?? String(error)).split(/\n(?= {4}at )/)]);
   return OUR_FAULT;
 }
 
@@ -62,6 +64,6 @@ export async function main(args: readonly string[]): Promise<number> {
     await createProgram().parseAsync(args, { from: 'user' });
     return DONE;
   } catch (error) {
-    return report(error);
+    return report(error, args);
   }
 }

@@ -7,6 +7,8 @@ import { namesOf } from './listing.js';
 import { addOwnFlags, ownExamples } from './own-flags.js';
 import { say, writeStdout } from './terminal.js';
 
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
 const shared = {
   json: () => new Option('--json', 'print one JSON object on stdout'),
   seed: () => new Option('--seed <n>', 'seed for everything random (default: 0)').argParser(wholeNumber(0)),
@@ -29,10 +31,7 @@ const shared = {
   preset: () => new Option('--preset <name>', 'a named group of settings'),
   config: () =>
     new Option('--config <file>', "settings in TOML, YAML, JSON or INI, or the original tool's config"),
-  set: () =>
-    new Option('--set <key=value>', 'change one setting; may be repeated').argParser(
-      (pair: string, earlier: string[] = []) => [...earlier, pair],
-    ),
+  set: () => new Option('--set <key=value>', 'change one setting; may be repeated').argParser(repeated),
 } satisfies Record<string, () => Option>;
 
 const SETTINGS = ['preset', 'config', 'set'] as const;
@@ -91,7 +90,7 @@ export function createProgram(): Command {
   }
 
   command('convert', 'turn raw files into a shard set', ['encoding', 'acceptDamaged', 'seed', 'threads'])
-    .argument('[kind]', `${kinds} (default: ${KINDS[0].name})`)
+    .argument('[kind]', `${kinds}, or a module such as ./events.js (default: ${KINDS[0].name})`)
     .argument('[input...]', `${INPUTS} (default: a simulated sample)`)
     .option('--out <dir>', 'the shard set (default: data/KIND)')
     .option('--val <input...>', 'validation inputs, in place of a share')
@@ -107,7 +106,7 @@ export function createProgram(): Command {
     .option('--replace', 'replace files of the same names');
 
   command('train', 'train a model, or resume a run', [...SETTINGS, 'seed', 'device', 'threads'])
-    .argument('<model>', models)
+    .argument('<model>', `${models}, or a module such as ./events.js`)
     .option('--data <dir>', "a shard set (default: the run's own, or a simulated sample)")
     .option('--out <run>', "the run's folder (default: runs/MODEL)")
     .option('--steps <n>', "the run's total steps (default: by the amount of data)", wholeNumber(0))
@@ -124,7 +123,7 @@ export function createProgram(): Command {
     .addOption(
       new Option('--split <name>', 'which rows').choices(['train', 'val', 'test', 'all']).default('val'),
     )
-    .option('--model <name>', 'with no weights given, the model whose default run to score');
+    .option('--model <name>', "a recipe's module, or with no weights the model whose default run to score");
 
   command('predict', 'apply weights to raw files', [
     'best',
@@ -144,7 +143,8 @@ export function createProgram(): Command {
   command('export', 'write weights for another tool', ['best', 'last', 'data', ...SETTINGS, 'replace'])
     .argument('<weights>', WEIGHTS)
     .requiredOption('--format <name>', "safetensors, or one of the model's own, as in the examples")
-    .requiredOption('--out <path>', 'the file or folder to write');
+    .requiredOption('--out <path>', 'the file or folder to write')
+    .option('--model <module>', 'the module of a recipe that is not built in');
 
   command('inspect', 'describe and check shards, a run or weights', [], ['data/games', 'runs/grp']).argument(
     '<path>',
@@ -153,7 +153,8 @@ export function createProgram(): Command {
 
   command('report', 'draw runs on one HTML page', ['replace'], ['runs/grp runs/wide --out report.html'])
     .argument('<run...>', "the runs' folders")
-    .requiredOption('--out <file>', 'the page to write');
+    .requiredOption('--out <file>', 'the page to write')
+    .option('--model <module>', 'the module of a recipe that is not built in; may be repeated', repeated);
 
   command('doctor', 'list the devices, and how to get those that are missing', [], ['--json']);
 

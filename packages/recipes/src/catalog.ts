@@ -12,7 +12,12 @@ const BUILT_IN: Readonly<Record<string, () => Promise<Recipe>>> = {
 
 export const RECIPE_NAMES: readonly string[] = Object.keys(BUILT_IN);
 
+/** Only a built-in recipe has a simulated sample to stand in for its data. */
+export const hasSample = ({ name }: Pick<Recipe, 'name'>): boolean => RECIPE_NAMES.includes(name);
+
 export async function recipeNamed(name: string): Promise<Recipe> {
   if (RECIPE_NAMES.includes(name)) return BUILT_IN[name]();
-  throw new UserError(`"${name}" is not a model. Choose from: ${RECIPE_NAMES.join(', ')}.`);
+  throw new UserError(
+    `"${name}" is not a model. Choose from: ${RECIPE_NAMES.join(', ')}, or name a module such as ./my-recipe.js.`,
+  );
 }

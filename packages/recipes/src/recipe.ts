@@ -1,5 +1,5 @@
 // All that `fit`, `evaluate`, `predict` and `exportWeights` know of a model.
-import type { Dataset, ShardSet, Split } from '@millrace/core';
+import type { Dataset, Kind, ShardSet, Split } from '@millrace/core';
 import type { Tree } from '@millrace/core/internal';
 import type { Evaluation } from '@millrace/eval';
 import type { Keying } from '@millrace/features/internal';
@@ -88,6 +88,7 @@ export interface ExportJob<Net> {
 /** The content of each file to write, by path. */
 export type Files = Readonly<Record<string, Uint8Array | string>>;
 
+/** @internal Its members may change. Make one with `defineRecipe`. */
 export interface Recipe<
   Net extends Network = Network,
   Settings extends CommonSettings = CommonSettings,
@@ -97,10 +98,12 @@ export interface Recipe<
   readonly name: string;
   /** The kinds of shard set that it trains on. The built-in sample is of the first. */
   readonly kinds: readonly string[];
+  /** If its kind is not built in. */
+  readonly ownKind?: Kind;
   /** What batch sizes and rates count. */
   readonly unit: string;
-  /** The names of the scores of a step and of a validation. */
-  readonly metrics: readonly string[];
+  /** The names of the scores of a step and of a validation, if they are known before one. */
+  readonly metrics?: readonly string[];
   readonly schema: z.ZodType<Settings>;
   readonly defaults: object;
   readonly presets: Readonly<Record<string, object>>;

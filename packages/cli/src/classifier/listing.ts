@@ -26,6 +26,7 @@ const table: KindListing = {
     convert: {
       flags: [
         LABEL_FLAG,
+        ['--numeric-label', 'the label is a number to predict, for a recipe of your own'],
         ['--keep <column...>', 'columns to read though they look like ids, free text or the label'],
         ['--ignore <column...>', 'columns to leave out'],
         ['--text <column...>', 'columns whose numbers are codes for categories or classes'],

@@ -8,6 +8,8 @@ import { refuseOthersFlags } from '../own-flags.js';
 import { TERMINAL } from '../progress.js';
 import { printEither, printStream } from '../terminal.js';
 
+const OWN_MODELS = 'To apply it, get its network from loadModel in a program of your own.';
+
 export async function run(
   path: string,
   inputs: string[],
@@ -16,7 +18,7 @@ export async function run(
 ): Promise<void> {
   // What a batch leaves behind is collected early, or the heap would grow to several times what is in use.
   setFlagsFromString('--heap-growing-percent=30');
-  const { recipe, weights } = await openWithRecipe(path, flags);
+  const { recipe, weights } = await openWithRecipe(path, flags, OWN_MODELS);
   refuseOthersFlags(command, recipe.name);
   const claim = { command: 'predict', replace: flags.replace, inputs: () => filesRead(path, inputs) };
   const file = flags.out === undefined ? undefined : await claimOutput(flags.out, claim);
@@ -25,12 +27,7 @@ export async function run(
     path: file.path,
     write: (content) => interruptible((signal) => file.write(content, signal)),
   };
-  const listing = MODELS.find(({ name }) => name === recipe.name);
-  if (!listing)
-    command.error(
-      `Error: predict is for the built-in models. In a program, loadModel gives you ${recipe.name}'s network.`,
-    );
-  const presenter = await listing.presenter();
+  const presenter = await MODELS.filter(({ name }) => name === recipe.name)[0].presenter();
   const model = await loadModel(recipe, { ...flags, weights, log: TERMINAL });
   try {
     const result = await presenter.present(model, { ...flags, inputs, out });

@@ -3,8 +3,10 @@ import { type Encoding, encodingOf, UserError } from '@millrace/core';
 import { sum } from '@millrace/core/internal';
 import { evaluateClassifier } from '@millrace/eval';
 import { labelledDataset } from '@millrace/features';
+import { requireClasses } from '@millrace/features/internal';
 import { Classifier, classifierToOnnx } from '@millrace/models';
 import { classifierConfigOf, encodingIn } from '@millrace/models/internal';
+import { tableKeying } from '../held-out/table-keying.js';
 import type { Recipe, Sources } from '../recipe.js';
 import { epochLines } from './epoch-line.js';
 import { BROS_PRESET, readOriginalConfig } from './original-config.js';
@@ -23,7 +25,9 @@ async function encodingFor(sources: Sources): Promise<Encoding> {
   const { weights, purpose } = sources;
   const kept = weights && encodingIn(weights.state, weights.path);
   if (kept && purpose !== 'train') return kept;
-  const learnt = encodingOf(await sources.shards());
+  const shards = await sources.shards();
+  requireClasses(shards);
+  const learnt = encodingOf(shards);
   const counts = new Map(learnt.classes.map((name, label) => [name, learnt.counts[label]]));
   return kept ? { ...kept, counts: kept.classes.map((name) => counts.get(name) ?? 0) } : learnt;
 }
@@ -48,12 +52,7 @@ export const classifier: Recipe<Classifier, ClassifierSettings, ClassRequest, Cl
     return new Classifier(encoding, networkConfig(settings, encoding), settings.seed);
   },
 
-  keying(metadata, source) {
-    const encoding = encodingIn({ metadata }, source);
-    return encoding.kind === 'table'
-      ? { columns: encoding.columns.map(({ name, kind }) => ({ name, kind })) }
-      : {};
-  },
+  keying: tableKeying,
 
   prepare(network, shards, given, isAuto, log) {
     if (sum(encodingOf(shards).counts) === 0)

@@ -1,6 +1,6 @@
 // One conversion: its progress, what it decided by itself, and what it made.
 import { join } from 'node:path';
-import { type Manifest, toPull, UserError } from '@millrace/core';
+import { type Kind, type Manifest, toPull, UserError } from '@millrace/core';
 import { rowsName, SKIPPED_FILE, SPLITS } from '@millrace/core/internal';
 import type { ConvertOptions } from '@millrace/ingest';
 import type { Log } from '../log.js';
@@ -18,12 +18,15 @@ export interface Converted {
 }
 
 /** Loaded on demand, since it brings the readers of raw files with it. */
-export async function converterOf(kind: string): Promise<Converter> {
-  const { CONVERTERS } = await import('./converters.js');
+export async function converterOf(kind: string | Kind): Promise<Converter> {
+  const { CONVERTERS, ownConverter } = await import('./converters.js');
+  if (typeof kind !== 'string') return ownConverter(kind);
   const found = CONVERTERS.find(({ name }) => name === kind);
   if (found) return found;
   const names = CONVERTERS.map(({ name }) => name).join(', ');
-  throw new UserError(`"${kind}" is not a kind of data. Choose from: ${names}.`);
+  throw new UserError(
+    `"${kind}" is not a kind of data. Choose from: ${names}, or name a module such as ./my-kind.js.`,
+  );
 }
 
 function logNotes({ about }: Manifest, log: Log): void {
@@ -45,6 +48,7 @@ export async function convertWithProgress(
       if (event.type === 'done') {
         progress?.clear();
         logNotes(event.manifest, log);
+        if (event.note) log.info(event.note);
         if (event.manifest.skipped.damaged)
           log.warn(
             `Only part of a damaged archive was used. ${join(request.out, SKIPPED_FILE)} says which, and how much.`,

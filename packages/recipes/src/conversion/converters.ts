@@ -1,5 +1,5 @@
 // Each built-in kind's conversion and simulated sample, by the options that are the command's flags.
-import { UserError } from '@millrace/core';
+import { type Kind, UserError } from '@millrace/core';
 import { type Side, SIDES } from '@millrace/core/internal';
 import {
   type ConvertEvent,
@@ -10,6 +10,7 @@ import {
   type ConvertOptions,
   convertPairs,
   type ConvertPairsOptions,
+  convertRows,
   convertTable,
   convertTokens,
   type EmbedderOptions,
@@ -80,6 +81,11 @@ function pairsOptions(request: PairsRequest): ConvertPairsOptions {
     ...request,
   };
 }
+
+export const ownConverter = (kind: Kind): Converter => ({
+  name: kind.name,
+  convert: (request) => convertRows(kind, request),
+});
 
 export const CONVERTERS: readonly Converter[] = [
   { name: 'games', convert: convertGames, sample: { count: 4000, unit: 'games', write: sampleGames } },

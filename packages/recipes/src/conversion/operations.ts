@@ -1,5 +1,5 @@
 // What `millrace convert` and `millrace sample` do.
-import { type Ranks, UserError } from '@millrace/core';
+import { type Kind, type Ranks, UserError } from '@millrace/core';
 import { ALONE } from '@millrace/core/internal';
 import type { ConvertOptions } from '@millrace/ingest';
 import { defaultShards } from '../default-folders.js';
@@ -16,8 +16,8 @@ interface Task {
 }
 
 /** With no inputs, it converts the kind's built-in sample. */
-export async function convert(
-  kind: string,
+export async function convert<Row>(
+  kind: string | Kind<Row>,
   options: Partial<ConvertOptions> & Task & { readonly ranks?: Ranks } = {},
 ): Promise<Converted> {
   const {
@@ -27,7 +27,7 @@ export async function convert(
     log = SILENT,
     ...given
   } = options;
-  const converter = await converterOf(kind);
+  const converter = await converterOf(kind as string | Kind);
   const usesSample = inputs.length === 0;
   if (usesSample && (given.val ?? given.test))
     throw new UserError(

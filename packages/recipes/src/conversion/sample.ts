@@ -56,14 +56,15 @@ export async function convertSample(
   log.info(
     `No input was given, so this uses a built-in sample of ${count(sample.count)} simulated ${sample.unit}.`,
   );
-  if (!earlier || holdsOtherData || !existsSync(raw)) {
+  const isNew = !earlier || holdsOtherData || !existsSync(raw);
+  if (isNew) {
     for (const folder of [raw, partialPath(raw)]) await rm(folder, { recursive: true, force: true });
     await sampleWithProgress(sample, { out: partialPath(raw), count: sample.count, threads }, signal, log);
     await rename(partialPath(raw), raw);
   }
   return convertWithProgress(
     kind,
-    { ...sample.options, ...request, inputs: [raw], replace: true },
+    { ...sample.options, ...request, inputs: [raw], replace: isNew || request.replace },
     signal,
     log,
   );

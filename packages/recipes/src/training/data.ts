@@ -4,10 +4,11 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { markInUse, openShards, type Ranks, type ShardSet, UserError } from '@millrace/core';
 import { MANIFEST_FILE, rowsName } from '@millrace/core/internal';
+import { hasSample } from '../catalog.js';
 import { converterOf, convertWithProgress, describeConversion } from '../conversion/convert.js';
 import { convertSample } from '../conversion/sample.js';
 import { defaultShards } from '../default-folders.js';
-import type { OriginalConfig } from '../recipe.js';
+import type { OriginalConfig, Recipe } from '../recipe.js';
 import type { CommonSettings } from '../settings/schema.js';
 import type { Log } from '../log.js';
 import { requireStillThere } from './data-place.js';
@@ -23,17 +24,21 @@ function withOwnAdvice(error: unknown): never {
 }
 
 export async function findData(
-  kinds: readonly string[],
+  recipe: Recipe,
   settings: CommonSettings,
   { given, original, remembered }: { given?: string; original?: OriginalConfig; remembered?: string },
   ranks: Ranks,
   asked: AbortSignal,
   log: Log,
 ): Promise<{ shards: ShardSet; mark: { release(): void } }> {
-  const sample = defaultShards(kinds[0], true);
-  const out = given ?? original?.data?.shards ?? remembered ?? sample;
+  const { kinds } = recipe;
+  const fallback = defaultShards(kinds[0], hasSample(recipe));
+  const out = given ?? original?.data?.shards ?? remembered ?? fallback;
   // A run's own data is never made again while it is there, even if it is the sample.
-  const isSample = resolve(out) === resolve(sample) && !(remembered && existsSync(join(out, MANIFEST_FILE)));
+  const isSample =
+    hasSample(recipe) &&
+    resolve(out) === resolve(fallback) &&
+    !(remembered && existsSync(join(out, MANIFEST_FILE)));
   const isReady = given !== undefined || (!original?.data && !isSample);
   // Ranks always meet here, in case only some of them were given data.
   if (!isReady || ranks.size > 1) {
@@ -46,11 +51,11 @@ export async function findData(
         const converted = await convertWithProgress(kind, request, signal, log);
         for (const line of describeConversion(converted)) log.info(line);
       } else {
-        await convertSample(kind, { ...shared, out: sample }, signal, log);
+        await convertSample(kind, { ...shared, out: fallback }, signal, log);
       }
     }).catch(withOwnAdvice);
   }
-  if (isReady && given === undefined) requireStillThere(out);
+  if (isReady && out === remembered) requireStillThere(out);
   const mark = await markInUse(out);
   try {
     const shards = await openShards(out, kinds);

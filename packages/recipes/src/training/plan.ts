@@ -4,6 +4,7 @@ import { relative, resolve } from 'node:path';
 import { UserError } from '@millrace/core';
 import type { Checkpoint } from '@millrace/train';
 import { requireRunPlace } from '@millrace/train/internal';
+import { hasSample } from '../catalog.js';
 import { defaultRun } from '../default-folders.js';
 import type { CheckpointPlace, Recipe, OriginalConfig } from '../recipe.js';
 import { chosenLayers, type SettingsOptions } from '../settings/gather.js';
@@ -14,7 +15,7 @@ import { openWeights, type OpenWeights } from '../weights/open.js';
 import { type Notes, notesOf, usableCheckpoint } from './earlier-run.js';
 
 export interface RunOptions extends SettingsOptions {
-  /** A shard set. Without it, the run's own or the built-in sample. */
+  /** A shard set. Without it, the run's own, or else a built-in recipe's sample or another's `data/KIND`. */
   readonly data?: string;
   /** The run's folder. One that has checkpoints is resumed. */
   readonly out?: string;
@@ -42,7 +43,8 @@ export async function planRun(recipe: Recipe, options: RunOptions, log: Log): Pr
   if (original?.ignored.length)
     log.info(`Ignored in the config, as they do not apply: ${original.ignored.join(', ')}.`);
 
-  const out = options.out ?? original?.run ?? defaultRun(recipe.name, options.data === undefined);
+  const out =
+    options.out ?? original?.run ?? defaultRun(recipe.name, options.data === undefined && hasSample(recipe));
   await requireRunPlace(out);
   const checkpoint = options.out === undefined ? await usableCheckpoint(out) : named;
   const remembered = notesOf(checkpoint?.record.model === recipe.name ? checkpoint : undefined);

@@ -37,7 +37,7 @@ export async function startRun(
 ): Promise<Started> {
   const { init, resumed, ...plan } = await planRun(recipe, options, log);
   const given = plan.layers.parse(recipe.schema);
-  if (!recipe.metrics.includes(given.train.monitor.split('.')[1])) {
+  if (recipe.metrics && !recipe.metrics.includes(given.train.monitor.split('.')[1])) {
     throw new UserError(
       `train.monitor cannot be ${given.train.monitor}: the metrics of ${recipe.name} are ${recipe.metrics.join(', ')}.`,
     );
@@ -46,7 +46,7 @@ export async function startRun(
   const placeNetwork = await openDevice(given, log, ranks);
   const remembered = options.data === undefined && resumed ? await dataOfRun(resumed.checkpoint) : undefined;
   const from = { given: options.data, original: plan.original, remembered };
-  const { shards, mark } = await findData(recipe.kinds, given, from, ranks, signal, log);
+  const { shards, mark } = await findData(recipe, given, from, ranks, signal, log);
   let model: Network | undefined;
   function close(): void {
     model?.dispose();

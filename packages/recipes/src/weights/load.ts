@@ -50,15 +50,21 @@ export async function findRecipe(
   return undefined;
 }
 
+const NAME_THE_MODULE = 'Name the module that exports its recipe, as in --model ./my-recipe.js.';
+
 /** One of `own`, or a built-in one. A stored file only ever gives a name: it is never taken for code to load. */
-export async function recipeOf(opened: OpenWeights, own?: readonly Recipe[]): Promise<Recipe> {
+export async function recipeOf(
+  opened: OpenWeights,
+  own?: readonly Recipe[],
+  advice = NAME_THE_MODULE,
+): Promise<Recipe> {
   const [recipe, stored] = [await findRecipe(opened, own), storedName(opened)];
   if (recipe) return recipe;
   const builtIn = RECIPE_NAMES.join(', ');
   throw new UserError(
     stored === undefined || RECIPE_NAMES.includes(stored)
       ? `${opened.path} does not hold the weights of a model that Millrace knows (${builtIn}).`
-      : `${opened.path} holds ${stored} weights, and that is not a built-in model (${builtIn}). Name the module that exports its recipe, as in --model ./my-recipe.js.`,
+      : `${opened.path} holds ${stored} weights, and that is not a built-in model (${builtIn}). ${advice}`,
   );
 }
 
@@ -72,8 +78,9 @@ export async function weightsFor(recipe: Recipe, options: LoadOptions): Promise<
   const { weights } = options;
   const opened = typeof weights === 'string' ? await openWeights(weights, options) : weights;
   if (recognises(recipe, opened)) return opened;
-  const held = storedName(opened) ?? (await recipeOf(opened)).name;
-  throw new UserError(`${opened.path} holds ${held} weights, not ${recipe.name}.`);
+  const held = (await findRecipe(opened))?.name ?? storedName(opened);
+  const what = held === undefined || held === recipe.name ? 'other' : held;
+  throw new UserError(`${opened.path} holds ${what} weights, not ${recipe.name}.`);
 }
 
 /** The shard set that was named, or else the one that the weights were trained on. */

@@ -1,9 +1,10 @@
 // metrics.jsonl: one line per logged step. It has no times, so a resumed run's file equals an unbroken one's.
 import { existsSync, readFileSync, truncateSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { parseJson } from '@millrace/core/internal';
 import { z } from 'zod';
 import type { LogEvent } from '../job.js';
+import type { StartEvent } from '../job.js';
 import { METRICS_FILE } from '../run/run-folder.js';
 import { appending, type Reporter } from './reporter.js';
 
@@ -31,18 +32,27 @@ export function readMetricsLog(run: string): Omit<LogEvent, 'type'>[] {
   }));
 }
 
+/** The logs that each run is being written to. `fit` has one already, and a second must not repeat its lines. */
+const logsOf = new WeakMap<StartEvent, readonly string[]>();
+
 /** Writes `metrics.jsonl` in the run's folder. On resuming, it drops the lines of steps that will be redone. */
 export function metricsLog(run: string): Reporter {
   const path = join(run, METRICS_FILE);
-  return appending((files) => (event) => {
-    if (event.type === 'start') {
-      let kept = 0;
-      for (const [{ step }, end] of linesOf(path)) if (step <= event.loggedThrough) kept = end;
-      files.append(path, new Uint8Array());
-      truncateSync(path, kept);
-    } else if (event.type === 'log') {
-      const { step, epoch, lr, train, val } = event;
-      files.append(path, Buffer.from(`${JSON.stringify({ step, epoch, lr, ...train, val })}\n`));
-    }
+  return appending((files) => {
+    let isRepeat = false;
+    return (event) => {
+      if (event.type === 'start') {
+        const logs = logsOf.get(event) ?? [];
+        logsOf.set(event, [...logs, resolve(path)]);
+        if ((isRepeat = logs.includes(resolve(path)))) return;
+        let kept = 0;
+        for (const [{ step }, end] of linesOf(path)) if (step <= event.loggedThrough) kept = end;
+        files.append(path, new Uint8Array());
+        truncateSync(path, kept);
+      } else if (event.type === 'log' && !isRepeat) {
+        const { step, epoch, lr, train, val } = event;
+        files.append(path, Buffer.from(`${JSON.stringify({ step, epoch, lr, ...train, val })}\n`));
+      }
+    };
   });
 }
