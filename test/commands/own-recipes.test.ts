@@ -105,17 +105,7 @@ test('a regression on a table encodes other rows as it did its own', async () =>
   const flags = ['--last', '--model', './regression.js', '--data', 'other-table'];
   expect((await millrace('eval', 'runs/regression', ...flags)).loss).toBeCloseTo(val.loss, 5);
 
-  await millrace(
-    'convert',
-    'table',
-    'plants',
-    '--label',
-    'height_cm',
-    '--text',
-    'height_cm',
-    '--out',
-    'classes',
-  );
+  await millrace('convert', 'table', 'new', ...'--label height_cm --text height_cm --out classes'.split(' '));
   expect(await refused('eval', 'runs/regression', ...flags, '--data', 'classes')).toContain(
     'with --numeric-label',
   );
