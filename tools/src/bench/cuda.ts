@@ -59,7 +59,7 @@ async function measure(name: string, workload: Workload, { threads, turns }: Ben
   const sampled = someSteps(onCard, [1, COUNTED_STEPS], { ...standIn, ...sampling });
 
   // A card takes its steps quickly, so the host's part is timed once V8 has compiled it.
-  const counted = Math.max(workload.steps, 200);
+  const counted = Math.max(workload.steps, 2000);
   const times = Array.from({ length: turns }, () => ({
     idle: someSteps(onCard, [counted, counted], { ...standIn, MILLRACE_STAND_IN_IDLE: '1' }),
     cpu: someSteps(onCpu, [Math.ceil(workload.steps / 3), workload.steps], {}),

@@ -34,7 +34,7 @@ export const Accuracy: Operation<{ logits: tf.Tensor }, Labelled> = {
 
 function countKept(labels: Int32Array, classes: number): number {
   let kept = 0;
-  for (let i = 0; i < labels.length; i++) {
+  for (let i = 0, count = labels.length; i < count; i++) {
     const label = labels[i];
     if (label === IGNORED) continue;
     if (label < 0 || label >= classes)

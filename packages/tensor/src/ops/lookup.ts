@@ -16,16 +16,18 @@ export const Lookup: Operation<{ table: tf.Tensor }, { ids: Int32Array }> = {
   }),
 };
 
+function checkIds(ids: Int32Array, entries: number): object {
+  for (let i = 0, count = ids.length; i < count; i++) {
+    const id = ids[i];
+    if (id < 0 || id >= entries) throw new RangeError(`Id ${id} is not one of the table's ${entries} rows.`);
+  }
+  return {};
+}
+
 /** PyTorch's `Embedding`: the rows of table [entries, width] that `ids` name, as [ids, width]. */
 export function lookup(table: tf.Tensor, ids: Int32Array): tf.Tensor2D {
   const [entries, width] = table.shape;
   requireShape('The table', table, [entries, width]);
-  const checked = eachStep({ ids }, () => {
-    for (let i = 0; i < ids.length; i++) {
-      if (ids[i] < 0 || ids[i] >= entries)
-        throw new RangeError(`Id ${ids[i]} is not one of the table's ${entries} rows.`);
-    }
-    return {};
-  });
+  const checked = eachStep({ ids }, () => checkIds(ids, entries));
   return run(Lookup, { table }, checked).output as tf.Tensor2D;
 }

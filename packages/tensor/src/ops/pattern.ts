@@ -8,12 +8,17 @@ export interface Pattern {
  * For each id from 0 to below `entries`, its places in `ids`, in order. With it a GPU gathers where it would scatter.
  */
 export function placesOf(ids: Int32Array, entries: number): Pattern {
-  const isEntry = (id: number): boolean => id >= 0 && id < entries;
+  const count = ids.length;
   const offsets = new Int32Array(entries + 2);
-  for (const id of ids) if (isEntry(id)) offsets[id + 2]++;
-  for (let id = 0; id < entries; id++) offsets[id + 2] += offsets[id + 1];
-  const columns = new Int32Array(ids.length);
-  for (let place = 0; place < ids.length; place++)
-    if (isEntry(ids[place])) columns[offsets[ids[place] + 1]++] = place;
+  const columns = new Int32Array(count);
+  for (let place = 0; place < count; place++) {
+    const id = ids[place];
+    if (id >= 0 && id < entries) offsets[id + 2]++;
+  }
+  for (let id = 0, end = 0; id < entries; id++) offsets[id + 2] = end += offsets[id + 2];
+  for (let place = 0; place < count; place++) {
+    const id = ids[place];
+    if (id >= 0 && id < entries) columns[offsets[id + 1]++] = place;
+  }
   return { offsets, columns };
 }
