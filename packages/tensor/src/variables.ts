@@ -20,8 +20,7 @@ export function overwrite(variable: tf.Variable, values: Float32Array): void {
   tf.tidy(() => variable.assign(tf.tensor(copyOf(values), variable.shape)));
 }
 
-export function isExclusive(tensor: tf.Tensor): boolean {
-  const backend = currentBackend();
+export function isExclusive(tensor: tf.Tensor, backend = currentBackend()): boolean {
   return backend.refCount(tensor.dataId) === 1 && !backend.isAliased?.(tensor);
 }
 

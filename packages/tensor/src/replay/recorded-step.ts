@@ -49,6 +49,8 @@ export class RecordedStep {
     this.variables = variables.filter(
       ({ variable, dataId }) => recording.borrowed.has(dataId) || recording.moved.has(variable),
     );
+    // Each of these is checked as a variable.
+    for (const { dataId } of recording.writtenInPlace) recording.borrowed.delete(dataId);
     if (!recording.flaw) track.complete();
     return this.tensorsOf(copies);
   }
@@ -57,7 +59,7 @@ export class RecordedStep {
     const { machine, recording, track } = this;
     if (recording.flaw || tf.backend() !== machine || !this.variables.every(isAsItWas)) return false;
     for (const dataId of recording.borrowed) if (machine.refCount(dataId) === 0) return false;
-    for (const variable of recording.writtenInPlace) if (!isExclusive(variable)) return false;
+    for (const variable of recording.writtenInPlace) if (!isExclusive(variable, machine)) return false;
     return track?.isIntact() ?? false;
   }
 

@@ -45,27 +45,31 @@ export class Packer {
 
   /** Writes the field at the first suitable word from `start` on, and gives the word after it. */
   write(start: number, letter: string, field: Field): number {
-    if (letter === 'i' || letter === 'f') {
-      if (typeof field !== 'number' && typeof field !== 'boolean')
-        throw new TypeError('A number was expected.');
-      (letter === 'i' ? this.ints : this.floats)[start] = Number(field);
-      return start + 1;
-    }
-    if (letter === 'x') {
-      if (!(Number(field) >= 0)) throw new TypeError('An array of a struct is too long.');
-      return start + Number(field);
-    }
-    if (letter === 'p') {
-      const [at, address] = [
-        start + (start & 1),
-        typeof field === 'object' ? this.addressOf(field as tf.TensorInfo) : Number(field ?? 0),
-      ];
-      this.ints[at] = address;
-      this.ints[at + 1] = address / 2 ** 32;
-      return at + 2;
-    }
-    const { letters, fields } = field as Struct;
-    const padding = isWide(field as Struct) ? 1 : 0;
+    if (letter === 'i' || letter === 'f') return this.writeNumber(start, letter, field);
+    if (letter === 'p') return this.writePointer(start + (start & 1), field as Pointer);
+    if (letter !== 'x') return this.writeStruct(start, field as Struct);
+    if (!(Number(field) >= 0)) throw new TypeError('An array of a struct is too long.');
+    return start + Number(field);
+  }
+
+  private writeNumber(at: number, letter: string, field: Field): number {
+    const value = typeof field === 'boolean' ? Number(field) : field;
+    if (typeof value !== 'number') throw new TypeError('A number was expected.');
+    if (letter === 'i') this.ints[at] = value;
+    else this.floats[at] = value;
+    return at + 1;
+  }
+
+  private writePointer(at: number, pointer: Pointer): number {
+    const address = typeof pointer === 'object' ? this.addressOf(pointer) : (pointer ?? 0);
+    this.ints[at] = address;
+    this.ints[at + 1] = address / 2 ** 32;
+    return at + 2;
+  }
+
+  private writeStruct(start: number, struct: Struct): number {
+    const { letters, fields } = struct;
+    const padding = isWide(struct) ? 1 : 0;
     let at = start + (start & padding);
     for (let i = 0; i < letters.length; i++) at = this.write(at, letters[i], fields[i]);
     return at + (at & padding);
