@@ -7,6 +7,7 @@ import { posing } from '#support/cuda.js';
 import { mpirun } from '#support/mpirun.js';
 import { scratch } from '#support/scratch.js';
 import { killedAt } from '#support/survives-kills.js';
+import { MODEL_CASES } from '../../tools/dist/gpu/models.js';
 
 let data;
 beforeAll(async () => ({ data } = await simulatedShards(scratch(), 60)));
@@ -79,6 +80,29 @@ describe('a run that was broken off ends with the bits of a whole one', () => {
     expect(entriesOf(join(broken, 'checkpoints'))).toEqual(saved);
     await expectToResume(broken);
   });
+});
+
+test('a replayed Llama that is killed ends with the bits of one whose graph the driver refuses', async () => {
+  const [folder, { kind, count, settings }] = [scratch(), MODEL_CASES.llama];
+  const [raw, tokens, report] = ['raw', 'tokens', 'report.json'].map((name) => join(folder, name));
+  await json(['sample', kind, '--count', count, '--out', raw]);
+  await json(['convert', kind, raw, '--out', tokens]);
+  const pairs = [...settings, 'model.dropout=0.1', 'train.log_every=1', 'train.checkpoint_every=4'];
+  const trainInto = (out) => [
+    ...['train', 'llama', '--data', tokens, '--out', join(folder, out), '--steps', 12, '--device', 'cuda'],
+    ...pairs.flatMap((pair) => ['--set', pair]),
+  ];
+  const graphLaunches = () => JSON.parse(readFileSync(report, 'utf8')).graphLaunches;
+
+  const ordinary = await json(trainInto('ordinary'), posing({ GRAPH_ERROR: 801, REPORT: report }));
+  expect(graphLaunches()).toBe(0);
+  const killing = killedAt('line:6');
+  expect((await run(trainInto('killed'), { ...killing, ...posing({}, killing.env) })).signal).toBe('SIGKILL');
+  const resumed = await json(trainInto('killed'), posing({ REPORT: report }));
+  expect(resumed.stderr).toContain('Resuming at step');
+  expect(graphLaunches()).toBeGreaterThan(0);
+  expect(filesOf(resumed)).toEqual(filesOf(ordinary));
+  expect(logOf(join(folder, 'killed'))).toEqual(logOf(join(folder, 'ordinary')));
 });
 
 test.each([

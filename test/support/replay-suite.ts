@@ -141,7 +141,10 @@ export function testReplay() {
   // Each of the two sizes takes one ordinary step and one that is recorded.
   test.each([
     ['Llama', LLAMA],
-    ['Llama with accumulated batches', { ...LLAMA, loop: { accumulate: 2 } }],
+    [
+      'Llama in bf16, with accumulation, pieces and recomputation',
+      { ...LLAMA, loop: { precision: 'bf16', accumulate: 2, pieces: 2, recompute: true } },
+    ],
     ['Llama with Muon', { ...LLAMA, settings: { optimizer: { name: 'muon', lr: 0.01 } } }],
     ['Llama in bf16', { ...LLAMA, loop: { precision: 'bf16' } }],
     [
