@@ -30,20 +30,15 @@ describe.each(moduleNames())('%s', (module) => {
   });
 });
 
-/** Calls that are bound as CUDA 11.0 had them, by their names in cudaTypedefs.h. */
-const EARLIER_FORMS = {
-  cuGraphAddKernelNode: 'cuGraphAddKernelNode_v10000',
-  cuGraphInstantiate_v2: 'cuGraphInstantiate_v11000',
-  cuGraphExecKernelNodeSetParams: 'cuGraphExecKernelNodeSetParams_v10010',
-};
+/** These are bound as CUDA 11.0 had them. The header declares such forms only in the driver's own view of it. */
+const EARLIER_FORMS = ['cuGraphAddKernelNode', 'cuGraphInstantiate_v2', 'cuGraphExecKernelNodeSetParams'];
 
 /** Compiles assertions against cuda.h. */
-function holdInHeader(signatures, constants, errors) {
+function holdInHeader(signatures, constants, errors, isDriversView = false) {
   const source = join(scratch(), 'check.cu');
   const lines = [
-    '#define __CUDA_API_VERSION_INTERNAL',
+    isDriversView ? '#define __CUDA_API_VERSION_INTERNAL' : '',
     '#include <cuda.h>',
-    '#include <cudaTypedefs.h>',
     'static_assert(sizeof(CUDA_KERNEL_NODE_PARAMS_v1) == 56 && offsetof(CUDA_KERNEL_NODE_PARAMS_v1, extra) == 48);',
     '#include <string_view>',
     '#include <type_traits>',
@@ -60,9 +55,9 @@ function holdInHeader(signatures, constants, errors) {
     #define TEXT(name) #name
     #define CURRENT(name) TEXT(name)`,
     ...Object.entries(signatures).flatMap(([name, letters]) => [
-      `static_assert(takes(${name in EARLIER_FORMS ? `PFN_${EARLIER_FORMS[name]}()` : name}, "${letters}"), "${name}'s parameters");`,
+      `static_assert(takes(${name}, "${letters}"), "${name}'s parameters");`,
       // The header renames a call that has a later version.
-      name in EARLIER_FORMS
+      isDriversView
         ? ''
         : `static_assert(std::string_view(CURRENT(${name.replace(/_v2$/, '')})) == "${name}", "${name}'s version");`,
     ]),
@@ -76,7 +71,12 @@ function holdInHeader(signatures, constants, errors) {
 }
 
 test("the binding's signatures, constants and error names are those of cuda.h", () => {
-  holdInHeader(SIGNATURES, CU, EXPLAINED_ERRORS);
+  const inForm = (isEarlier) =>
+    Object.fromEntries(
+      Object.entries(SIGNATURES).filter(([name]) => EARLIER_FORMS.includes(name) === isEarlier),
+    );
+  holdInHeader(inForm(true), {}, [], true);
+  holdInHeader(inForm(false), CU, EXPLAINED_ERRORS);
   expect(() => holdInHeader({ cuMemAlloc_v2: 'pu', cuMemFree: 'q' }, { STREAM_NON_BLOCKING: 2 }, [])).toThrow(
     /cuMemAlloc_v2's parameters[^]*cuMemFree's version[^]*STREAM_NON_BLOCKING/,
   );

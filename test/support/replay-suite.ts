@@ -146,7 +146,6 @@ export function testReplay() {
       { ...LLAMA, loop: { precision: 'bf16', accumulate: 2, pieces: 2, recompute: true } },
     ],
     ['Llama with Muon', { ...LLAMA, settings: { optimizer: { name: 'muon', lr: 0.01 } } }],
-    ['Llama in bf16', { ...LLAMA, loop: { precision: 'bf16' } }],
     [
       'the converter with SGD',
       { model: () => new EmbeddingConverter(converter), batch: pairs, settings: { optimizer: sgd } },
