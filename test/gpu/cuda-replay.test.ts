@@ -3,7 +3,7 @@ import { useDevice } from '@millrace/tensor';
 import * as tf from '@tensorflow/tfjs';
 import { expect, test } from 'vitest';
 import { posing } from '#support/cuda.js';
-import { LLAMA, run, testReplay } from '#support/replay-suite.js';
+import { expectSameBits, GRP, LLAMA, run, testReplay } from '#support/replay-suite.js';
 import { takeCounters } from '../../tools/dist/cuda/stand-in.js';
 import { beforeEachStep } from '../../tools/dist/steps.js';
 
@@ -27,6 +27,13 @@ test('a Llama step is one graph launch and one upload, and reads nothing back', 
   const stop = beforeEachStep((step) => [8, 11].includes(step) && counted.push(takeCounters()));
   await run(LLAMA).finally(stop);
   expect(counted[1]).toMatchObject({ graphLaunches: 3, launches: 0, uploads: 3, readBacks: 0 });
+});
+
+test('GRP takes ordinary steps', async () => {
+  expect(await expectSameBits(GRP)).toMatchObject({
+    replays: 0,
+    obstacle: expect.stringContaining('lengths'),
+  });
 });
 
 testReplay();

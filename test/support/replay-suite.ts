@@ -1,6 +1,6 @@
 // A replayed run beside the same run in ordinary steps, for each device that replays.
 import { fromPull, randomFor } from '@millrace/core';
-import { Classifier, EmbeddingConverter, fromLayers, Llama, readWeights } from '@millrace/models';
+import { Classifier, EmbeddingConverter, fromLayers, Grp, Llama, readWeights } from '@millrace/models';
 import { crossEntropy, drawDropout, dropout, linear, ownVariable } from '@millrace/tensor';
 import { Replayer } from '@millrace/tensor/internal';
 import { train } from '@millrace/train';
@@ -34,6 +34,23 @@ export const LLAMA = {
   batch(windows, random) {
     const [inputs, targets] = [0, 1].map(() => below(11, 5 * windows, random));
     return { windows, inputs, targets, samples: 5 * windows };
+  },
+};
+
+/** Its batches have from 3 to some 200 rounds, which the CPU takes in one slice or two. */
+export const GRP = {
+  model: () => new Grp({ hiddenSize: 5 }),
+  batch(games, random) {
+    const [length, offsets] = [random.below(2) ? 3 : 65, new Int32Array(games + 1)];
+    for (let game = 1; game <= games; game++) offsets[game] = offsets[game - 1] + length - random.below(3);
+    const samples = offsets[games];
+    return {
+      values: floats(7 * samples, random),
+      width: 7,
+      offsets,
+      labels: below(24, samples, random),
+      samples,
+    };
   },
 };
 
@@ -117,7 +134,7 @@ export async function run(
   return { result, replays, obstacle };
 }
 
-async function expectSameBits(trial) {
+export async function expectSameBits(trial) {
   const [ordinary, replayed] = [await run(trial, { replay: false }), await run(trial)];
   expect(ordinary.replays).toBe(0);
   expect(new Set(ordinary.result.scores.map(({ loss }) => loss)).size).toBeGreaterThanOrEqual(STEPS);
@@ -126,7 +143,10 @@ async function expectSameBits(trial) {
 }
 
 export function testReplay() {
-  afterEach(() => vi.unstubAllEnvs());
+  afterEach(() => {
+    vi.unstubAllEnvs();
+    vi.restoreAllMocks();
+  });
 
   const encoding = { kind: 'images', height: 4, width: 4, channels: 1, classes: ['a', 'b', 'c'] };
   const pairs = (rows, random) => ({

@@ -35,6 +35,8 @@ export interface Model<B extends Batch = Batch> {
    * typed arrays to operations without looking into them, and has no state but its variables.
    */
   readonly replayable?: boolean;
+  /** @internal The fields of a batch that `score` reads only inside `eachStep`, and whose lengths may then vary. */
+  readonly raggedFields?: readonly string[];
   /** Runs inside a `tf.tidy`. */
   score(batch: B, context: ScoreContext): Scores;
   /** A rank's rows of a batch, with their own `samples`, which may be 0. Without it, the dataset's is used. */

@@ -8,6 +8,7 @@ import { gruLogits, type GruNetwork, gruScores } from '@millrace/tensor/internal
 import * as tf from '@tensorflow/tfjs';
 import { initialParameters, uniform } from '../initial.js';
 import type { Model, Scores } from '../model.js';
+import { isUnchanged } from '../unchanged.js';
 import { type Weights, withWeights } from '../weights.js';
 
 export interface GrpConfig {
@@ -59,6 +60,8 @@ export function grpConfigOf(weights: Weights): GrpConfig | undefined {
 export class Grp implements Model<PackedBatch> {
   readonly name = 'grp';
   readonly slice = slicePacked;
+  /** @internal */
+  readonly raggedFields = ['values', 'offsets', 'labels'];
   readonly config: GrpConfig;
   readonly parameters: ReadonlyMap<string, tf.Variable>;
   private readonly network: GruNetwork;
@@ -86,6 +89,10 @@ export class Grp implements Model<PackedBatch> {
   static from(weights: Weights, source = 'The weights file'): Grp {
     const model = new Grp(grpConfigOf(weights));
     return withWeights(model, weights, source);
+  }
+
+  get replayable(): boolean {
+    return isUnchanged(this, Grp);
   }
 
   /** [N, 24] for games laid end to end. Each row has seen its own game's rounds up to itself. */

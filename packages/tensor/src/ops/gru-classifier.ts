@@ -1,7 +1,8 @@
 // A whole small network as one operation: its step is so short that the gaps between several would outweigh it.
 import * as tf from '@tensorflow/tfjs';
+import { eachStep } from '../replay/each-step.js';
 import { accuracy, crossEntropy, keptLabels, type Labelled } from './cross-entropy.js';
-import { checkedGruWeights, type GruLayer, layersOf, packedGru } from './gru.js';
+import { checkedGruWeights, checkOffsets, type GruLayer, layersOf, packedGru } from './gru.js';
 import { linear } from './linear.js';
 import { type Operation, requireShape, run } from './operation.js';
 
@@ -46,10 +47,9 @@ export function gruLogits({ values, offsets }: Sequences, network: GruNetwork): 
   });
 }
 
-function checkedWeights({ values, offsets }: Sequences, network: GruNetwork, rows: number): tf.Tensor[] {
+function checkedWeights(network: GruNetwork): tf.Tensor[] {
   const { layers, head } = network;
-  if (values.length !== rows * widthOf(network)) throw new RangeError('Each row needs one label.');
-  const weights = checkedGruWeights([rows, widthOf(network)], offsets, layers);
+  const weights = checkedGruWeights(widthOf(network), layers);
   const [units, classes] = [head[0].shape[0], head[2].shape[0]];
   const states = (layers.length * layers[0].hiddenBias.size) / 3;
   [[units, states], [units], [classes, units], [classes]].forEach((shape, i) =>
@@ -58,14 +58,18 @@ function checkedWeights({ values, offsets }: Sequences, network: GruNetwork, row
   return weights;
 }
 
-/** `crossEntropy` and `accuracy` of `gruLogits`. */
+/** `crossEntropy` and `accuracy` of `gruLogits`. The batch is read anew in each replay, so its lengths may vary. */
 export function gruScores(
   batch: Sequences & { readonly labels: Int32Array },
   network: GruNetwork,
 ): { loss: tf.Scalar; accuracy: tf.Scalar } {
-  const { values, offsets, labels } = batch;
-  const weights = checkedWeights(batch, network, labels.length);
-  const attributes = { values, offsets, ...keptLabels(labels, network.head[3].size) };
+  const weights = checkedWeights(network);
+  const attributes = eachStep({}, () => {
+    const { values, offsets, labels } = batch;
+    if (values.length !== labels.length * widthOf(network)) throw new RangeError('Each row needs one label.');
+    checkOffsets(offsets, labels.length);
+    return { values, offsets, labels, kept: keptLabels(labels, network.head[3].size).kept };
+  });
   const scores = run(GruClassifier, { weights, head: [...network.head] }, attributes);
   return { loss: scores.output as tf.Scalar, accuracy: scores.accuracy as tf.Scalar };
 }

@@ -40,14 +40,14 @@ export function layersOf<T>(weights: readonly T[]): Record<keyof GruLayer, T>[] 
 }
 
 /** The layers' weights in order, once they are seen to fit an input of this shape. */
-export function checkedGruWeights(
-  [rows, width]: readonly number[],
-  offsets: Int32Array,
-  layers: readonly GruLayer[],
-): tf.Tensor[] {
+export function checkOffsets(offsets: Int32Array, rows: number): void {
   const rises = offsets.every((offset, i) => (i === 0 ? offset === 0 : offset >= offsets[i - 1]));
   if (!rises || offsets.at(-1) !== rows) throw new RangeError(`Offsets must rise from 0 to ${rows}.`);
-  if (rows === 0 || layers.length === 0) throw new RangeError('A GRU needs at least one row and one layer.');
+  if (rows === 0) throw new RangeError('A GRU needs at least one row.');
+}
+
+export function checkedGruWeights(width: number, layers: readonly GruLayer[]): tf.Tensor[] {
+  if (layers.length === 0) throw new RangeError('A GRU needs at least one layer.');
   const hidden = layers[0].hiddenWeight.shape[1] ?? 0;
   const weights: tf.Tensor[] = [];
   for (const { inputWeight, hiddenWeight, inputBias, hiddenBias } of layers) {
@@ -67,7 +67,8 @@ export function checkedGruWeights(
 export function packedGru(input: tf.Tensor, offsets: Int32Array, layers: readonly GruLayer[]): tf.Tensor2D {
   const [rows, width] = input.shape;
   requireShape('The input', input, [rows, width]);
-  const weights = checkedGruWeights(input.shape, offsets, layers);
+  checkOffsets(offsets, input.shape[0]);
+  const weights = checkedGruWeights(input.shape[1] ?? 0, layers);
   return run(Gru, { input, weights }, { offsets }).output as tf.Tensor2D;
 }
 

@@ -1,5 +1,5 @@
 // Puts a fused operation's kernel calls on a recording, each with all that is needed to make it again.
-import type * as tf from '@tensorflow/tfjs';
+import * as tf from '@tensorflow/tfjs';
 import { currentBackend } from '../backends/backend.js';
 import type { KernelEntry } from '../backends/kernel.js';
 import { currentPrecision, withPrecision } from '../precision.js';
@@ -24,6 +24,11 @@ export function recordCall(attributes: unknown, first: () => void, again = first
     recording.abandon('has a kernel that keeps memory of its own');
 }
 
+function ofShape(kept: tf.TensorInfo | undefined, shape: number[]): tf.TensorInfo {
+  if (kept && tf.util.arraysEqual(kept.shape, shape)) return kept;
+  throw new Error('A replayed kernel must keep tensors of the shapes that it was recorded with.');
+}
+
 export function recordedKernel(kernel: AnyKernel, recording: Recording): AnyKernel {
   const recorded: AnyKernel = {
     forward(backend, tensors, attributes, pass) {
@@ -32,7 +37,10 @@ export function recordedKernel(kernel: AnyKernel, recording: Recording): AnyKern
         kept[kept.push(recording.within(undefined, false, () => pass.keep(shape))) - 1];
       function again(): void {
         let next = 0;
-        kernel.forward(backend, tensors, attributes, { isRecording, keep: () => kept[next++] });
+        kernel.forward(backend, tensors, attributes, {
+          isRecording,
+          keep: (shape) => ofShape(kept[next++], shape),
+        });
       }
       const { isRecording } = pass;
       recordCall(

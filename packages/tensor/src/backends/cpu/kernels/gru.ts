@@ -7,6 +7,8 @@ import { type Argument, kernel } from '../backend.js';
 /** The classifier's kernel keeps a gradient for each slice of the batch, which pays only while the network is small. */
 const MOST_PARAMETERS = 2 ** 20;
 
+const MOST_ROWS = 2 ** 31 - 1;
+
 const totalSize = (...lists: (readonly tf.TensorInfo[])[]): number =>
   lists.flat().reduce((total, tensor) => total + sizeOf(tensor), 0);
 
@@ -33,17 +35,19 @@ export const gruKernels = [
     accepts: (_, { weights, head }) => totalSize(weights, head) <= MOST_PARAMETERS,
 
     forward(cpu, { weights, head, output, accuracy }, { values, offsets, labels, kept }, pass) {
+      // There is room for any batch's slices, since a replay keeps what its recording did.
       const bySlice = pass.isRecording
-        ? pass.keep([cpu.call('gruSlices', labels.length), totalSize(weights, head)])
+        ? pass.keep([cpu.call('gruSlices', MOST_ROWS), totalSize(weights, head)])
         : undefined;
       const network = [...gruArguments(values, weights, offsets), head[1].shape[0], head[3].shape[0], head];
       cpu.setScalar(output, cpu.call('gruClassifier', ...network, labels, accuracy, bySlice) / kept);
       cpu.peek(accuracy)[0] /= kept;
     },
 
-    backward(cpu, _, { kept }, { kept: [bySlice], outputGradient, gradients }) {
+    backward(cpu, _, { labels, kept }, { kept: [bySlice], outputGradient, gradients }) {
       const factor = kept && cpu.peek(outputGradient)[0] / kept;
-      cpu.call('sumSlices', ...bySlice.shape, bySlice, factor, gradients.weights, gradients.head);
+      const slices = cpu.call('gruSlices', labels.length);
+      cpu.call('sumSlices', slices, bySlice.shape[1], bySlice, factor, gradients.weights, gradients.head);
     },
   }),
 ];

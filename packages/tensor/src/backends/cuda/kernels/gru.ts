@@ -119,6 +119,7 @@ export const gruKernels = [
     accepts: (cuda, { weights }) => sharedFor(cuda, weights).fits,
 
     forward(cuda, { weights, head, output, accuracy }, batch, { keep, isRecording }) {
+      cuda.track?.recording.abandon('has launches that follow the lengths in its batch');
       const [hiddenWeight, hiddenBias, outputWeight, outputBias] = head;
       const [N, [F, width], [C]] = [batch.labels.length, hiddenWeight.shape, outputWeight.shape];
       const shapes = [[N, gruSizes(weights).inputWidth], gatesShape(weights, N), [N, width], [N, F], [N, C]];
