@@ -93,3 +93,20 @@ test('a damaged shard is named, and the run resumes on the repaired set', async 
   await json(['convert', 'games', own.logs, '--out', own.data]);
   expect((await json([...args, 4])).stderr).toContain('Resuming at step 2');
 });
+
+test('converting into the folder that a run is training on loses nothing', async () => {
+  const [own, out] = [await simulatedShards(scratch(), 60), scratch()];
+  const convert = (...flags) => ['convert', 'games', own.logs, '--out', own.data, '--threads', 1, ...flags];
+  const { child, ended } = start(endless(own.data, out));
+  onTestFinished(() => child.kill('SIGKILL'));
+  await until(() => logOf(out).length > 0);
+  expect(await refusal(convert('--seed', 1, '--replace'))).toContain('in use by a run');
+  await json(['sample', 'games', '--count', 9, '--seed', 7, '--no-tiles', '--out', join(own.logs, 'more')]);
+  expect((await json(convert())).reused).toBe(60);
+  const logged = logOf(out).length;
+  await until(() => logOf(out).length > logged);
+  child.kill('SIGINT');
+  expect((await ended).status).toBe(130);
+  const { stderr } = await json([...endless(own.data, out), '--steps', savedSteps(out).at(-1) + 1]);
+  expect(stderr).toMatch(/Resuming at step[^]*data was added/);
+});

@@ -7,7 +7,7 @@ import type { Observable } from 'rxjs';
 import { acceptedDamage, blameDamage } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
 import { drawOf } from './drawn-splits.js';
-import { isUnchangedReleaseSet, KEPT_FROM_RELEASE } from './first-release.js';
+import { findReleaseSet, KEPT_FROM_RELEASE } from './first-release.js';
 import { rootOf } from './journal.js';
 import { OutputFolder } from './output-folder.js';
 import { type Reader, type Reading, type Survey, surveyOf, type Work } from './reader.js';
@@ -119,12 +119,12 @@ async function* conversion<Row, Context>(
   // What an interrupted conversion has done is kept for the next one.
   let keepsWork = false;
   try {
-    const isFromRelease =
-      !hasUserCode && (await isUnchangedReleaseSet(folder, settings, reading, reader.options));
-    if (folder.earlier && (isFromRelease || (mayReuse && (await folder.isUpToDate())))) {
+    const released = hasUserCode
+      ? undefined
+      : await findReleaseSet(folder, settings, reading, reader.options);
+    if (folder.earlier && (released ? !released.hasAdditions : mayReuse && (await folder.isUpToDate()))) {
       const reused = listed?.length ?? sum(Object.values(given?.files ?? {}).map(({ length }) => length));
-      const note = isFromRelease ? KEPT_FROM_RELEASE : undefined;
-      done = { type: 'done', manifest: folder.earlier, converted: 0, reused, note };
+      done = { type: 'done', manifest: folder.earlier, converted: 0, reused };
     } else {
       keepsWork = mayReuse;
       const damage: Skipped[] = [];
@@ -136,6 +136,7 @@ async function* conversion<Row, Context>(
       const shares = survey.hasVal ? { val_share: 0, seed } : asked;
       // Damage that was listed above is in no part's record, so those parts stand only while it is accepted.
       const root = rootOf(decisive, survey.hasVal ?? false, survey.decided, damage.length > 0);
+      await released?.carryOver?.(root);
       const plan = { root, settings, shares, strict, acceptDamaged };
       const skipped = [...damage, ...(survey.skipped ?? [])];
       for (const reuses of [mayReuse, false]) {
@@ -152,6 +153,7 @@ async function* conversion<Row, Context>(
         }
       }
     }
+    if (released && done?.reused) done = { ...done, note: KEPT_FROM_RELEASE };
   } catch (error) {
     // After a failure it is kept only where there is no set to go back to.
     keepsWork &&= !folder.earlier;

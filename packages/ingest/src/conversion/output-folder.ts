@@ -126,12 +126,11 @@ export class OutputFolder {
     return this.earlier && readProvenance(this.path, this.earlier);
   }
 
-  /** Whether the folder's set is undamaged, and lacks no input that might open by now. */
+  /** Whether the folder's set is undamaged. */
   async isWhole(): Promise<boolean> {
     try {
-      const shards = await openShards(this.path);
-      await shards.verify();
-      return !('unreadable' in shards.manifest.skipped);
+      await (await openShards(this.path)).verify();
+      return true;
     } catch (error) {
       if (error instanceof UserError) return false;
       throw error;
@@ -140,6 +139,8 @@ export class OutputFolder {
 
   async isUpToDate(): Promise<boolean> {
     const { request } = this.intent;
+    // A file that could not be read may open by now.
+    if (this.earlier?.skipped.unreadable) return false;
     return request !== undefined && (await this.provenance())?.request === request && this.isWhole();
   }
 

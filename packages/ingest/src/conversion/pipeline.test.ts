@@ -1,11 +1,12 @@
 // A user's stage between each kind's reader and the writer.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { folderOf, scratch } from '#support/scratch.js';
 import { defineKind, kindOf, openShards, pacedMap, readGraph } from '@millrace/core';
 import { zipSync } from 'fflate';
-import { concat, delay, filter, from, lastValueFrom, map, toArray } from 'rxjs';
+import { concat, concatMap, filter, from, lastValueFrom, map, toArray } from 'rxjs';
 import { describe, expect, test } from 'vitest';
 import * as ingest from '../index.js';
 import { expectSplitsToFollowContent } from '../testing/split-property.js';
@@ -206,9 +207,13 @@ describe("a kind of one's own", () => {
   });
 
   test('a stage that cannot hold the reader back is an error that names the paced form', async () => {
-    const rows = readRows(events, [folderOf({ 'a.jsonl': linesOf(range(0, 30_000)) })]);
-    await expect(
-      lastValueFrom(rows.pipe(delay(60_000), writeShards(events, { out: scratch() }))),
-    ).rejects.toThrow('pacedMap');
+    // The buffers are never touched, so they take no real memory.
+    const rows = readRows(events, [folderOf({ 'a.jsonl': linesOf(range(0, 2000)) })]).pipe(
+      map((row) => ({ ...row, bulk: new ArrayBuffer(2 ** 23) })),
+      concatMap(async (row) => (await setTimeout(2), row)),
+    );
+    await expect(lastValueFrom(rows.pipe(writeShards(events, { out: scratch() })))).rejects.toThrow(
+      'pacedMap',
+    );
   });
 });

@@ -37,8 +37,8 @@ export class Sources implements Iterable<SourceFile> {
   /** An estimate until the last file is reached. */
   bytes = 0;
 
-  private constructor(
-    readonly found: Readonly<Record<Split, FoundFile[]>>,
+  constructor(
+    readonly found: GivenData['files'],
     private readonly options: ReadOptions,
   ) {}
 
