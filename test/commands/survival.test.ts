@@ -97,8 +97,8 @@ test('a damaged shard is named, and the run resumes on the repaired set', async 
 test('converting into the folder that a run is training on loses nothing', async () => {
   const [own, out] = [await simulatedShards(scratch(), 60), scratch()];
   const convert = (...flags) => ['convert', 'games', own.logs, '--out', own.data, '--threads', 1, ...flags];
-  const { child, ended } = start(endless(own.data, out));
-  onTestFinished(() => child.kill('SIGKILL'));
+  const { child, ended } = start(['train', 'grp', ...endless(own.data, out)]);
+  onTestFinished(() => void child.kill('SIGKILL'));
   await until(() => logOf(out).length > 0);
   expect(await refusal(convert('--seed', 1, '--replace'))).toContain('in use by a run');
   await json(['sample', 'games', '--count', 9, '--seed', 7, '--no-tiles', '--out', join(own.logs, 'more')]);
@@ -107,6 +107,12 @@ test('converting into the folder that a run is training on loses nothing', async
   await until(() => logOf(out).length > logged);
   child.kill('SIGINT');
   expect((await ended).status).toBe(130);
-  const { stderr } = await json([...endless(own.data, out), '--steps', savedSteps(out).at(-1) + 1]);
+  const { stderr } = await json([
+    'train',
+    'grp',
+    ...endless(own.data, out),
+    '--steps',
+    savedSteps(out).at(-1) + 1,
+  ]);
   expect(stderr).toMatch(/Resuming at step[^]*data was added/);
 });
