@@ -11,6 +11,7 @@ import { matmul } from './matmul.js';
 import { memoryBenchmarks } from './memory.js';
 import { ownBenchmarks } from './own.js';
 import { rankBenchmarks } from './ranks.js';
+import { timeToLoss } from './time-to-loss.js';
 import { trainingBenchmarks } from './training.js';
 import { wholeRuns } from './whole-runs.js';
 
@@ -20,6 +21,7 @@ const BENCHMARKS: Benchmarks = {
   ...SPEED,
   ...memoryBenchmarks,
   ...wholeRuns,
+  ...timeToLoss,
   ...rankBenchmarks,
   ...cudaBenchmarks,
 };
