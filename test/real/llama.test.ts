@@ -89,4 +89,11 @@ describe.skipIf(!MILLRACE_DATA)('real text', () => {
     expect(steps).toBe(2000);
     expect(val.loss).toBeLessThanOrEqual(1.75);
   });
+
+  longTest('the defaults reach 1.60 in as many steps', async () => {
+    const data = scratch();
+    await json(['convert', 'tokens', inData('shakespeare'), '--out', data]);
+    const { val } = await json(['train', 'llama', '--data', data, '--out', scratch(), '--steps', 2000]);
+    expect(val.loss).toBeLessThanOrEqual(1.6);
+  });
 });

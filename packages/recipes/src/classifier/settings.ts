@@ -5,7 +5,7 @@ import { DEFAULT_NETWORKS } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
 import { commonSchema, dropoutRate, listOf } from '../settings/schema.js';
-import { clamp, type IsAuto, stepsPerEpochOf, withWarmup } from '../settings/auto.js';
+import { chosenOptimizer, clamp, EITHER_OPTIMIZER, type IsAuto, stepsPerEpochOf, withWarmup } from '../settings/auto.js';
 
 const widths = (most: number): z.ZodType<number[]> => listOf(z.int().min(1).max(most), 0, 16);
 
@@ -30,7 +30,7 @@ export type ClassifierSettings = z.output<typeof classifierSchema>;
 export const CLASSIFIER_DEFAULTS = {
   model: { network: AUTO, channels: AUTO, kernel_size: AUTO, hidden: AUTO, dropout: AUTO },
   train: { batch_size: AUTO, epochs: AUTO },
-  optimizer: { name: 'adamw', lr: 3e-3, weight_decay: AUTO },
+  optimizer: { ...EITHER_OPTIMIZER, lr: 3e-3, weight_decay: AUTO },
   schedule: { name: 'cosine', warmup_steps: AUTO },
 };
 
@@ -67,7 +67,7 @@ export function modelSettings({
 /** Forty times the rows get about six times the work, so that a large set stays a matter of minutes. */
 const RECIPE = {
   batch: { small: 32, large: 128, largeFromRows: 5000 },
-  epochs: { most: 40, least: 2, timesRootOfRows: 2400 },
+  epochs: { most: 40, least: 2, timesRootOfRows: 2400, withMuon: 700 },
   weightDecay: 0.1,
 };
 
@@ -77,14 +77,18 @@ export function resolveAuto(
   rows: number,
   isAuto: IsAuto,
 ): { settings: ClassifierSettings; stepsPerEpoch: number } {
-  const { optimizer } = settings;
   const { val_interval, ...train } = settings.train;
   if (isAuto('train.batch_size'))
     train.batch_size = rows < RECIPE.batch.largeFromRows ? RECIPE.batch.small : RECIPE.batch.large;
+  // Only where convolutions over a large batch make Muon's own work a small part of the step.
+  const muonRepays =
+    config.channels.length > 0 && rows >= RECIPE.batch.largeFromRows && train.batch_size * train.accumulate >= RECIPE.batch.large;
+  const optimizer = chosenOptimizer(settings.optimizer, muonRepays, isAuto);
   const stepsPerEpoch = stepsPerEpochOf(settings, Math.ceil(rows / train.batch_size));
   if (isAuto('train.epochs') && train.steps === undefined) {
-    const { most, least, timesRootOfRows } = RECIPE.epochs;
-    train.epochs = clamp(Math.round(timesRootOfRows / Math.sqrt(rows)), least, most);
+    const { most, least, timesRootOfRows, withMuon } = RECIPE.epochs;
+    const length = muonRepays && optimizer.name === 'muon' ? withMuon : timesRootOfRows;
+    train.epochs = clamp(Math.round(length / Math.sqrt(rows)), least, most);
   }
   train.val_every ??= val_interval && val_interval * stepsPerEpoch;
   const decay =

@@ -3,7 +3,7 @@ import { llamaConfigSchema } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
 import { commonSchema, dropoutRate } from '../settings/schema.js';
-import { clamp, decays, type IsAuto, stepsPerEpochOf, withSteps, withWarmup } from '../settings/auto.js';
+import { chosenOptimizer, clamp, decays, EITHER_OPTIMIZER, type IsAuto, stepsPerEpochOf, withSteps, withWarmup } from '../settings/auto.js';
 
 export const llamaSchema = commonSchema.extend({
   model: z.strictObject({
@@ -21,11 +21,11 @@ export type LlamaSettings = z.output<typeof llamaSchema>;
 /** For a new network, where the settings leave them open. Weights bring their own. */
 export const NEW_NETWORK = { n_heads: 4, max_seq_len: 64 };
 
-/** nanoGPT's recipe for the CPU, with a length that follows from the data. */
+/** nanoGPT's recipe for the CPU, with Muon and a length that follows from the data. */
 export const LLAMA_DEFAULTS = {
   model: { dim: 128, n_layers: 4, dropout: 0, init: 'llama2.c' },
   train: { batch_size: 12, steps: AUTO, clip_norm: 1, val_steps: 20 },
-  optimizer: { name: 'adamw', lr: 1e-3, betas: [0.9, 0.99], weight_decay: 0.1, decay: 'matrices' },
+  optimizer: { ...EITHER_OPTIMIZER, lr: AUTO, betas: [0.9, 0.99], weight_decay: 0.1, decay: 'matrices' },
   schedule: { name: 'cosine', warmup_steps: AUTO, min_lr: AUTO },
   eval: { windows: 2048 },
 };
@@ -47,7 +47,7 @@ export const LLAMA_PRESETS = {
   tiny: {
     model: { ...STORIES_15M, tied: false, init: 'candle' },
     train: { batch_size: 32, steps: null, clip_norm: null, val_every: 100, val_steps: 50 },
-    optimizer: { lr: 1e-3, betas: [0.9, 0.999], weight_decay: 0.01, decay: 'all' },
+    optimizer: { name: 'adamw', lr: 1e-3, betas: [0.9, 0.999], weight_decay: 0.01, decay: 'all' },
     schedule: { name: 'constant', warmup_steps: 0 },
   },
   '260k': {
@@ -62,32 +62,40 @@ export const LLAMA_PRESETS = {
       dropout: 0.05,
     },
     train: LLAMA2C_LOOP,
-    optimizer: { lr: 1e-3, weight_decay: 0.01 },
+    optimizer: { name: 'adamw', lr: 1e-3, weight_decay: 0.01 },
     schedule: LLAMA2C_SCHEDULE,
   },
   // llama2.c's 4 batches of 128 as 16 of 32: the same update in a quarter of the memory.
   '15m': {
     model: STORIES_15M,
     train: { ...LLAMA2C_LOOP, batch_size: 32, accumulate: 16, val_steps: 400 },
-    optimizer: { lr: 5e-4, betas: [0.9, 0.95] },
+    optimizer: { name: 'adamw', lr: 5e-4, betas: [0.9, 0.95] },
     schedule: LLAMA2C_SCHEDULE,
   },
   shakespeare: {
     model: { dim: 128, hidden_dim: 352, n_layers: 4, n_heads: 4, max_seq_len: 64 },
     train: { steps: 2000, val_every: 250 },
+    optimizer: { name: 'adamw', lr: 1e-3 },
     schedule: { warmup_steps: 100, min_lr: 1e-4 },
   },
 };
 
 const [EPOCHS, LEAST_STEPS, MOST_STEPS] = [2, 200, 20_000];
 const [MOST_WARMUP_STEPS, LAST_RATE_SHARE] = [100, 0.1];
+const [MUON_RATE, OTHER_RATE] = [3e-3, 1e-3];
+/** Muon's work in a step grows with the width and not with the batch. With fewer tokens it would double the step. */
+const LEAST_TOKENS_PER_WIDTH = 3;
 
 export function resolveAuto(settings: LlamaSettings, batchesPerEpoch: number, isAuto: IsAuto): LlamaSettings {
-  const { schedule, optimizer } = settings;
+  const { schedule, model, train } = settings;
+  const tokens = train.batch_size * train.accumulate * (model.max_seq_len ?? NEW_NETWORK.max_seq_len);
+  const chosen = chosenOptimizer(settings.optimizer, tokens >= LEAST_TOKENS_PER_WIDTH * model.dim, isAuto);
+  const usualRate = chosen.name === 'muon' ? MUON_RATE : OTHER_RATE;
+  const optimizer = isAuto('optimizer.lr') ? { ...chosen, lr: usualRate } : chosen;
   const stepsPerEpoch = stepsPerEpochOf(settings, batchesPerEpoch);
   const steps = clamp(EPOCHS * stepsPerEpoch, LEAST_STEPS, MOST_STEPS);
   const min_lr =
     decays(schedule) && isAuto('schedule.min_lr') ? optimizer.lr * LAST_RATE_SHARE : schedule.min_lr;
-  const filled = withSteps({ ...settings, schedule: { ...schedule, min_lr } }, steps, isAuto);
+  const filled = withSteps({ ...settings, optimizer, schedule: { ...schedule, min_lr } }, steps, isAuto);
   return withWarmup(filled, stepsPerEpoch, isAuto, { most: MOST_WARMUP_STEPS });
 }

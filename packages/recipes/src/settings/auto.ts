@@ -1,4 +1,7 @@
 // What the recipes share for filling in the settings that are `auto`, from the amount of data.
+import { parseSettings } from '@millrace/core/internal';
+import { trainerSchema } from '@millrace/train/internal';
+import { AUTO } from './layers.js';
 import type { CommonSettings } from './schema.js';
 
 export type IsAuto = (key: string) => boolean;
@@ -12,6 +15,17 @@ export const clamp = (value: number, least: number, most: number): number =>
   Math.max(least, Math.min(most, value));
 
 export const decays = ({ name }: Loop['schedule']): boolean => name === 'cosine' || name === 'linear';
+
+/** The defaults of a model whose recipe chooses between AdamW and Muon. Until it does, the settings are AdamW's. */
+export const EITHER_OPTIMIZER = { name: AUTO, momentum: AUTO, nesterov: AUTO };
+
+/** Takes Muon if it repays its cost in this run, unless an optimiser was named. */
+export function chosenOptimizer(given: CommonSettings['optimizer'], muonRepays: boolean, isAuto: IsAuto): CommonSettings['optimizer'] {
+  if (!muonRepays || !isAuto('optimizer.name')) return given;
+  const own = (key: 'momentum' | 'nesterov'): unknown => (isAuto(`optimizer.${key}`) ? undefined : given[key]);
+  const optimizer = { ...given, name: 'muon', momentum: own('momentum'), nesterov: own('nesterov') };
+  return parseSettings(trainerSchema, { optimizer }).optimizer;
+}
 
 /** Sets the run's length, unless it was given in steps or epochs. */
 export function withSteps<Settings extends Loop>(

@@ -2,13 +2,14 @@
 import { existsSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { UserError } from '@millrace/core';
+import { flatten } from '@millrace/core/internal';
 import type { Checkpoint } from '@millrace/train';
 import { requireRunPlace } from '@millrace/train/internal';
 import { hasSample } from '../catalog.js';
 import { defaultRun } from '../default-folders.js';
 import type { CheckpointPlace, Recipe, OriginalConfig } from '../recipe.js';
 import { chosenLayers, type SettingsOptions } from '../settings/gather.js';
-import { Layers } from '../settings/layers.js';
+import { AUTO, Layers } from '../settings/layers.js';
 import type { Log } from '../log.js';
 import { impliedBy } from '../weights/load.js';
 import { openWeights, type OpenWeights } from '../weights/open.js';
@@ -33,6 +34,9 @@ export interface RunPlan {
   readonly resumed?: OpenWeights & { readonly checkpoint: Checkpoint };
   readonly newest?: CheckpointPlace;
 }
+
+/** The recipes' choice of Muon, its rate and its length are for networks that start from nothing. */
+const FINE_TUNING = { optimizer: { name: 'adamw' } };
 
 export async function planRun(recipe: Recipe, options: RunOptions, log: Log): Promise<RunPlan> {
   const named = options.out === undefined ? undefined : await usableCheckpoint(options.out);
@@ -69,10 +73,14 @@ export async function planRun(recipe: Recipe, options: RunOptions, log: Log): Pr
   const hasDefaults = original?.weights ? remembered.original_weights : checkpoint;
   const resumed =
     checkpoint?.record.model === recipe.name ? { path: out, state: checkpoint, checkpoint } : undefined;
+  const choosesOptimizer = flatten(recipe.defaults).get('optimizer.name') === AUTO;
   const base = [
     { origin: out, settings: remembered.settings },
+    // A run keeps the optimiser that it began with, whatever the recipe would choose now.
+    resumed && { origin: out, settings: { optimizer: { name: resumed.checkpoint.record.settings.optimizer.name } } },
     hasDefaults ? undefined : original && { origin: 'the config', settings: original.defaults },
     init && impliedBy(init, recipe),
+    init && choosesOptimizer ? { origin: init.path, settings: FINE_TUNING } : undefined,
   ];
   const layers = new Layers(recipe.defaults, base, chosen);
   const newest = checkpoint && { path: checkpoint.path, step: checkpoint.step };
