@@ -33,4 +33,4 @@ export { eachStep } from './replay/each-step.js';
 export { Replayer } from './replay/replayer.js';
 export { computesCorrectly } from './self-test.js';
 export { timingScript } from './stock/script-time.js';
-export { overwrite } from './variables.js';
+export { overwrite, swap } from './variables.js';

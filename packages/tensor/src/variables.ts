@@ -20,6 +20,15 @@ export function overwrite(variable: tf.Variable, values: Float32Array): void {
   tf.tidy(() => variable.assign(tf.tensor(copyOf(values), variable.shape)));
 }
 
+/** Exchanges two variables' memory. Doing it twice leaves a recorded step as it was. */
+export function swap(one: tf.Variable, other: tf.Variable): void {
+  tf.tidy(() => {
+    const held = one.clone();
+    one.assign(other);
+    other.assign(held);
+  });
+}
+
 export function isExclusive(tensor: tf.Tensor, backend = currentBackend()): boolean {
   return backend.refCount(tensor.dataId) === 1 && !backend.isAliased?.(tensor);
 }

@@ -18,6 +18,7 @@ import {
 import * as tf from '@tensorflow/tfjs';
 import { z } from 'zod';
 import { hiddenWeightsOf, matrixOf, type Network } from './hidden-matrices.js';
+import { type Averaged, UNAVERAGED, WeightAverage } from './weight-average.js';
 
 const MOMENTUM = 'momentum_buffer';
 
@@ -57,6 +58,8 @@ const fields = z.strictObject({
   ns_coefficients: z.tuple([z.number(), z.number(), z.number()]).optional(),
   ns_steps: z.int().min(1).max(99).optional(),
   adjust_lr_fn: z.enum(['original', 'match_rms_adamw']).optional(),
+  /** The share of the steps so far over which the weights are averaged. */
+  average: z.number().positive().max(1).optional(),
 });
 export type OptimizerSettings = z.output<typeof fields>;
 
@@ -99,10 +102,11 @@ export function weightDecayOf({ name, weight_decay }: OptimizerSettings): number
   return weight_decay ?? USUAL_DECAY[name];
 }
 
-/** PyTorch's names for the tensors kept beside each parameter, or with Muon beside each that AdamW updates. */
-export function stateNames({ name, amsgrad, momentum }: OptimizerSettings): string[] {
-  if (name === 'sgd') return momentum > 0 ? [MOMENTUM] : [];
-  return ['exp_avg', 'exp_avg_sq', ...(amsgrad ? ['max_exp_avg_sq'] : [])];
+/** The tensors kept beside a parameter, under PyTorch's names where it has them. */
+export function stateNames({ name, amsgrad, momentum, average }: OptimizerSettings, usesMuon = false): string[] {
+  const averaged = average ? [UNAVERAGED] : [];
+  if (name === 'sgd' || usesMuon) return [...(usesMuon || momentum > 0 ? [MOMENTUM] : []), ...averaged];
+  return ['exp_avg', 'exp_avg_sq', ...(amsgrad ? ['max_exp_avg_sq'] : []), ...averaged];
 }
 
 /** `*` stands for any text. */
@@ -125,7 +129,7 @@ export function stateLayout(network: Network, settings: OptimizerSettings): Map<
   return new Map(
     [...network.parameters].map(([name, { rank }]) => [
       name,
-      usesMuon(name, rank) ? [MOMENTUM] : stateNames(settings),
+      stateNames(settings, usesMuon(name, rank)),
     ]),
   );
 }
@@ -154,6 +158,7 @@ const PLAIN_DESCENT = { gradientLimit: Infinity, momentum: 0, gain: 1, nesterov:
 export class Optimizer {
   readonly state = new Map<string, tf.Variable>();
   private readonly slots = new Map<string, Slot>();
+  private readonly average: WeightAverage | undefined;
 
   constructor(
     network: Network,
@@ -166,6 +171,7 @@ export class Optimizer {
         `optimizer.groups: "${unused.match}" matches none of the parameters ${names.slice(0, 20).join(', ')}.`,
       );
     }
+    const averaged = new Map<string, Averaged>();
     for (const [name, kinds] of stateLayout(network, settings)) {
       const [weights, group] = [network.parameters.get(name) as tf.Variable, groupOf(settings, name)];
       const matrix = settings.name === 'muon' && kinds.includes(MOMENTUM) ? matrixOf(weights) : undefined;
@@ -176,16 +182,12 @@ export class Optimizer {
         return variable;
       });
       const decay = group?.weight_decay ?? (isSpared ? 0 : weightDecayOf(settings));
-      this.slots.set(name, {
-        weights,
-        kinds,
-        state,
-        matrix,
-        decay,
-        rateScale: group?.lr_scale ?? 1,
-        updates: 0,
-      });
+      const other = settings.average ? state.pop() : undefined;
+      const slot = { weights, kinds, state, matrix, decay, rateScale: group?.lr_scale ?? 1, updates: 0 };
+      this.slots.set(name, slot);
+      if (other) averaged.set(name, { weights, other, updates: () => slot.updates });
     }
+    if (settings.average) this.average = new WeightAverage(averaged, settings.average);
   }
 
   /**
@@ -239,6 +241,16 @@ export class Optimizer {
     else if (adam.length > 0) adamUpdate(adam, scaleOnDevice);
     if (muon.length > 0)
       this.updateByMuon(muon, baseRate, { gradientScale, gradientLimit: limit }, scaleOnDevice);
+    this.average?.update(gradients);
+  }
+
+  /** With `optimizer.average`, the model holds the average, except from this call until `endSteps`. */
+  beginSteps(): void {
+    this.average?.place(false);
+  }
+
+  endSteps(): void {
+    this.average?.place(true);
   }
 
   /** Plain descent along Muon's directions, in which coupled and decoupled decay are the same. */
@@ -283,8 +295,8 @@ export class Optimizer {
   restore(saved: OptimizerState): void {
     for (const [name, slot] of this.slots) {
       const arrays = slot.kinds.flatMap((kind) => saved.tensors.get(`${name}.${kind}`) ?? []);
-      if (arrays.length < slot.state.length) continue;
-      arrays.forEach(({ values }, i) => overwrite(slot.state[i], values));
+      if (arrays.length < slot.kinds.length) continue;
+      slot.kinds.forEach((kind, i) => overwrite(this.state.get(`${name}.${kind}`) as tf.Variable, arrays[i].values));
       slot.updates = saved.updates[name] ?? 0;
     }
   }

@@ -171,6 +171,7 @@ class Trainer<B extends Batch> {
   private async *launch(group: readonly B[]): Events {
     const { progress, settings, pending } = this;
     this.timed.since ||= performance.now();
+    this.optimizer.beginSteps();
     const step = progress.step + pending.count;
     const rate = rewarmed(this.scheduledRate(step), step, progress.rewarm);
     const [plan, { next }] = [
@@ -275,6 +276,7 @@ class Trainer<B extends Batch> {
   /** `undefined` if it was interrupted. If it fails, the work so far is saved. */
   private async *validate(): AsyncGenerator<TrainEvent, Metrics | undefined> {
     let val: Metrics;
+    this.optimizer.endSteps();
     try {
       const { validator, settings, ranks, asked } = this;
       const own = await validator?.(
@@ -307,6 +309,7 @@ class Trainer<B extends Batch> {
   }
 
   private save(): Events {
+    this.optimizer.endSteps();
     return this.checkpointer.save(this.progress);
   }
 }

@@ -5,7 +5,7 @@ import { pythonCommand, ratioOf, row } from './peer.js';
 
 const SECONDS = 3;
 /** With these, glibc keeps the memory that PyTorch frees, and spares it the page faults. */
-const KEEPING_MEMORY = { MALLOC_MMAP_MAX_: '0', MALLOC_TRIM_THRESHOLD_: '4000000000' };
+export const KEEPING_MEMORY = { MALLOC_MMAP_MAX_: '0', MALLOC_TRIM_THRESHOLD_: '4000000000' };
 
 export interface Rate {
   readonly per_second: number;

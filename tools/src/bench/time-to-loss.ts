@@ -1,9 +1,10 @@
 // How long a Llama takes to reach the validation loss that nanoGPT's CPU recipe gives in PyTorch. A rate that decays
 // does its best at the end, so each side has a whole run, about as short as reaches that loss.
 import { join, resolve } from 'node:path';
+import { KEEPING_MEMORY } from './best-peer.js';
 import { converted } from './data.js';
 import { type Args, type Benchmarks, fresh, millrace, Missing, onlySteps, runJson } from './harness.js';
-import { KEEPING_MEMORY, pythonCommand } from './peer.js';
+import { pythonCommand } from './peer.js';
 
 const TARGET = 1.695;
 const TOKENS_PER_STEP = 12 * 64;

@@ -80,11 +80,11 @@ export const WORKLOADS: Record<string, Workload> = {
       ...settings({ 'train.batch_size': 256, 'optimizer.name': 'adamw' }),
     ],
   },
-  // The default cnn is the peer's network, and at this size has the peer's batch and optimiser.
+  // The default cnn is the peer's network, and at this size has the peer's batch.
   classifier: {
     samples: 128,
     steps: 300,
     operations: PER_WEIGHT * (196 * 64 * 288 + 128 * (3136 + 10)) + 4 * 784 * 32 * 9,
-    args: (shards = fashionShards()) => ['classifier', '--data', shards],
+    args: (shards = fashionShards()) => ['classifier', '--data', shards, ...settings({ 'optimizer.name': 'adamw' })],
   },
 };

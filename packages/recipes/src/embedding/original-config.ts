@@ -132,7 +132,7 @@ export function readConverterConfig(tree: Tree, path: string): OriginalConfig | 
         keep_best: isCrossFace ? 5 : 3,
         precision: trainer.precision && PRECISIONS[trainer.precision],
       },
-      optimizer: { name: isCrossFace ? 'adamw' : 'adam' },
+      optimizer: { ...preset.optimizer, name: isCrossFace ? 'adamw' : 'adam' },
     },
     settings: {
       model: preset.model,

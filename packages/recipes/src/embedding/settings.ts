@@ -28,13 +28,14 @@ const { network, hidden } = DEFAULT_EMBEDDING;
 export const EMBEDDING_DEFAULTS = {
   model: { network, hidden, dropout: AUTO },
   train: { batch_size: 128, steps: AUTO, val_every: AUTO, val_steps: 40, monitor: 'train.loss' },
-  optimizer: { name: 'adam', lr: 1e-3 },
+  optimizer: { name: 'adam', lr: 1e-3, average: 0.25 },
   schedule: { name: 'plateau' },
 };
 
+/** The originals do not average their weights. */
 export const EMBEDDING_PRESETS = {
-  crossface: { model: { network: 'crossface' }, train: { batch_size: 128 } },
-  plain: { model: { network: 'plain' }, train: { batch_size: 256 } },
+  crossface: { model: { network: 'crossface' }, train: { batch_size: 128 }, optimizer: { average: null } },
+  plain: { model: { network: 'plain' }, train: { batch_size: 256 }, optimizer: { average: null } },
 };
 
 /** On few pairs, CrossFace's own dropout lets its error rise before it retrieves well. See docs/embedding.md. */

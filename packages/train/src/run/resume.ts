@@ -76,7 +76,7 @@ export function resumeFrom(
   const fixed = changesIn(/^(seed|optimizer\.name)$/);
   if (fixed) refuse(fixed);
   if (stateNames(record.settings.optimizer).join() !== stateNames(settings.optimizer).join()) {
-    refuse(`${changesIn(/^optimizer\.(amsgrad|momentum)$/)}, which needs other optimiser state`);
+    refuse(`${changesIn(/^optimizer\.(amsgrad|momentum|average)$/)}, which needs other optimiser state`);
   }
   for (const [name, kinds] of stateLayout(job.model, settings.optimizer)) {
     if (kinds.some((kind) => !optimizer.tensors.has(`${name}.${kind}`)))
