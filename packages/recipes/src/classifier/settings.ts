@@ -81,13 +81,14 @@ export function resolveAuto(
   if (isAuto('train.batch_size'))
     train.batch_size = rows < RECIPE.batch.largeFromRows ? RECIPE.batch.small : RECIPE.batch.large;
   // Only where convolutions over a large batch make Muon's own work a small part of the step.
-  const muonRepays =
-    config.channels.length > 0 && rows >= RECIPE.batch.largeFromRows && train.batch_size * train.accumulate >= RECIPE.batch.large;
+  const suitsMuon = config.channels.length > 0 && rows >= RECIPE.batch.largeFromRows;
+  const muonRepays = suitsMuon && train.batch_size * train.accumulate >= RECIPE.batch.large;
   const optimizer = chosenOptimizer(settings.optimizer, muonRepays, isAuto);
   const stepsPerEpoch = stepsPerEpochOf(settings, Math.ceil(rows / train.batch_size));
   if (isAuto('train.epochs') && train.steps === undefined) {
     const { most, least, timesRootOfRows, withMuon } = RECIPE.epochs;
-    const length = muonRepays && optimizer.name === 'muon' ? withMuon : timesRootOfRows;
+    // Muon gets further in a third of the epochs.
+    const length = suitsMuon && optimizer.name === 'muon' ? withMuon : timesRootOfRows;
     train.epochs = clamp(Math.round(length / Math.sqrt(rows)), least, most);
   }
   train.val_every ??= val_interval && val_interval * stepsPerEpoch;
