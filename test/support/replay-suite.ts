@@ -167,6 +167,10 @@ export function testReplay() {
     ],
     ['Llama with Muon', { ...LLAMA, settings: { optimizer: { name: 'muon', lr: 0.01 } } }],
     [
+      'Llama with averaged weights, which validation puts in place',
+      { ...LLAMA, loop: { val_every: 5 }, settings: { optimizer: { lr: 0.01, average: 0.5 } } },
+    ],
+    [
       'the converter with SGD',
       { model: () => new EmbeddingConverter(converter), batch: pairs, settings: { optimizer: sgd } },
     ],

@@ -103,7 +103,10 @@ export function weightDecayOf({ name, weight_decay }: OptimizerSettings): number
 }
 
 /** The tensors kept beside a parameter, under PyTorch's names where it has them. */
-export function stateNames({ name, amsgrad, momentum, average }: OptimizerSettings, usesMuon = false): string[] {
+export function stateNames(
+  { name, amsgrad, momentum, average }: OptimizerSettings,
+  usesMuon = false,
+): string[] {
   const averaged = average ? [UNAVERAGED] : [];
   if (name === 'sgd' || usesMuon) return [...(usesMuon || momentum > 0 ? [MOMENTUM] : []), ...averaged];
   return ['exp_avg', 'exp_avg_sq', ...(amsgrad ? ['max_exp_avg_sq'] : []), ...averaged];
@@ -127,10 +130,7 @@ export function stateLayout(network: Network, settings: OptimizerSettings): Map<
   const usesMuon = (name: string, rank: number): boolean =>
     settings.name === 'muon' && rank >= 2 && (groupOf(settings, name)?.muon ?? hidden.has(name));
   return new Map(
-    [...network.parameters].map(([name, { rank }]) => [
-      name,
-      stateNames(settings, usesMuon(name, rank)),
-    ]),
+    [...network.parameters].map(([name, { rank }]) => [name, stateNames(settings, usesMuon(name, rank))]),
   );
 }
 
@@ -296,7 +296,9 @@ export class Optimizer {
     for (const [name, slot] of this.slots) {
       const arrays = slot.kinds.flatMap((kind) => saved.tensors.get(`${name}.${kind}`) ?? []);
       if (arrays.length < slot.kinds.length) continue;
-      slot.kinds.forEach((kind, i) => overwrite(this.state.get(`${name}.${kind}`) as tf.Variable, arrays[i].values));
+      slot.kinds.forEach((kind, i) =>
+        overwrite(this.state.get(`${name}.${kind}`) as tf.Variable, arrays[i].values),
+      );
       slot.updates = saved.updates[name] ?? 0;
     }
   }

@@ -76,16 +76,26 @@ test.each([
 test('averaged weights are validated, saved and left in the model, and do not change the steps', async () => {
   const [model, path, out] = [toyModel(), [], scratch()];
   const [train, optimizer] = [{ steps: 8, val_every: 3 }, { lr: 0.1 }];
-  const stopWhen = ({ type }) => void (type === 'step' && path.push([...model.parameters.get('weight').dataSync()]));
+  const stopWhen = ({ type }) =>
+    void (type === 'step' && path.push([...model.parameters.get('weight').dataSync()]));
   const plain = await runToy(scratch(), { train, optimizer }, { model, stopWhen });
   const [averaging, validated] = [toyModel(), []];
-  const validate = async () => (validated.push(averaging.parameters.get('weight').dataSync().slice()), { loss: 1 });
-  const averaged = await runToy(out, { train, optimizer: { ...optimizer, average: 1 } }, { model: averaging, validate });
+  const validate = async () => (
+    validated.push(averaging.parameters.get('weight').dataSync().slice()),
+    { loss: 1 }
+  );
+  const averaged = await runToy(
+    out,
+    { train, optimizer: { ...optimizer, average: 1 } },
+    { model: averaging, validate },
+  );
   expect(averaged.ofType('step')).toEqual(plain.ofType('step'));
 
   // A share of 1 is the plain mean.
   const meanTo = (steps) =>
-    [0, 1].map((i) => expect.closeTo(path.slice(0, steps).reduce((sum, weight) => sum + weight[i], 0) / steps, 6));
+    [0, 1].map((i) =>
+      expect.closeTo(path.slice(0, steps).reduce((sum, weight) => sum + weight[i], 0) / steps, 6),
+    );
   expect(validated.map((weight) => [...weight])).toEqual([3, 6, 8].map(meanTo));
   const { weights } = (await latestCheckpoint(out)).checkpoint;
   for (const kept of [weights, averaged.weights]) expect([...kept.get('weight').values]).toEqual(meanTo(8));

@@ -16,7 +16,14 @@ export interface Averaged {
 }
 
 /** Descent on (average - weights)² / 2, at a rate of `gain`, moves the average that share of the way. */
-const TOWARDS = { gradientScale: -1, coupledDecay: 1, gradientLimit: Infinity, momentum: 0, gain: 1, nesterov: false };
+const TOWARDS = {
+  gradientScale: -1,
+  coupledDecay: 1,
+  gradientLimit: Infinity,
+  momentum: 0,
+  gain: 1,
+  nesterov: false,
+};
 
 export class WeightAverage {
   private isInPlace = true;
@@ -44,6 +51,7 @@ export class WeightAverage {
   place(isInPlace: boolean): void {
     if (isInPlace === this.isInPlace) return;
     this.isInPlace = isInPlace;
-    for (const { weights, other, updates } of this.parameters.values()) if (updates() > 0) swap(weights, other);
+    for (const { weights, other, updates } of this.parameters.values())
+      if (updates() > 0) swap(weights, other);
   }
 }

@@ -85,6 +85,11 @@ export const WORKLOADS: Record<string, Workload> = {
     samples: 128,
     steps: 300,
     operations: PER_WEIGHT * (196 * 64 * 288 + 128 * (3136 + 10)) + 4 * 784 * 32 * 9,
-    args: (shards = fashionShards()) => ['classifier', '--data', shards, ...settings({ 'optimizer.name': 'adamw' })],
+    args: (shards = fashionShards()) => [
+      'classifier',
+      '--data',
+      shards,
+      ...settings({ 'optimizer.name': 'adamw' }),
+    ],
   },
 };

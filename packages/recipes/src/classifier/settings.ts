@@ -5,7 +5,14 @@ import { DEFAULT_NETWORKS } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
 import { commonSchema, dropoutRate, listOf } from '../settings/schema.js';
-import { chosenOptimizer, clamp, EITHER_OPTIMIZER, type IsAuto, stepsPerEpochOf, withWarmup } from '../settings/auto.js';
+import {
+  chosenOptimizer,
+  clamp,
+  EITHER_OPTIMIZER,
+  type IsAuto,
+  stepsPerEpochOf,
+  withWarmup,
+} from '../settings/auto.js';
 
 const widths = (most: number): z.ZodType<number[]> => listOf(z.int().min(1).max(most), 0, 16);
 

@@ -3,7 +3,16 @@ import { llamaConfigSchema } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
 import { commonSchema, dropoutRate } from '../settings/schema.js';
-import { chosenOptimizer, clamp, decays, EITHER_OPTIMIZER, type IsAuto, stepsPerEpochOf, withSteps, withWarmup } from '../settings/auto.js';
+import {
+  chosenOptimizer,
+  clamp,
+  decays,
+  EITHER_OPTIMIZER,
+  type IsAuto,
+  stepsPerEpochOf,
+  withSteps,
+  withWarmup,
+} from '../settings/auto.js';
 
 export const llamaSchema = commonSchema.extend({
   model: z.strictObject({

@@ -13,7 +13,10 @@ const ADAMW = { name: 'adamw', lr: 1e-3, momentum: 0, nesterov: false };
 
 test.each([
   [{}, { name: 'muon', lr: 3e-3, momentum: 0.95, nesterov: true }],
-  [{ 'optimizer.nesterov': false, 'optimizer.lr': 0.1 }, { name: 'muon', lr: 0.1, nesterov: false }],
+  [
+    { 'optimizer.nesterov': false, 'optimizer.lr': 0.1 },
+    { name: 'muon', lr: 0.1, nesterov: false },
+  ],
   [{ 'optimizer.name': 'adamw' }, ADAMW],
   [{ 'model.dim': 512 }, ADAMW],
   [{ 'model.dim': 512, 'train.accumulate': 2 }, { name: 'muon' }],

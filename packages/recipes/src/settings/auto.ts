@@ -20,9 +20,14 @@ export const decays = ({ name }: Loop['schedule']): boolean => name === 'cosine'
 export const EITHER_OPTIMIZER = { name: AUTO, momentum: AUTO, nesterov: AUTO };
 
 /** Takes Muon if it repays its cost in this run, unless an optimiser was named. */
-export function chosenOptimizer(given: CommonSettings['optimizer'], muonRepays: boolean, isAuto: IsAuto): CommonSettings['optimizer'] {
+export function chosenOptimizer(
+  given: CommonSettings['optimizer'],
+  muonRepays: boolean,
+  isAuto: IsAuto,
+): CommonSettings['optimizer'] {
   if (!muonRepays || !isAuto('optimizer.name')) return given;
-  const own = (key: 'momentum' | 'nesterov'): unknown => (isAuto(`optimizer.${key}`) ? undefined : given[key]);
+  const own = (key: 'momentum' | 'nesterov'): unknown =>
+    isAuto(`optimizer.${key}`) ? undefined : given[key];
   const optimizer = { ...given, name: 'muon', momentum: own('momentum'), nesterov: own('nesterov') };
   return parseSettings(trainerSchema, { optimizer }).optimizer;
 }

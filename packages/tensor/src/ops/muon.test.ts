@@ -13,7 +13,11 @@ function directionsOf(makeGradients, steps = 5) {
       mean: ownVariable(new Float32Array(gradient.size), gradient.shape),
       matrix: gradient.shape,
     }));
-    const directions = muonDirections(parameters, { ...SETTINGS, coefficients: [3.4445, -4.775, 2.0315], steps });
+    const directions = muonDirections(parameters, {
+      ...SETTINGS,
+      coefficients: [3.4445, -4.775, 2.0315],
+      steps,
+    });
     tf.dispose(parameters.map(({ mean }) => mean));
     return directions.map((direction) => direction.dataSync().slice());
   });
@@ -29,7 +33,11 @@ test('batches of every form agree with the plain iteration', async () => {
 
 // Real gradients are of nearly low rank, which is what the Gram matrix's rounding errors grow in.
 test.each([5, 10])('%d steps on a matrix of nearly low rank stay with the plain iteration', async (steps) => {
-  const gradients = () => [random([24, 2], 1).matMul(random([2, 96], 2)).add(random([24, 96], 3).mul(1e-3))];
+  const gradients = () => [
+    random([24, 2], 1)
+      .matMul(random([2, 96], 2))
+      .add(random([24, 96], 3).mul(1e-3)),
+  ];
   await use('portable');
   const expected = directionsOf(gradients, steps);
   await use(variants[0]);

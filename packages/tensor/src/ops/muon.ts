@@ -87,7 +87,11 @@ function batchesOf(parameters: readonly MuonParameter[]): number[][] {
 }
 
 /** What each parameter descends along, in place of its gradient. `scale` is from `clipFactor`. */
-export function muonDirections(parameters: readonly MuonParameter[], settings: MuonSettings, scale?: tf.Scalar): tf.Tensor[] {
+export function muonDirections(
+  parameters: readonly MuonParameter[],
+  settings: MuonSettings,
+  scale?: tf.Scalar,
+): tf.Tensor[] {
   const isInPlace = currentBackend().kernels?.has(MuonDirections);
   for (const { gradient, mean } of parameters) {
     requireShape("A parameter's gradient", gradient, mean.shape);

@@ -101,7 +101,13 @@ export const muonKernel = kernelsFor<Machine>()(MuonDirections, {
       for (const [i, gradient] of gradients.entries()) {
         const mean = viewOf(means[i], [size]);
         const places = [x, other].map((tensor) => ({ tensor, offset: i * size, strides: [1] }));
-        const inputs = [viewOf(gradient, [size]), ...clipping, mean, 1 - momentum, nesterov ? 1 - momentum : 0];
+        const inputs = [
+          viewOf(gradient, [size]),
+          ...clipping,
+          mean,
+          1 - momentum,
+          nesterov ? 1 - momentum : 0,
+        ];
         evaluate(machine, MOMENTUM, [size], inputs, [mean, ...places]);
       }
       machine.primitives.reduce('sum', [count, size, 1], other, norms);
