@@ -77,6 +77,12 @@ export class CudaBackend extends tf.KernelBackend implements Machine {
     this.launcher.launch(name, blocks, args);
   }
 
+  /** For a kernel's launches that owe nothing to its varying attributes, so that a replay need not plan them again. */
+  unvarying(work: () => void): void {
+    if (this.track) this.track.callOf(work);
+    else if (!this.rerun) work();
+  }
+
   /** Of a tensor's value number `offset` on the card, where a bool takes a word too. */
   address({ dataId }: tf.TensorInfo, offset = 0): number {
     if (this.rerun) return this.rerun.addressOf(dataId) + 4 * offset;

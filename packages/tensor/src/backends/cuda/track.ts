@@ -23,6 +23,12 @@ interface Node extends Launch {
   readonly offsets: number[];
 }
 
+/** A kernel's launches, by their places in the graph, and its scratch tensors. */
+interface Call {
+  readonly nodes: number[];
+  readonly scratch: tf.TensorInfo[];
+}
+
 /** What the backend answers while a kernel is called again, since that call's tensors are gone. */
 export interface Rerun {
   addressOf(dataId: DataId): number;
@@ -39,7 +45,7 @@ export class CardTrack implements Track {
   /** The tensors that are made of the inputs. */
   private readonly uploads: (() => void)[] = [];
   private readonly results: (() => tf.TensorInfo)[] = [];
-  private scratch: tf.TensorInfo[] = [];
+  private call: Call | undefined;
   private arrays = new Uint8Array();
   private arrayBytes = 0;
   private arraysAddress = 0;
@@ -59,7 +65,7 @@ export class CardTrack implements Track {
   noteAllocated(tensor: tf.TensorInfo, block: Block): void {
     this.recording.noteMade(tensor.dataId);
     this.blocks.add(block);
-    if (this.recording.scratch) this.scratch.push(tensor);
+    if (this.recording.scratch) this.call?.scratch.push(tensor);
   }
 
   noteUsed(dataId: DataId, { address }: Block): void {
@@ -81,10 +87,17 @@ export class CardTrack implements Track {
   }
 
   kernel(first: () => void, again: () => void, varies: boolean): void {
-    const [start, scratch] = [this.nodes.length, (this.scratch = [])];
-    first();
-    const end = this.nodes.length;
-    if (varies) this.recording.actions.push(() => this.rerun(again, scratch, start, end));
+    const call = this.callOf(first);
+    if (varies) this.recording.actions.push(() => this.rerun(again, call));
+  }
+
+  /** What `work` launches and allocates is not counted as part of the call around it. */
+  callOf(work: () => void): Call {
+    const [outer, call] = [this.call, { nodes: [], scratch: [] }];
+    this.call = call;
+    work();
+    this.call = outer;
+    return call;
   }
 
   handOut(result: tf.TensorInfo): tf.TensorInfo {
@@ -160,6 +173,7 @@ export class CardTrack implements Track {
       this.arrayBytes += stagedBytes([array]);
       return offset;
     });
+    this.call?.nodes.push(this.nodes.length);
     this.nodes.push({
       ...launch,
       arrays: launch.arrays.map((array) => bytesOf(array).slice()),
@@ -207,24 +221,24 @@ export class CardTrack implements Track {
     return hasChanged;
   }
 
-  private rerun(again: () => void, scratch: readonly tf.TensorInfo[], start: number, end: number): void {
+  private rerun(again: () => void, call: Call): void {
     const { cuda, addresses, nodes } = this;
-    let [index, allocated] = [start, 0];
+    let [launched, allocated] = [0, 0];
     cuda.rerun = {
       addressOf: (dataId) => addresses.get(dataId) ?? refuse(),
-      nextScratch: () => scratch.at(allocated++) ?? refuse(),
+      nextScratch: () => call.scratch.at(allocated++) ?? refuse(),
     };
     cuda.launcher.intercept = (launch) => {
-      if (index === end || !isAlike(launch, nodes[index])) refuse();
+      const index = call.nodes.at(launched++) ?? refuse();
+      if (!isAlike(launch, nodes[index])) refuse();
       if (this.renew(nodes[index], launch.arrays)) this.graph?.update(index, launch);
-      index++;
     };
     try {
       again();
     } finally {
       cuda.rerun = cuda.launcher.intercept = undefined;
     }
-    if (index !== end) refuse();
+    if (launched !== call.nodes.length) refuse();
   }
 }
 

@@ -67,7 +67,7 @@ export const lossKernels = [
             cuda.address(input, first * width),
             first > 0,
           ];
-          multiply(cuda, throughWeight(rows, states, weight, logits));
+          cuda.unvarying(() => multiply(cuda, throughWeight(rows, states, weight, logits)));
           scoreLogits(
             cuda,
             logits,
@@ -77,9 +77,16 @@ export const lossKernels = [
             accumulates,
           );
           if (!inputGradient) continue;
-          multiply(cuda, backThroughWeight(rows, logits, weight, cuda.address(inputGradient, first * width)));
-          const product = weightGradient([rows, classes, width], { at: logits }, { at: states }, [forWeight]);
-          multiply(cuda, { ...product, accumulates });
+          cuda.unvarying(() => {
+            multiply(
+              cuda,
+              backThroughWeight(rows, logits, weight, cuda.address(inputGradient, first * width)),
+            );
+            const product = weightGradient([rows, classes, width], { at: logits }, { at: states }, [
+              forWeight,
+            ]);
+            multiply(cuda, { ...product, accumulates });
+          });
         }
       });
     },
