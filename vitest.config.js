@@ -21,6 +21,7 @@ export default defineConfig({
     maxWorkers: '100%',
     projects: [
       suite('unit', ['packages/*/src/**/*.test.ts', 'test/{commands,release}/*.test.ts'], 180_000),
+      suite('docs', ['test/docs/*.test.ts'], 600_000),
       suite('endurance', ['test/endurance/*.test.ts'], 600_000),
       suite('gpu', ['test/gpu/*.test.ts'], 600_000, {}),
       suite('tfjs', ['test/tfjs/*.test.ts'], 60_000),

@@ -1,7 +1,9 @@
 // The manual and --help, held against the program: commands, flags, settings and links.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+// test/docs runs the manual's blocks. This is quicker, and also reaches the commands that cannot run there.
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ROOT } from '#support/command.js';
+import { argumentsOfTarget, PAGES, proseOf, read, shellLinesOf } from '#support/manual.js';
 import { keysOf } from '@millrace/core/internal';
 import { recipeNamed } from '@millrace/recipes/runs';
 import { describe, expect, test } from 'vitest';
@@ -12,33 +14,19 @@ import { createProgram } from '../../packages/cli/dist/program.js';
 import { chosenLayers } from '../../packages/recipes/dist/settings/gather.js';
 import { Layers } from '../../packages/recipes/dist/settings/layers.js';
 
-const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');
 const found = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
 
-const PAGES = [
-  'README.md',
-  ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`),
-  ...readdirSync(join(ROOT, 'packages')).map((name) => `packages/${name}/README.md`),
-].filter((page) => page.endsWith('.md') && existsSync(join(ROOT, page)));
 const ENTRIES = await Promise.all(MODELS.map(({ name }) => recipeNamed(name)));
 const SETTINGS = new Set(ENTRIES.flatMap(({ schema }) => keysOf(schema)));
 const program = createProgram();
 
-const BLOCK = /^```\w*\n[^]*?^```/gm;
-const proseOf = (page) => read(page).replace(BLOCK, '');
 const spansOf = (prose) => found(prose, /`([^`]+)`/g).map((span) => span.replace(/\s+/g, ' '));
-const shellLinesOf = (page) =>
-  found(read(page), /^```sh\n([^]*?)^```/gm).flatMap((block) => block.replaceAll('\\\n', ' ').split('\n'));
 
 /** What `millrace` is given by a line that starts it or an Nx target. */
 function argumentsOf(line) {
   const [, isNx, rest] = /(?:^|\s)(?:millrace|(nx run))\s+(.*?)(?:\s+#.*)?$/.exec(line) ?? [];
   const words = rest?.match(/'[^']*'|\S+/g).map((word) => word.replace(/^'(.*)'$/, '$1'));
-  if (!isNx) return words;
-  const [project, target] = words[0].replace('MODEL', MODELS[0].name).split(':');
-  const { targets } = JSON.parse(read('packages', project, 'package.json')).nx;
-  expect(Object.keys(targets), line).toContain(target);
-  return [...targets[target].options.words, ...words.slice(1)];
+  return isNx ? argumentsOfTarget(words.with(0, words[0].replace('MODEL', MODELS[0].name))) : words;
 }
 
 async function checkSettings(entry, { preset, set }) {

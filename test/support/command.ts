@@ -39,7 +39,7 @@ const idleHosts = [];
 afterAll(() => idleHosts.splice(0).forEach((host) => host.kill()));
 
 /** As `run`, but in a process that may have run other commands, unless the options need a new one. */
-async function runQuickly(args, { cwd = process.cwd(), ...others } = {}) {
+export async function runQuickly(args, { cwd = process.cwd(), ...others } = {}) {
   if (Object.keys(others).length > 0) return run(args, { cwd, ...others });
   const env = { ...process.env, MORTAL_CFG: undefined };
   const host = idleHosts.pop() ?? fork(new URL('command-host.js', import.meta.url), { env, execArgv: [] });
