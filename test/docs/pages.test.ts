@@ -60,7 +60,8 @@ async function runProgram(code, cwd) {
   folderOf({ 'program.js': outputText }, cwd);
   const { status, stdout, stderr } = await run(['program.js'], { command: [process.execPath], cwd });
   expect(status, `${code}\n${stderr}`).toBe(0);
-  expect(stdout, code).not.toMatch(/\b(NaN|undefined)\b/);
+  // An object may have an optional key, but a figure that is printed must exist.
+  expect(stdout, code).not.toMatch(/\bNaN\b|(?<!: )\bundefined\b/);
 }
 
 const RUNNERS = { sh: runScript, js: runProgram, ts: runProgram };
