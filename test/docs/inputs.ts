@@ -4,7 +4,6 @@ import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { json, ROOT } from '#support/command.js';
 import { folderOf, scratch, scratchFile } from '#support/scratch.js';
-import { zipSync } from 'fflate';
 
 // An input is a function that makes a file or a folder, once, and gives its path.
 function once(make) {
@@ -32,7 +31,6 @@ const fileOf = (input, pattern) => async () => {
     namesIn(folder).find((name) => pattern.test(name)),
   );
 };
-const zipped = (input) => async () => scratchFile('zip', zipSync(Object.fromEntries(filesIn(await input()))));
 const tarred = (input) => async () =>
   scratchFile('tar', execFileSync('tar', ['-cz', '-C', await input(), ...namesIn(await input())]));
 
@@ -126,13 +124,11 @@ const INPUTS = {
     'config.ini': text(FACEFUSION_CONFIG),
     faces: images,
   },
-  'docs/games.md': { 'logs/2023.zip': zipped(logs), 'logs/2024/01': games(1), 'logs/2025': games(2) },
   'docs/grp.md': { logs, 'game.json.gz': fileOf(logs, /gz$/) },
   'docs/held-out.md': { logs },
   'docs/llama.md': { 'input.txt': play },
   'docs/machines.md': onGames,
   'docs/mortal.md': { 'config.toml': text(MORTAL_CONFIG), train: logs, val: games(1) },
-  'docs/optimizers.md': { ...onGames, 'data/images': shards('images', images) },
   'docs/own-models.md': onGames,
   'docs/precision.md': { 'data/tokens': shards('tokens', play) },
   'docs/recipes.md': onGames,
