@@ -8,7 +8,7 @@ __device__ void multiply(const Product& p) {
 
 KERNEL smallNN(Product p) { multiply<kSmall, false, false>(p); }
 KERNEL smallNT(Product p) { multiply<kSmall, false, true>(p); }
-KERNEL smallTN(Product p) { multiply<kSmall, true, false>(p); }
+KERNEL_AT(2) smallTN(Product p) { multiply<kSmall, true, false>(p); }
 KERNEL smallTT(Product p) { multiply<kSmall, true, true>(p); }
 
 KERNEL_AT(2) largeNN(Product p) { multiply<kLarge, false, false>(p); }
