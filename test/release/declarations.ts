@@ -32,11 +32,14 @@ const MANUAL = [
   .map((path) => readFileSync(join(ROOT, path), 'utf8'))
   .join('\n');
 
-/** Imported by a program, or named in prose. A plain word there, such as `train`, may mean something else. */
+const promisedBy = (name) => readFileSync(new URL(`snapshot/api-${name}.txt`, import.meta.url), 'utf8');
+
+/** Promised before, imported by a program, or named in prose, where a plain word counts only for an operation. */
 const isShown = (from, name) =>
+  new RegExp(`^export (type )?\\w+ ${name}\\b`, 'm').test(promisedBy(from)) ||
   new RegExp(`import (type )?\\{[^}]*\\b${name}\\b[^}]*\\} from '@millrace/${from}'`).test(MANUAL) ||
   MANUAL.includes(`import('@millrace/${from}').${name}`) ||
-  (/[A-Z]/.test(name) && new RegExp(`\`${name}[\`(.<]`).test(MANUAL));
+  ((from === 'tensor' || /[A-Z]/.test(name)) && new RegExp(`\`${name}[\`(.<]`).test(MANUAL));
 
 const target = (symbol) => (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol);
 const exportsOf = (name) =>
@@ -104,31 +107,38 @@ function linesOf(name, node, reach) {
   ];
 }
 
-/** The exports that are shown, and then the other types of ours that those reach. */
+const reached = new Set();
+
+function reach(symbol) {
+  const isNamedType = symbol.declarations?.every((node) => isOurs(node) && isTopLevel(node));
+  if (isNamedType && !EXPORTED.has(symbol)) reached.add(symbol);
+}
+
+function blockOf(symbol, prefix) {
+  const lines = target(symbol).declarations.flatMap((node) => {
+    const [head, ...members] = linesOf(symbol.name, node, reach);
+    return [prefix + head, ...members];
+  });
+  return { name: symbol.name, lines, file: target(symbol).declarations[0].getSourceFile().fileName };
+}
+
+function exportedBlock(symbol) {
+  const isTypeOnly = symbol.declarations.some(ts.isTypeOnlyImportOrExportDeclaration);
+  return blockOf(
+    symbol,
+    isTypeOnly && target(symbol).flags & ts.SymbolFlags.Value ? 'export type ' : 'export ',
+  );
+}
+
+const exported = new Map(PACKAGES.map((name) => [name, exportsOf(name).map(exportedBlock)]));
+const others = [];
+// The set grows as it is walked.
+for (const symbol of reached) others.push(blockOf(symbol, ''));
+
+/** The package's exports that are shown, and then its types that any shown export reaches. */
 export function declarationsOf(name) {
-  const reached = new Set();
-  const reach = (symbol) => {
-    const isNamedType = symbol.declarations?.every((node) => isOurs(node) && isTopLevel(node));
-    if (isNamedType && !EXPORTED.has(symbol)) reached.add(symbol);
-  };
-  const blockOf = (symbol, prefix) => ({
-    name: symbol.name,
-    lines: target(symbol).declarations.flatMap((node) => {
-      const [head, ...members] = linesOf(symbol.name, node, reach);
-      return [prefix + head, ...members];
-    }),
-  });
-  const exported = exportsOf(name).map((symbol) => {
-    const isTypeOnly = symbol.declarations.some(ts.isTypeOnlyImportOrExportDeclaration);
-    return blockOf(
-      symbol,
-      isTypeOnly && target(symbol).flags & ts.SymbolFlags.Value ? 'export type ' : 'export ',
-    );
-  });
-  const others = [];
-  // The set grows as it is walked.
-  for (const symbol of reached) others.push(blockOf(symbol, ''));
-  return [exported, others].flatMap((blocks) =>
-    blocks.sort((a, b) => a.name.localeCompare(b.name, 'en')).flatMap(({ lines }) => lines),
+  const own = others.filter(({ file }) => file.includes(`/packages/${name}/dist/`));
+  return [exported.get(name), own].flatMap((blocks) =>
+    blocks.toSorted((a, b) => a.name.localeCompare(b.name, 'en')).flatMap(({ lines }) => lines),
   );
 }
