@@ -44,6 +44,7 @@ test.each([
 
 test.each([
   [{ name: 'table' }, 'a built-in kind'],
+  [{ parseLine: async () => row }, 'is async'],
   [{ content: undefined }, 'it needs'],
   [{ content: ['users'] }, '"users" is not among'],
   [{ columns: { user: 'string' } }, 'the type "string" of "user"'],

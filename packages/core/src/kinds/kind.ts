@@ -1,4 +1,5 @@
 // A kind of data that a user defines. Its shard sets describe their own columns, so they open without the user's code.
+import { isAsyncFunction } from 'node:util/types';
 import type { RecordBatch } from 'apache-arrow';
 import { z } from 'zod';
 import { UserError } from '../errors.js';
@@ -40,7 +41,7 @@ export interface Kind<Row = RowOf<Columns>> extends Parsers<Row> {
   readonly columns: Columns;
   readonly content: readonly string[];
   toArrow(rows: readonly Row[]): RecordBatch;
-  /** The rows of a row group, with the columns that were read. Their lists are views of its memory. */
+  /** The rows of a row group, with the columns that were read. Their lists are copies, free to be changed. */
   view(batch: RecordBatch): (row: number) => Row;
   /** Of a row from `view`. It is equal for two rows just if their `content` columns are. */
   contentOf(row: Row): Int32Array;
@@ -70,6 +71,7 @@ function problemWith({ name, columns, content, ...parsers }: KindDefinition<Colu
   }
   const unknown = content.find((column) => !Object.hasOwn(columns, column));
   if (unknown !== undefined) return `its content "${unknown}" is not among its columns`;
+  if (isAsyncFunction(parsers.parseLine)) return 'its `parseLine` is async, which only `parse` may be';
   return parsers.parse && parsers.parseLine ? 'it has both `parse` and `parseLine`' : undefined;
 }
 

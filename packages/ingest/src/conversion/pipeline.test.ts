@@ -116,10 +116,14 @@ describe("a kind of one's own", () => {
     const out = scratch();
     await lastValueFrom(convertRows(events, { inputs: [input], out, encoding: 'windows-1252', valShare: 0 }));
     const shards = await openShards(out, 'events');
-    expect(await rowsIn(shards, 'train')).toEqual([
-      { id: 1, reason: 'é', source: `${input}/a.zip/b.jsonl.gz:1` },
-    ]);
+    // An event that recurs counts each time.
+    expect(await rowsIn(shards, 'train')).toEqual(
+      [1, 5].map((line) => ({ id: 1, reason: 'é', source: `${input}/a.zip/b.jsonl.gz:${line}` })),
+    );
     expect(await idsIn(shards, 'test')).toEqual([2]);
+    expect(shards.manifest.about.notes).toEqual([
+      expect.stringContaining('test.jsonl is test data by its name'),
+    ]);
     const skipped = readFileSync(join(out, 'skipped.jsonl'), 'utf8')
       .trim()
       .split('\n')
@@ -128,7 +132,6 @@ describe("a kind of one's own", () => {
       'md ignored',
       ':2 duplicate',
       ':4 corrupt',
-      ':5 duplicate',
       ':6 corrupt',
     ]);
     expect(skipped[2].detail).toBe('its "id" is 1.5, which is not int32');
@@ -137,7 +140,7 @@ describe("a kind of one's own", () => {
   test('can parse whole files, and without a writer a bad one is an error or goes to onSkip', async () => {
     const lists = defineKind({
       ...definition,
-      files: /\.json$/,
+      files: /^\w\.json$/,
       parse: async ({ text }) => JSON.parse(text),
     });
     const input = folderOf({
@@ -202,6 +205,11 @@ describe("a kind of one's own", () => {
     await expect(write(read().pipe(map(({ id }) => ({ id, reason: '' }))))).rejects.toThrow(
       'keeps their split',
     );
+    const others = defineKind({ name: 'others', columns: { n: 'int32' }, content: ['n'] });
+    const asOthers = (change) =>
+      lastValueFrom(read().pipe(map(change), writeShards(others, { out: scratch() })));
+    expect((await asOthers((row) => ({ ...row, n: row.id }))).rows.test).toBe(10);
+    await expect(asOthers(({ id }) => ({ n: id }))).rejects.toThrow('keeps their split');
     await expect(write(concat(read()), { version: 1 })).rejects.toThrow('needs one reader');
     await expect(write(from([{ id: '1' }]))).rejects.toThrow('its "id" is \'1\', which is not int32');
   });

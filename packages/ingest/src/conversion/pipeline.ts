@@ -2,7 +2,7 @@
 // writer at the end can run the reader itself: it then knows the inputs, lists what is skipped, and can resume.
 // Any other stream of rows is written as it comes.
 import { fromPull, type Kind, type Manifest, toPull, UserError } from '@millrace/core';
-import { filter, map, type Observable, type OperatorFunction } from 'rxjs';
+import { filter, identity, map, type Observable, type OperatorFunction, tap } from 'rxjs';
 import { refusalOf } from '../inputs/items.js';
 import { ownStorage } from '../own/storage.js';
 import { isFault, type Skipped } from '../skip.js';
@@ -49,20 +49,25 @@ class Origin {
   }
 }
 
-const pipelines = new WeakMap<Observable<object>, { name: string; reader: AnyReader; stage: Stage }>();
+interface Pipeline {
+  /** Of the reader's kind. */
+  readonly name: string;
+  readonly reader: AnyReader;
+  /** The reader's own rows. */
+  readonly read: Observable<object>;
+  readonly stage: Stage;
+}
 
-function remembering(
-  rows: Observable<object>,
-  name: string,
-  reader: AnyReader,
-  stage: Stage,
-): Observable<object> {
+const pipelines = new WeakMap<Observable<object>, Pipeline>();
+
+function remembering(rows: Observable<object>, pipeline: Pipeline): Observable<object> {
   if (pipelines.has(rows)) return rows;
-  pipelines.set(rows, { name, reader, stage });
+  pipelines.set(rows, pipeline);
   function pipe(...operators: Stage[]): Observable<object> {
     if (operators.length === 0) return rows;
     const [first, ...others] = operators;
-    return remembering(first(rows), name, reader, (values) => first(stage(values))).pipe(...(others as []));
+    const stage: Stage = (values) => first(pipeline.stage(values));
+    return remembering(first(rows), { ...pipeline, stage }).pipe(...(others as []));
   }
   return Object.assign(rows, { pipe });
 }
@@ -128,7 +133,7 @@ export function rowsOf<Value, Row, Context>(
       await survey.close?.();
     }
   });
-  return remembering(rows, storage.name, reader, (values) => values) as Observable<Value>;
+  return remembering(rows, { name: storage.name, reader, read: rows, stage: identity }) as Observable<Value>;
 }
 
 function entryOf(storage: AnyStorage, value: object, run: Run): Entry<unknown> {
@@ -146,6 +151,23 @@ function entryOf(storage: AnyStorage, value: object, run: Run): Entry<unknown> {
     split: from?.split ?? 'train',
     original: isAlike ? from?.original : undefined,
   };
+}
+
+function requireSplit(storage: AnyStorage, value: object): void {
+  if (!Origin.of(value) && !storage.isSkipped?.(value))
+    throw new UserError(
+      'Some inputs are held out, so a stage must make its rows as `{ ...row, changes }`, which keeps their split.',
+    );
+}
+
+/** The rows that a stage makes of another kind's. */
+function fromOtherKind(storage: AnyStorage, { read, stage }: Pipeline): Observable<object> {
+  let holdsOut = false;
+  function see(value: object): void {
+    const entry = Origin.of(value)?.entry;
+    holdsOut ||= entry !== undefined && 'row' in entry && entry.split !== 'train';
+  }
+  return stage(read.pipe(tap(see))).pipe(tap((value) => holdsOut && requireSplit(storage, value)));
 }
 
 async function* inChunks(entries: AsyncIterable<Entry<unknown>>): AsyncGenerator<Chunk<unknown>> {
@@ -182,10 +204,7 @@ function throughStage(storage: AnyStorage, reader: AnyReader, stage: Stage, resu
         throw new UserError(
           'With `version`, a stage must pass rows on in their order, each as itself or as `{ ...row, changes }`.',
         );
-      if (holdsOut && !origin && !storage.isSkipped?.(value))
-        throw new UserError(
-          'Some inputs are held out, so a stage must make its rows as `{ ...row, changes }`, which keeps their split.',
-        );
+      if (holdsOut) requireSplit(storage, value);
       reached = origin?.run === run ? origin.number : Infinity;
       const due = skips.findIndex(([number]) => number > reached);
       for (const [, entry] of skips.splice(0, due < 0 ? skips.length : due)) yield entry;
@@ -259,7 +278,7 @@ export function writeShards<Value>(
         throw new UserError(`\`version\` needs one reader of ${storage.name} at the start of the pipe.`);
       const reader = isOwnReader
         ? throughStage(storage, pipeline.reader, pipeline.stage, options.version !== undefined)
-        : streamReader(storage, rows, signal);
+        : streamReader(storage, pipeline ? fromOtherKind(storage, pipeline) : rows, signal);
       return toPull(convert(storage, reader, { ...options, hasUserCode: true, isPipeline: true }), signal);
     }).pipe(
       filter((event) => event.type === 'done'),

@@ -1,10 +1,10 @@
 // Raw files to the rows of a user's own kind, through the kind's parser.
-import { normalize, resolve } from 'node:path';
+import { basename, normalize, resolve } from 'node:path';
 import { type Kind, type RawFile, UserError } from '@millrace/core';
 import { decodeText, messageOf, storedRow } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import { convert } from '../conversion/conversion.js';
-import { heldOutByName } from '../conversion/named-splits.js';
+import { describeNamedSplits, heldOutByName } from '../conversion/named-splits.js';
 import { rowsOf } from '../conversion/pipeline.js';
 import type { Chunk, Entry, Reader, Survey, Work } from '../conversion/reader.js';
 import {
@@ -27,7 +27,7 @@ import { isDocumentation } from '../inputs/list-files.js';
 import { LineSplitter } from '../inputs/json-records.js';
 import { streamsOf } from '../inputs/streams.js';
 import { Skip, type Skipped } from '../skip.js';
-import { type OwnRow, ownStorage } from './storage.js';
+import { type Notes, type OwnRow, ownStorage } from './storage.js';
 
 interface Place {
   readonly unit: SplitFile;
@@ -122,17 +122,20 @@ function ownReader<Value>(
   kind: Kind<Value>,
   paths: readonly string[],
   options: ReaderOptions,
-): Reader<OwnRow, undefined> {
+): Reader<OwnRow, Notes> {
   const inputs = inputsOf(paths, options);
   const named = new Set(Object.values(inputs).flat().map(normalize));
 
   function whyLeftOut(source: string): string | undefined {
-    if (kind.files && source.replace(/\.gz$/i, '').search(kind.files) < 0 && source.search(kind.files) < 0)
-      return named.has(source) ? undefined : `its name does not match ${String(kind.files)}`;
-    return isDocumentation(source) && !named.has(source) ? 'it describes the data' : undefined;
+    if (named.has(source)) return undefined;
+    const { files } = kind;
+    const names = [source, basename(source)].flatMap((name) => [name, name.replace(/\.gz$/i, '')]);
+    if (files && names.every((name) => name.search(files) < 0))
+      return `its name does not match ${String(files)}`;
+    return isDocumentation(source) ? 'it describes the data' : undefined;
   }
 
-  async function survey(listed: readonly SourceFile[]): Promise<Survey<OwnRow, undefined, SplitFile>> {
+  async function survey(listed: readonly SourceFile[]): Promise<Survey<OwnRow, Notes, SplitFile>> {
     const [found, skipped] = [[] as { source: string; file: SourceFile }[], [] as Skipped[]];
     const holders = new Map<string, SourceFile>();
     for await (const { source, file } of streamsOf(listed)) {
@@ -144,10 +147,11 @@ function ownReader<Value>(
       else found.push({ source, file });
     }
     const training = found.flatMap(({ source, file }) => (file.split === 'train' ? source : []));
-    const units = filesBySplit(found, heldOutByName(training));
+    const heldOut = heldOutByName(training);
+    const units = filesBySplit(found, heldOut);
     const hasVal = units.some(({ split }) => split === 'val');
     return {
-      context: undefined,
+      context: heldOut.size > 0 ? describeNamedSplits(heldOut) : undefined,
       units,
       hasVal,
       skipped,

@@ -9,17 +9,22 @@ const GROUP_ROWS = 4096;
 
 export type OwnRow = Record<string, unknown> & { source: string };
 
-export function ownStorage<Value>(kind: Kind<Value>): Storage<Value, OwnRow, undefined> {
+/** What the reader has to say of its inputs, if anything. */
+export type Notes = readonly string[] | undefined;
+
+export function ownStorage<Value>(kind: Kind<Value>): Storage<Value, OwnRow, Notes> {
   const { name, columns, content } = kind;
   const labels = Object.keys(columns).filter((column) => !content.includes(column));
   return {
     name,
     settingsOf: (shares) => ({ ...shares, columns, content }),
-    placer(writer) {
+    placer(writer, notes) {
       return new DrawnSplits<OwnRow>(writer, {
         toArrow: (rows) => kind.toArrow(rows as readonly Value[]),
         groupRows: GROUP_ROWS,
-        about: () => ({ columns, content }),
+        // Equal rows may be different events, and how often each occurs is what a model must learn.
+        keepsCopies: true,
+        about: () => ({ columns, content, notes }),
         sourceOf: ({ source }) => source,
         keysOf(row) {
           const [shown, others] = [wordsOf(row, content), wordsOf(row, labels)];
