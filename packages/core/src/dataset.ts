@@ -1,7 +1,10 @@
 // Data as the trainer takes it: its batches from any cursor, its length and its identity.
 import { map, type Observable } from 'rxjs';
 import type { Batch, Cursor } from './batches.js';
+import { UserError } from './errors.js';
+import { randomFor } from './random.js';
 import type { Share } from './ranks/ranks.js';
+import { withSeededRandom } from './seeded-random.js';
 import { mergeSketches, type RowSketch } from './shards/sketch.js';
 
 export const START: Cursor = { epoch: 0, position: 0 };
@@ -39,27 +42,46 @@ export interface Dataset<B extends Batch = Batch> extends Omit<DatasetDefinition
   map<Out extends object>(change: (batch: B) => Out): Dataset<Out & Batch>;
 }
 
+/** Runs a user's function that makes a batch's fields, with a Math.random that a resumed run repeats. */
+export function batchFields<Out extends object>(
+  make: () => Out,
+  { seed = 0 }: DataOrder,
+  { next, firstRow = 0 }: Pick<Batch, 'next' | 'firstRow'>,
+  stream: string,
+): Out {
+  const fields = withSeededRandom(() => randomFor(seed, stream, next.epoch, next.position, firstRow), make);
+  if (fields instanceof Promise) throw new UserError('A function that makes a batch cannot be async.');
+  return fields;
+}
+
 export function defineDataset<B extends Batch>(definition: DatasetDefinition<B>): Dataset<B> {
+  return datasetOf(0, definition);
+}
+
+/** `depth` counts the maps so far, so that each has its own random numbers. */
+function datasetOf<B extends Batch>(depth: number, definition: DatasetDefinition<B>): Dataset<B> {
   const { batches, slice } = definition;
   return {
     ...definition,
     batches: (from = START, order = {}) => batches(from, order),
     map<Out extends object>(change: (batch: B) => Out) {
-      const originals = new WeakMap<Batch, B>();
-      function changed(batch: B): Out & Batch {
-        const result = {
-          samples: batch.samples,
-          ...change(batch),
-          next: batch.next,
-          firstRow: batch.firstRow,
-        };
-        originals.set(result, batch);
+      const originals = new WeakMap<Batch, [B, DataOrder]>();
+      function changed(batch: B, order: DataOrder): Out & Batch {
+        const { samples, next, firstRow } = batch;
+        const fields = batchFields(() => change(batch), order, batch, `map ${depth}`);
+        const result = { samples, ...fields, next, firstRow };
+        originals.set(result, [batch, order]);
         return result;
       }
-      return defineDataset<Out & Batch>({
+      return datasetOf<Out & Batch>(depth + 1, {
         ...definition,
-        batches: (from, order) => batches(from, order).pipe(map(changed)),
-        slice: slice && ((batch, share) => changed(slice(originals.get(batch) as B, share))),
+        batches: (from, order) => batches(from, order).pipe(map((batch) => changed(batch, order))),
+        slice:
+          slice &&
+          ((batch, share) => {
+            const [original, order] = originals.get(batch) as [B, DataOrder];
+            return changed(slice(original, share), order);
+          }),
       });
     },
   };

@@ -1,5 +1,5 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
-export { declareSource, identityOfSources, joinIdentities, START } from './dataset.js';
+export { batchFields, declareSource, identityOfSources, joinIdentities, START } from './dataset.js';
 export { atPath, codeOf, messageOf } from './errors.js';
 export {
   asBuffer,
@@ -87,3 +87,4 @@ export {
 } from './dense/encoding.js';
 export { indexBySpelling, spellingKey } from './dense/spelling.js';
 export { storedRow, wordsOf } from './kinds/columns.js';
+export { withSeededRandom, withSeededRandomAsync } from './seeded-random.js';

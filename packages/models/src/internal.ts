@@ -11,7 +11,7 @@ export {
   readInto,
   type RunningMeans,
 } from './running-means.js';
-export { withSeededRandom } from './seeded-random.js';
+export { scoresOf } from './scores.js';
 export { findNonFinite, misfit, viewWeights } from './weights.js';
 export {
   llamaConfigSchema,

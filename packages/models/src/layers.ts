@@ -1,8 +1,8 @@
 // A network of TensorFlow.js's layers as a model for the trainer.
 import { type Batch, randomFor, UserError } from '@millrace/core';
+import { withSeededRandom } from '@millrace/core/internal';
 import * as tf from '@tensorflow/tfjs';
 import type { Model, ScoreContext, Scores } from './model.js';
-import { withSeededRandom } from './seeded-random.js';
 
 export interface LayersOptions<B extends Batch> {
   readonly name: string;

@@ -9,12 +9,11 @@ import {
   toPull,
   UserError,
 } from '@millrace/core';
-import { ALONE } from '@millrace/core/internal';
+import { ALONE, withSeededRandom } from '@millrace/core/internal';
 import { keepPace } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { isObservable, type Observable } from 'rxjs';
 import type { Model } from './model.js';
-import { withSeededRandom } from './seeded-random.js';
 import {
   emptyMeans,
   type Metrics,
@@ -24,6 +23,7 @@ import {
   type RunningMeans,
   type PendingScores,
 } from './running-means.js';
+import { scoresOf } from './scores.js';
 
 export function sliceFor<B extends Batch>(
   model: Model<B>,
@@ -61,7 +61,7 @@ export async function meanScores<B extends Batch>(
       const own = sliceFor(model, dataset, batch, ranks);
       if (own.samples > 0)
         pending.push({
-          scores: tf.tidy(() => withSeededRandom(mathRandom, () => model.score(own, context))),
+          scores: tf.tidy(() => withSeededRandom(mathRandom, () => scoresOf(model, own, context))),
           samples: own.samples,
         });
       seen += batch.samples;

@@ -28,7 +28,10 @@ export interface Model<B extends Batch = Batch> {
   readonly hiddenWeights?: readonly string[];
   /** Whether its products are so large that `train.precision=auto` should take bf16 where that is fast. */
   readonly gainsFromBf16?: boolean;
-  /** Stored with the weights, so that they can be used without the data or the settings. */
+  /**
+   * Stored with the weights, so that they can be used without the data or the settings. A resumed run takes another
+   * `code` here to mean that the model's code has changed.
+   */
   readonly metadata?: Metadata;
   /**
    * Lets the trainer record a step and replay it without calling `score`. It promises that `score` hands the batch's

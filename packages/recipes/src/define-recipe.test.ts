@@ -1,11 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { scratch, scratchFile } from '#support/scratch.js';
 import { defineKind } from '@millrace/core';
 import * as tf from '@tensorflow/tfjs';
 import { lastValueFrom } from 'rxjs';
 import { beforeAll, expect, test } from 'vitest';
-import { convert, defineRecipe, evaluate, fit, loadModel } from './index.js';
+import { convert, defineRecipe, evaluate, exportWeights, fit, loadModel } from './index.js';
 
 const points = defineKind({
   name: 'points',
@@ -31,7 +32,7 @@ const definition = {
 };
 const line = defineRecipe(definition);
 const data = join(scratch(), 'points');
-const run = (options) => lastValueFrom(fit(line, { data, out: scratch(), ...options }));
+const run = (options, recipe = line) => lastValueFrom(fit(recipe, { data, out: scratch(), ...options }));
 
 beforeAll(async () => {
   // y = 3x, with an outlier in every tenth row.
@@ -60,6 +61,43 @@ test("initial weights follow the seed, and a preset's length replaces the recipe
   const first = await start(1);
   expect([first.equals(await start(1)), first.equals(await start(2))]).toEqual([true, false]);
   expect((await run({ preset: 'brief' })).step).toBeLessThan(7);
+});
+
+test('a model that is made after an await has seeded weights too', async () => {
+  const late = defineRecipe({ ...definition, model: async () => (await setTimeout(1), definition.model()) });
+  const start = async (seed) => readFileSync((await run({ seed, steps: 0 }, late)).weights);
+  const first = await start(1);
+  expect([first.equals(await start(1)), first.equals(await start(2))]).toEqual([true, false]);
+});
+
+test('changed code is no finished run, and its scores are not ranked with the earlier ones', async () => {
+  const { out } = await run({ steps: 4 });
+  const batch = (rows) => ({ xs: rows.map(({ x }) => x), ys: rows.map(({ y }) => 100 * y) });
+  const changed = defineRecipe({ ...definition, batch });
+  await expect(run({ out }, changed)).rejects.toThrow('nothing would come of this: the code of line changed');
+  const warnings = [];
+  await evaluate(changed, { weights: out, log: { info() {}, warn: (text) => warnings.push(text) } });
+  expect(warnings).toEqual([expect.stringContaining('has changed since')]);
+  expect((await run({ out, steps: 8 }, changed)).bestStep).toBeGreaterThan(4);
+});
+
+test('exported weights keep their data settings', async () => {
+  const { out, evaluation } = await run({ steps: 2, settings: { data: { most_y: 1 } } });
+  const file = join(scratch(), 'line.safetensors');
+  await exportWeights(line, { weights: out, last: true, format: 'safetensors', out: file });
+  expect((await evaluate(line, { weights: file, data })).metrics).toEqual(evaluation.metrics);
+});
+
+test.each([
+  [(loss) => loss, 'must return { loss }'],
+  [(loss) => ({ loss, rows: 3 }), 'The rows of line must be a scalar, not a JavaScript number'],
+  [(loss) => ({ loss, error: tf.ones([3]) }), 'The error of line must be a scalar, not [3]'],
+])('scores that are no scalars are refused: %#', (scoresWith, message) => {
+  function model() {
+    const { parameters, score } = definition.model();
+    return { parameters, score: (batch) => scoresWith(score(batch).loss) };
+  }
+  return expect(run({}, defineRecipe({ ...definition, model }))).rejects.toThrow(message);
 });
 
 test.each([

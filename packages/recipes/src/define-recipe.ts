@@ -11,10 +11,18 @@ import {
   type Split,
   UserError,
 } from '@millrace/core';
-import { aboutExamples, flatten, isTree, parseJson, type Tree } from '@millrace/core/internal';
+import {
+  aboutExamples,
+  flatten,
+  isTree,
+  parseJson,
+  sha256,
+  type Tree,
+  withSeededRandomAsync,
+} from '@millrace/core/internal';
 import { type EncodedExample, type Rows, rowsOf } from '@millrace/features';
 import { fromLayers, type LayersOptions, meanScores, type Model } from '@millrace/models';
-import { encodingIn, withSeededRandom } from '@millrace/models/internal';
+import { encodingIn } from '@millrace/models/internal';
 import type { LayersModel } from '@tensorflow/tfjs';
 import { z } from 'zod';
 import { RECIPE_NAMES } from './catalog.js';
@@ -105,28 +113,34 @@ const isEncoded = (kind: Kind | string): boolean => kind === 'table' || kind ===
 const inputsOf = (encoding?: Encoding): object =>
   encoding ? { encoding, inputShape: [...inputShapeOf(encoding)] } : {};
 
+/** It covers the recipe's own functions, and not those that they call. */
+const codeOf = ({ rows, batch, model, score, defaults }: Definition): string =>
+  sha256([rows, batch, model, score, JSON.stringify(defaults)].join().replace(/\s/g, '')).slice(0, 12);
+
 async function create(
   definition: Definition,
   settings: CommonSettings,
   sources: Sources,
 ): Promise<OwnNetwork> {
   const { name, kind, score } = definition;
-  const { weights } = sources;
+  const { weights, purpose, log } = sources;
+  const code = codeOf(definition);
+  if (purpose === 'use' && weights && (weights.state.metadata?.code ?? code) !== code)
+    log.warn(`The code of the recipe ${name} has changed since ${weights.path} was trained.`);
   let encoding: Encoding | undefined;
   if (isEncoded(kind))
     encoding = weights ? encodingIn(weights.state, weights.path) : encodingOf(await sources.shards());
-  const made = await withSeededRandom(
-    () => randomFor(settings.seed, 'initial'),
-    () => definition.model({ ...settings, ...inputsOf(encoding) }),
+  const made = await withSeededRandomAsync(randomFor(settings.seed, 'initial'), () =>
+    definition.model({ ...settings, ...inputsOf(encoding) }),
   );
   let model: Omit<Model, 'name'> & Partial<Network>;
   if ('parameters' in made) model = made;
   else if (score) model = fromLayers(made, { name, score });
   else throw new UserError(`The recipe "${name}" makes a network of layers, and so needs a \`score\`.`);
-  const recipe = JSON.stringify({ name, model: settings.model });
+  const recipe = JSON.stringify({ name, model: settings.model, data: settings.data });
   return Object.assign(model, {
     name,
-    metadata: { ...model.metadata, recipe, ...(encoding && { encoding: JSON.stringify(encoding) }) },
+    metadata: { ...model.metadata, recipe, code, ...(encoding && { encoding: JSON.stringify(encoding) }) },
     dispose: model.dispose?.bind(model) ?? (() => model.parameters.forEach((variable) => variable.dispose())),
   });
 }
@@ -196,6 +210,15 @@ export function defineRecipe<
     recognise(_, metadata) {
       const stored = parseJson(metadata.recipe ?? '');
       return isTree(stored) && stored.name === name && isTree(stored.model) ? stored.model : undefined;
+    },
+
+    dataSettingsIn(metadata) {
+      const stored = parseJson(metadata.recipe ?? '');
+      const known = flatten(defaults.data ?? {});
+      const all = isTree(stored) && isTree(stored.data) ? [...flatten(stored.data)] : [];
+      return Object.fromEntries(
+        all.flatMap(([key, value]) => (known.has(key) ? [[`data.${key}`, value]] : [])),
+      );
     },
 
     create: (settings, sources) => create(definition, settings, sources),

@@ -114,6 +114,8 @@ export interface Recipe<
 
   /** The `model` settings that weights imply, or `undefined` if they are another model's. */
   recognise(weights: Weights, metadata: Metadata): object | undefined;
+  /** The `data` settings that weights were trained with, where their batches depend on them. */
+  dataSettingsIn?(metadata: Metadata): object;
   /** The caller loads the weights. */
   create(settings: Settings, sources: Sources): Net | Promise<Net>;
   /** How the rows that weights have trained on are recognised, if the kind of data does not settle that. */

@@ -1,8 +1,8 @@
 // One update from one or more batches. Each batch counts by its samples, so accumulating equals one large batch.
 import { type Batch, type Random, randomFor, UserError } from '@millrace/core';
-import { sum } from '@millrace/core/internal';
+import { sum, withSeededRandom } from '@millrace/core/internal';
 import type { Model, Scores } from '@millrace/models';
-import { type PendingScores, withSeededRandom } from '@millrace/models/internal';
+import { type PendingScores, scoresOf } from '@millrace/models/internal';
 import {
   backpropagate,
   clipFactor,
@@ -72,12 +72,8 @@ export function gradientsOf<B extends Batch>(
       const forward = (): tf.Scalar => {
         const scores = withSeededRandom(
           () => ambient,
-          () => withStateListed(model, () => model.score(batch, { training: true, random, recompute })),
+          () => withStateListed(model, () => scoresOf(model, batch, { training: true, random, recompute })),
         );
-        if (scores.loss.rank > 0)
-          throw new UserError(
-            `The loss of ${model.name} must be a scalar, not [${scores.loss.shape.join(', ')}].`,
-          );
         const kept = Object.entries(scores).map(([name, score]) => [name, held(score)]);
         pending.push({ scores: Object.fromEntries(kept) as Scores, samples });
         return share[0] === 1 ? scores.loss : scores.loss.mul(tf.tensor(share, []));

@@ -121,8 +121,8 @@ export function rowViews(columns: Columns, batch: RecordBatch): (row: number) =>
       if (!array) return Buffer.from(items.subarray(offsets[row], offsets[row + 1])).toString();
       if (!isList) return items[row];
       return width > 0
-        ? items.subarray(row * width, (row + 1) * width)
-        : items.subarray(offsets[row], offsets[row + 1]);
+        ? items.slice(row * width, (row + 1) * width)
+        : items.slice(offsets[row], offsets[row + 1]);
     }
     return { name, read };
   });

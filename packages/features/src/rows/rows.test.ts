@@ -51,6 +51,22 @@ test.each(Object.keys(DATASETS))('%s: each row once an epoch, from any cursor, i
   }
 });
 
+test('Math.random and changes in place leave the batches a function of the seed and the cursor', async () => {
+  const some = async () =>
+    (await rows.filter(() => Math.random() < 0.8))
+      .map(({ clicks }) => [...clicks.fill(clicks[0] + 1), Math.random()])
+      .batch(8, (values) => ({ values, drawn: Math.random() }))
+      .map((batch) => ({ ...batch, again: Math.random() }))
+      .map((batch) => ({ ...batch, last: Math.random() }));
+  const order = { seed: 1, epochs: 3 };
+  const batches = await all(await some(), undefined, order);
+  expect(await all(await some(), batches[3].next, order)).toEqual(batches.slice(4));
+  const others = await all(await some(), undefined, { seed: 2 });
+  const draws = [...batches, ...others].flatMap(({ drawn, again, last }) => [drawn, again, last]);
+  expect(new Set(draws).size).toBe(draws.length);
+  await expect(all(rows.batch(2, async () => ({})))).rejects.toThrow('cannot be async');
+});
+
 test('a mix keeps to its weights, and repeats the smaller dataset', async () => {
   const mixed = mix([rows.batch(5, withIds), others], [0.25, 0.75]);
   const batches = await all(mixed, undefined, { epochs: 2 });
@@ -73,6 +89,22 @@ test('trained rows of an outside kind are found, whatever their label', async ()
   const trained = await trainedOn(first, first.split('train'), {});
   const { found } = await findTrained(trained, eventShards({ val: [[0, 5, 1, 3, 2]] }, 'b'), 'val');
   expect(found).toEqual([1, 3, 4, 5]);
+});
+
+test('trained rows are found by the content that they had, or else are said not to be known', async () => {
+  const first = eventShards({ train: [[1, 2]] });
+  const trained = await trainedOn(first, first.split('train'), {});
+  const shardsWith = (change) => {
+    const shards = eventShards({ train: [[9]], val: [[0, 1]] });
+    return { ...shards, manifest: { ...shards.manifest, about: { ...shards.manifest.about, ...change } } };
+  };
+  const find = (change) => findTrained(trained, shardsWith(change), 'val');
+  expect(await find({ content: ['id', 'clicks', 'label'] })).toEqual({ found: [1, 2], complete: true });
+  expect(await find({ content: ['id'] })).toEqual({ found: [1, 2], complete: false });
+  const retyped = { columns: { ...events.columns, clicks: 'float64[]' } };
+  expect(await find(retyped)).toEqual({ found: [], complete: false });
+  const later = shardsWith(retyped);
+  expect((await trainedOn(later, later.split('train'), trained.keying)).complete).toBe(false);
 });
 
 test('sequences are packed, padded and cut', () => {

@@ -1,7 +1,7 @@
 // The rows of any shard set, and a dataset of whatever batches the user makes of them.
 import {
   type Batch,
-  type Cursor,
+  type DataOrder,
   type Dataset,
   defineDataset,
   type Kind,
@@ -12,7 +12,7 @@ import {
   type Split,
   UserError,
 } from '@millrace/core';
-import { sha256, stretchOf } from '@millrace/core/internal';
+import { batchFields, sha256, stretchOf, withSeededRandom } from '@millrace/core/internal';
 import { encodedExamples } from '../examples/labelled-batches.js';
 import { addStretch, leftOutOf, withoutRows } from '../trained/left-out.js';
 import { denseBatchesPerEpoch, packedRows } from './sized-rows.js';
@@ -62,7 +62,9 @@ async function filtered<Stored, Row>(
     const rowAt = reader.view(await group.read(reader.columns));
     for (let row = 0; row < group.rows; row++, place++) {
       if (earlier[at] === place) at++;
-      const isOut = at % 2 === 1 || !keep(change(rowAt(row), lazyRandom('filter', place)));
+      const random = lazyRandom('filter', source.selection ?? '', place);
+      const isKept = (): boolean => keep(change(rowAt(row), random));
+      const isOut = at % 2 === 1 || !withSeededRandom(() => random, isKept);
       if (isOut) addStretch(leftOut, place, place + 1);
     }
   }
@@ -76,10 +78,14 @@ function batched<Stored, Row, Out extends object>(
 ): Dataset<Out & Batch> {
   const split = shards.split(name);
   const checksums = split.checksums.map((checksum) => (selection ? `${checksum}/${selection}` : checksum));
-  const rowsIn = new WeakMap<Batch, Row[]>();
-  function batchOf(rows: Row[], next: Cursor): Out & Batch {
-    const batch = { samples: rows.length, ...collate(rows), next };
-    rowsIn.set(batch, rows);
+  const origins = new WeakMap<Batch, [Row[], DataOrder]>();
+  function batchOf(rows: Row[], order: DataOrder, place: Pick<Batch, 'next' | 'firstRow'>): Out & Batch {
+    const batch = {
+      samples: rows.length,
+      ...batchFields(() => collate(rows), order, place, 'batch'),
+      ...place,
+    };
+    origins.set(batch, [rows, order]);
     return batch;
   }
   const windowRows = WINDOW_GROUPS * split.rowGroups.reduce((most, { rows }) => Math.max(most, rows), 1);
@@ -91,17 +97,15 @@ function batched<Stored, Row, Out extends object>(
       packedRows(split, reader, { ...order, from, batchSize, windowRows }, ({ rows, start, next }) => {
         const randomAt = (i: number): Random =>
           lazyRandom(order.seed ?? 0, 'row', start.epoch, start.position + i);
-        return batchOf(
-          rows.map((row, i) => change(row, randomAt(i))),
-          next,
-        );
+        const changed = (): Row[] => rows.map((row, i) => change(row, randomAt(i)));
+        return batchOf(batchFields(changed, order, { next }, 'rows of a batch'), order, { next });
       }),
     slice(batch, share) {
-      const rows = rowsIn.get(batch) as Row[];
+      const [rows, order] = origins.get(batch) as [Row[], DataOrder];
       const [from, to] = stretchOf(rows.length, share);
       // A slice without samples is never scored, so `collate` need not cope with no rows.
       if (from === to) return { ...batch, samples: 0 };
-      return { ...batchOf(rows.slice(from, to), batch.next), firstRow: from };
+      return batchOf(rows.slice(from, to), order, { next: batch.next, firstRow: from });
     },
   });
 }

@@ -1,6 +1,6 @@
 // The keys of all kinds of row but tokens. A key comes from what the network is shown of a row, so it
 // survives another seed, order or file name, and for tables and images another label.
-import { type Kind, kindOf, type ShardSet, type ShardSplit } from '@millrace/core';
+import { defineKind, type Kind, kindOf, type ShardSet, type ShardSplit } from '@millrace/core';
 import { aboutExamples, fixedRows, ROUND_WIDTH, SEATS, spellingKey } from '@millrace/core/internal';
 import type { Data, RecordBatch } from 'apache-arrow';
 import type { Value } from '../examples/encode.js';
@@ -133,9 +133,13 @@ function ownColumns(shards: ShardSet): readonly ReadColumn[] {
   return encoding.kind === 'table' ? encoding.columns : [];
 }
 
-function hasherOf(hash: Hash, shards: ShardSet, columns?: readonly ReadColumn[]): RowHasher {
+function hasherOf(hash: Hash, shards: ShardSet, { columns, content }: RowKeyOptions): RowHasher {
   const kind = kindOf(shards);
-  if (kind) return ownKind(hash, kind);
+  if (kind)
+    return ownKind(
+      hash,
+      content ? defineKind({ name: kind.name, columns: kind.columns, content: Object.keys(content) }) : kind,
+    );
   switch (shards.manifest.kind) {
     case 'games':
       return games(hash);
@@ -153,6 +157,8 @@ function hasherOf(hash: Hash, shards: ShardSet, columns?: readonly ReadColumn[])
 export interface RowKeyOptions {
   /** Those of a table that the network reads. */
   readonly columns?: readonly ReadColumn[];
+  /** Of a user's kind, if not those that the shards name. */
+  readonly content?: Readonly<Record<string, string>>;
   /** A table's row is known by its line in the file as well. */
   readonly byLine?: boolean;
 }
@@ -161,13 +167,13 @@ export interface RowKeyOptions {
 async function scan(
   shards: ShardSet,
   { rowGroups }: Pick<ShardSplit, 'rowGroups'>,
-  { columns, byLine }: RowKeyOptions,
+  options: RowKeyOptions,
   visit: (key: number, keyWithLine: number) => void,
   signal?: AbortSignal,
 ): Promise<void> {
   const hash = new Hash();
-  const hasher = hasherOf(hash, shards, columns);
-  const hasLines = byLine && shards.manifest.kind === 'table';
+  const hasher = hasherOf(hash, shards, options);
+  const hasLines = options.byLine && shards.manifest.kind === 'table';
   for (const group of rowGroups) {
     signal?.throwIfAborted();
     const batch = await group.read(hasher.columns && [...hasher.columns, ...(hasLines ? ['source'] : [])]);

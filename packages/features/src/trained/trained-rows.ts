@@ -1,6 +1,6 @@
 // Which rows some weights have trained on: a key for every row of every training split in their past. A split counts
 // in whole, however few steps were taken on it.
-import type { ShardSet, ShardSplit, Split } from '@millrace/core';
+import { kindOf, type ShardSet, type ShardSplit, type Split } from '@millrace/core';
 import type { ReadColumn } from '../examples/labelled-batches.js';
 import { difference, KeyIndex, type Keys, NO_KEYS, union } from './keys.js';
 import type { Stretches } from './left-out.js';
@@ -11,6 +11,8 @@ import { findRows, repeatsByChance, rowKeys } from './row-keys.js';
 export interface Keying {
   /** Those of a table that the network reads. */
   readonly columns?: readonly ReadColumn[];
+  /** Those of a user's kind that were its content, with their types. */
+  readonly content?: Readonly<Record<string, string>>;
   readonly passages?: PassageOptions;
 }
 
@@ -30,18 +32,29 @@ export interface TrainedRows {
 
 type Rows = Pick<ShardSplit, 'rows' | 'rowGroups' | 'checksums'>;
 
+function contentIn(shards: ShardSet): Keying['content'] {
+  const kind = kindOf(shards);
+  return kind && Object.fromEntries(kind.content.map((name) => [name, kind.columns[name]]));
+}
+
+const isAmong = ({ content = {} }: Keying, columns: Keying['content']): boolean =>
+  Object.entries(content).every(([name, type]) => columns?.[name] === type);
+
 /** The rows of some of a set's shards, usually those of its training split. */
 export async function trainedOn(
   shards: ShardSet,
   rows: Rows,
-  keying: Keying,
+  earlier: Keying,
   signal?: AbortSignal,
 ): Promise<TrainedRows> {
+  // A kind that has lost some of its columns starts afresh, and the earlier keys then match nothing.
+  const complete = isAmong(earlier, kindOf(shards)?.columns);
+  const keying = complete && earlier.content ? earlier : { ...earlier, content: contentIn(shards) };
   const byLine = await repeatsByChance(shards);
   const latest = keying.passages
     ? await passageKeys(rows, keying.passages, signal)
     : await rowKeys(shards, rows, { ...keying, byLine }, signal);
-  return { keying, complete: true, by_line: byLine, shards: rows.checksums, latest, earlier: NO_KEYS };
+  return { keying, complete, by_line: byLine, shards: rows.checksums, latest, earlier: NO_KEYS };
 }
 
 /** `now`, for weights that had trained before. `undefined` stands for a past that is not known. */
@@ -71,7 +84,10 @@ export async function findTrained(
   split: Split,
   { window = 0, signal }: { readonly window?: number; readonly signal?: AbortSignal } = {},
 ): Promise<{ found: Stretches; complete: boolean }> {
-  const { keying, complete, by_line: byLine, latest, earlier } = trained;
+  const { keying, by_line: byLine, latest, earlier } = trained;
+  if (!isAmong(keying, kindOf(shards)?.columns)) return { found: [], complete: false };
+  // With less content, rows whose keys differ may now be copies.
+  const complete = trained.complete && isAmong(keying, contentIn(shards));
   const [rows, index] = [shards.split(split), new KeyIndex([latest, earlier])];
   if (keying.passages)
     return { found: await findPassages(rows, keying.passages, index, window, signal), complete };

@@ -21,6 +21,7 @@ const headerSchema = z.object({
   version: z.literal(FORMAT.version),
   keying: z.object({
     columns: z.array(z.object({ name: z.string(), kind: z.enum(['number', 'text']) })).optional(),
+    content: z.record(z.string(), z.string()).optional(),
     passages: z
       .object({
         block: z.int().min(1).max(4096),

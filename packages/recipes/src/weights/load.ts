@@ -111,7 +111,8 @@ export async function loadModel<
   // An original tool's config names the device that it trains on, which is not needed here.
   if (original && options.device === undefined) layers.push({ origin: path, settings: { device: null } });
   const remembered = { origin: path, settings: notesOf(checkpoint).settings };
-  const all = new Layers(recipe.defaults, [remembered], [...layers, impliedBy(weights, recipe)]);
+  const stored = { origin: path, settings: recipe.dataSettingsIn?.(state.metadata ?? {}) ?? {} };
+  const all = new Layers(recipe.defaults, [remembered, stored], [...layers, impliedBy(weights, recipe)]);
   const settings = all.parse(recipe.schema);
   const placeNetwork = await openDevice(settings, log);
   const network = await recipe.create(settings, {

@@ -53,15 +53,17 @@ function compare(
 }
 
 export function resumeFrom(
-  { record, weights, optimizer }: Checkpoint,
+  { record, weights, optimizer, metadata }: Checkpoint,
   job: Pick<TrainJob, 'out'> & {
-    model: Pick<TrainJob['model'], 'name' | 'parameters' | 'hiddenWeights'>;
+    model: Pick<TrainJob['model'], 'name' | 'parameters' | 'hiddenWeights' | 'metadata'>;
     data: Pick<TrainJob['data'], 'trainedRows'>;
   },
   settings: TrainerSettings,
   identity: Identities,
 ): Resumed {
   const changes = changesBetween(record.settings, settings);
+  const code = job.model.metadata?.code;
+  if (code && (metadata?.code ?? code) !== code) changes.set('code', `the code of ${job.model.name} changed`);
   const changesIn = (pattern: RegExp): string =>
     [...changes].flatMap(([key, phrase]) => (pattern.test(key) ? [phrase] : [])).join(', ');
   const refuse = (cause: string): never => {
@@ -104,7 +106,14 @@ export function resumeFrom(
   }
   const measuresOtherBatches = changes.has('train.batch_size') && settings.train.val_steps !== undefined;
   const measuresOtherRows = validation !== 'same' || leftOut !== record.left_out;
-  if (measuresOtherRows || measuresOtherBatches || MEASURE_KEYS.some((key) => changes.has(key))) {
+  // What a user's code makes of its `data` settings is not known.
+  const measuresOtherwise = code !== undefined && changesIn(/^(code$|data\.)/) !== '';
+  if (
+    measuresOtherRows ||
+    measuresOtherBatches ||
+    measuresOtherwise ||
+    MEASURE_KEYS.some((key) => changes.has(key))
+  ) {
     if (progress.best.length > 0)
       notices.push(
         'Validation has changed, so the ranking of checkpoints starts again. The best so far are kept.',
