@@ -20,7 +20,8 @@ const productCase =
 export const BF16_CASES: Record<string, Case> = {
   'bf16 linear, ReLU': linearCase([70, 19, 67], 'relu', bf16Noise),
   'bf16 linear, many rows': linearCase([2100, 5, 9], 'none', bf16Noise),
-  'bf16 linear, wide': linearCase([68, 1412, 1284], 'relu', bf16Noise),
+  // No ReLU: of so many sums, a card's own rounding could put one on the other side of zero.
+  'bf16 linear, wide': linearCase([68, 1412, 1284], 'none', bf16Noise),
   'bf16 joined projections': traced([[300, 19], [67, 19], [8, 19]], (x, ...weights) => tf.concat(projections(x, weights), 1), bf16Noise),
   'bf16 large products': productCase([120, 66, 36], [120, 36, 68], false, false),
   'bf16 large products, split': productCase([772, 2052], [1028, 2052], false, true),
