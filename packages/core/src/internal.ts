@@ -22,9 +22,8 @@ export {
 } from './games/game-columns.js';
 export { ROUND_WIDTH, SCORES_AT, SEATS } from './games/game.js';
 export { mapInOrder } from './pull.js';
-export { launchOf } from './ranks/launcher.js';
 export { type PackedError, packError, unpackError } from './ranks/messages.js';
-export { agreeOn, ALONE, stretchOf } from './ranks/ranks.js';
+export { ALONE, stretchOf } from './ranks/ranks.js';
 export { parseJson, readJson, readText } from './read-text.js';
 export { sliceDense, sliceEdges, sliceLabelled, slicePacked, sliceTokens } from './slices.js';
 export {

@@ -5,4 +5,4 @@ export { usableWindows } from './llama/evaluate.js';
 export { encodeEmbeddings } from './decagon/node-table.js';
 export { VALIDATION_METRICS } from './decagon/evaluate.js';
 export { requireWidths, validateEmbedding } from './embedding/evaluate.js';
-export { type LogLine, renderReport, type ReportedRun } from './report/report.js';
+export { renderReport, type ReportedRun } from './report/report.js';

@@ -6,6 +6,5 @@ export { readNamedPairs } from './graph/pairs.js';
 export { isPyTorchName, needsOnnx, onnxNameOf } from './pairs/torchscript.js';
 export { openSourceVectors } from './pairs/find-vectors.js';
 export { EMBEDDER_KEYS, parseEmbedderOptions } from './pairs/preprocessing.js';
-export type { Vectors } from './pairs/vectors.js';
 export { readUnlabelled, type ReadUnlabelledOptions } from './table/read-unlabelled.js';
 export { readPictures } from './images/pictures.js';

@@ -1,6 +1,5 @@
 // The processes of one job. Every rank makes the same calls in the same order.
 import { availableParallelism } from 'node:os';
-import { packError, unpackError } from './messages.js';
 
 /** Which of how many equal parts. */
 export interface Share {
@@ -42,11 +41,4 @@ export const ALONE: Ranks = {
 /** A rank's stretch of `count` things. The stretches differ in length by one at most. */
 export function stretchOf(count: number, { rank, size }: Share): [from: number, to: number] {
   return [Math.floor((count * rank) / size), Math.floor((count * (rank + 1)) / size)];
-}
-
-/** A signal that has aborted on every rank if by now `signal` has on any. */
-export async function agreeOn(ranks: Ranks, signal: AbortSignal): Promise<AbortSignal> {
-  const reason = (await ranks.all(signal.aborted && packError(signal.reason))).find(Boolean);
-  if (!reason) return new AbortController().signal;
-  return signal.aborted ? signal : AbortSignal.abort(unpackError(reason));
 }
