@@ -7,7 +7,7 @@ import type { SourceFile } from '../conversion/sources.js';
 import { isSubmission } from '../inputs/column-names.js';
 import type { Skipped } from '../skip.js';
 import { quoted } from './cells.js';
-import { chosenColumn, columnFinder, type TableFile } from './table-file.js';
+import { chosenColumn, columnFinder, labelNeeded, type TableFile } from './table-file.js';
 import type { FoundTable } from './tables.js';
 
 export interface ChosenTables {
@@ -38,10 +38,11 @@ export async function chooseTables(
   const trains = ({ source }: TableFile): boolean => !heldOut.has(source) && !isSubmission(basename(source));
   const training =
     tables.find((table) => trains(table) && splitInName(basename(table.source))) ?? tables.find(trains);
+  if (training && label === undefined) throw labelNeeded(training);
   const leftOut: Skipped[] = [];
   const kept = tables.filter((table) => {
     const { source, names } = table;
-    if (!training || label === undefined || trains(table)) return true;
+    if (!training || trains(table)) return true;
     const isAnswers = isSubmission(basename(source)) && names.join() !== training.names.join();
     const lack = isAnswers ? undefined : whyUnlabelled(table, training, String(label));
     if (isAnswers) leftOut.push({ source, reason: 'ignored', detail: 'it is a sample submission' });

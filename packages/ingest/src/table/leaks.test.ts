@@ -215,6 +215,11 @@ describe('files', () => {
     ]);
   });
 
+  test('without a label, the columns to choose from are those of the training table', () =>
+    expect(converted(convertTable, { inputs: [contest], label: undefined })).rejects.toThrow(
+      /train.csv holds.*"Won", "Age"/,
+    ));
+
   test('what --test names must have the label', () =>
     expect(
       converted(convertTable, {

@@ -7,14 +7,7 @@ import { type Cell, type DecimalMark, type IsMissing, nameIn, quoted } from './c
 import { isNaAClass, type LabelColumn, NA, requireClasses, requireFewEnough } from './labels.js';
 import { type Spellings, spellingsIn } from './spellings.js';
 import { ColumnSurvey, decimalMarks, holdsNumbers, survey } from './survey.js';
-import {
-  chosenColumn,
-  columnFinder,
-  describeColumns,
-  type Row,
-  type TableFile,
-  unnamed,
-} from './table-file.js';
+import { chosenColumn, columnFinder, labelNeeded, type Row, type TableFile, unnamed } from './table-file.js';
 import type { FoundTable } from './tables.js';
 import { ColumnProfile, whyUnfit } from './unfit-columns.js';
 import { hashOf } from './value-sample.js';
@@ -61,10 +54,7 @@ export interface TablePlan extends Columns {
 
 function filePlan(table: TableFile, { label, ignore = [] }: ColumnChoices, plan?: Columns): FilePlan {
   const { source, names } = table;
-  if (label === undefined)
-    throw new UserError(
-      `Say with --label which column of ${source} holds the classes. ${describeColumns(table)}`,
-    );
+  if (label === undefined) throw labelNeeded(table);
   if (plan && !(table.hasHeader && plan.first.hasHeader)) {
     if (names.length === plan.first.names.length) return { ...plan.files[0] };
     throw new UserError(

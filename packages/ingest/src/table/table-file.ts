@@ -93,3 +93,8 @@ export function chosenColumn(table: NamedColumns, flag: string, given: string): 
   }
   return column;
 }
+
+export const labelNeeded = (table: TableFile): UserError =>
+  new UserError(
+    `Say with --label which column of ${table.source} holds the classes. ${describeColumns(table)}`,
+  );
