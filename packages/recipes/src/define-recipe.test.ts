@@ -81,6 +81,18 @@ test('changed code is no finished run, and its scores are not ranked with the ea
   expect((await run({ out, steps: 8 }, changed)).bestStep).toBeGreaterThan(4);
 });
 
+test('one trained row that is gone is noticed among many that are added', async () => {
+  const own = scratch();
+  const lines = Array.from({ length: 6000 }, (_, x) => JSON.stringify({ x: x / 6000, y: 0 }));
+  const convertFrom = (some) =>
+    convert(points, { inputs: [scratchFile('p.jsonl', some.join('\n'))], val, out: own, replace: true });
+  const val = [scratchFile('v.jsonl', '{"x":2,"y":0}')];
+  await convertFrom(lines.slice(0, 3000));
+  const { out } = await run({ data: own, steps: 1 });
+  await convertFrom(lines.slice(1));
+  await expect(run({ data: own, out, steps: 2 })).rejects.toThrow('it lacks 1 of the rows');
+});
+
 test('exported weights keep their data settings', async () => {
   const { out, evaluation } = await run({ steps: 2, settings: { data: { most_y: 1 } } });
   const file = join(scratch(), 'line.safetensors');

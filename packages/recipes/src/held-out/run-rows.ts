@@ -1,5 +1,5 @@
 // What a run will have trained on, and which validation rows that leaves. Rank 0 works it out for all.
-import { type Ranks, type ShardSet, UserError } from '@millrace/core';
+import { kindOf, type Ranks, type ShardSet, UserError } from '@millrace/core';
 import { findTrained, rowsLost, trainedOn, type TrainedRows, withPast } from '@millrace/features/internal';
 import type { TrainedRowsRecord } from '@millrace/train/internal';
 import type { Recipe, Network } from '../recipe.js';
@@ -39,9 +39,12 @@ async function gather(
   if (!same && train.rows > MANY_ROWS)
     log.info('Reading the training data once, to keep it out of held-out scores.');
   const now = same ?? (await trainedOn(shards, train, keying, signal));
-  // Only games are converted a part at a time, and only their keys cover all of a row.
-  const lost = own && shards.manifest.kind === 'games' ? rowsLost(own, now) : undefined;
-  return { trained: withPast(now, past), lost };
+  // These kinds are converted a part at a time, so that added rows move no others.
+  const { kind } = shards.manifest;
+  const lost =
+    own && (kind === 'games' || kind === 'pairs' || kindOf(shards)) ? rowsLost(own, now) : undefined;
+  // Only the keys of games cover all of a row. Of the others, a changed label is left to the sketches.
+  return { trained: withPast(now, past), lost: lost === 0 && kind !== 'games' ? undefined : lost };
 }
 
 export async function rowsOfRun(
