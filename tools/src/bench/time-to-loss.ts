@@ -41,7 +41,7 @@ export const timeToLoss: Benchmarks = {
   shakespeare({ threads }) {
     const machine = ['--threads', threads];
     const outcomes = {
-      Millrace: ours(800, [...machine, '--device', 'cpu']),
+      Millrace: ours(900, [...machine, '--device', 'cpu']),
       'PyTorch, AdamW': pytorch(2000, ['adamw', '--lr', 1e-3, ...machine]),
       'PyTorch, Muon': pytorch(900, ['muon', '--lr', 3e-3, ...machine]),
     };

@@ -32,7 +32,6 @@ export const EMBEDDING_DEFAULTS = {
   schedule: { name: 'plateau' },
 };
 
-/** The originals do not average their weights. */
 export const EMBEDDING_PRESETS = {
   crossface: { model: { network: 'crossface' }, train: { batch_size: 128 }, optimizer: { average: null } },
   plain: { model: { network: 'plain' }, train: { batch_size: 256 }, optimizer: { average: null } },
