@@ -21,6 +21,9 @@ parser.add_argument("--threads", type=int, required=True)
 args = parser.parse_args()
 torch.set_num_threads(args.threads)
 torch.manual_seed(0)
+# Muon iterates in bf16, which without the instruction takes several times as long as all the rest of a step.
+if not torch.cpu._is_avx512_bf16_supported():
+    torch.Tensor.bfloat16 = torch.Tensor.clone
 
 
 def windows(split):
