@@ -12,7 +12,7 @@ export { fromPull, pacedMap, pullStage, toPull } from './pull.js';
 export { permutation, type Random, randomFor } from './random.js';
 export { withRanks } from './ranks/mpi-ranks.js';
 export type { Ranks, Share } from './ranks/ranks.js';
-export { type InUseMark, markInUse } from './shards/in-use.js';
+export { markInUse } from './shards/in-use.js';
 export type { Manifest, ShardFile, Split } from './shards/manifest.js';
 export type { RowSketch } from './shards/sketch.js';
 export { openShards, type RowGroup, type ShardSet, type ShardSplit } from './shards/shard-set.js';

@@ -1,6 +1,6 @@
 export { encodeSafetensors } from './formats/safetensors.js';
-export { Grp, type GrpConfig } from './grp/grp.js';
-export { type AdamWOptions, toMortalCheckpoint } from './grp/mortal-checkpoint.js';
+export { Grp } from './grp/grp.js';
+export { toMortalCheckpoint } from './grp/mortal-checkpoint.js';
 export { fromLayers, type LayersOptions } from './layers.js';
 export { meanScores } from './mean-scores.js';
 export type { Metrics } from './running-means.js';
@@ -9,7 +9,6 @@ export { readWeightsFile } from './weights-file.js';
 export {
   loadWeights,
   type Metadata,
-  type NamedArray,
   type OptimizerState,
   readWeights,
   type TrainingState,
@@ -17,14 +16,12 @@ export {
   weightsOf,
 } from './weights.js';
 export { toCandle } from './llama/candle.js';
-export type { LlamaConfig } from './llama/config.js';
 export { toHuggingFace } from './llama/hugging-face.js';
-export { Llama, type LlamaOptions } from './llama/llama.js';
+export { Llama } from './llama/llama.js';
 export { toLlama2c } from './llama/llama2c.js';
-export type { DecagonConfig, LinkLoss } from './decagon/config.js';
+export type { LinkLoss } from './decagon/config.js';
 export { Decagon, type Embeddings } from './decagon/decagon.js';
 export { EmbeddingConverter } from './embedding/converter.js';
-export type { EmbeddingConfig } from './embedding/layout.js';
 export { embeddingToOnnx } from './embedding/to-onnx.js';
 export { asClassifier, type ClassNetwork, type WithLabels } from './classifier/class-network.js';
 export { Classifier, type ClassifierConfig } from './classifier/classifier.js';
