@@ -24,8 +24,11 @@ async function expectTargetsToRun(model) {
   const training = await nx(`train:${model}`);
   expect(training).toContain('built-in sample');
   expect(training).not.toContain('Warning');
-  const [loss] = /^loss .*\d/m.exec(training);
-  expect((await nx(`eval:${model}`)).replace(/ +/g, ' ')).toContain(loss.replace(/ +/g, ' '));
+  const lossesIn = (text) => /^loss +(\S+) +(\S+)/m.exec(text).slice(1).map(Number);
+  const [last, baseline] = lossesIn(training);
+  // Training ends with the last weights' scores, and eval takes the best checkpoint.
+  expect(lossesIn(await nx(`eval:${model}`, '--last'))).toEqual([last, baseline]);
+  expect(lossesIn(await nx(`eval:${model}`))[0]).toBeLessThan(baseline);
 }
 
 const TITLE = 'with no arguments, the targets train %s past its baseline, and score that run';

@@ -19,8 +19,8 @@ test.skipIf(!python).each([
     await json(['convert', kind, raw, ...flags, '--out', data]);
     const { weights } = await json(['train', 'classifier', '--data', data, '--out', run, '--steps', 40]);
     const [{ predictions }] = await Promise.all([
-      json(['predict', run, raw]),
-      json(['export', run, '--format', 'onnx', '--out', onnx]),
+      json(['predict', run, raw, '--last']),
+      json(['export', run, '--last', '--format', 'onnx', '--out', onnx]),
     ]);
     const script = join(ROOT, 'tools', 'reference', 'classifier_read_back.py');
     const theirs = JSON.parse(execFileSync(python, [script, data, weights, onnx], { encoding: 'utf8' }));

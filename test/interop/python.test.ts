@@ -120,7 +120,7 @@ test("TensorBoard finds Mortal's series, and hparams while the run is going", as
 
 test('PyTorch resumes from our .pth, and its next step is ours', async () => {
   const file = join(scratch(), 'grp.pth');
-  await json(['export', out, '--format', 'pth', '--out', file]);
+  await json(['export', out, '--last', '--format', 'pth', '--out', file]);
   await json(train(22));
   const [loss, lossAfterStep] = logOf(out)
     .slice(20)

@@ -1,6 +1,7 @@
 // Loaded with --import. Kills the process with SIGKILL at one exact moment, which KILL_AT names:
 //   line:N   in the middle of writing the Nth line of metrics.jsonl
 //   save:N   at the Nth file operation on a checkpoint or shard; a write is left half done
+import { Buffer } from 'node:buffer';
 import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 

@@ -9,7 +9,10 @@ export function scoresOf<B extends Batch>(model: Model<B>, batch: B, context: Sc
     throw new UserError(`The score of ${model.name} must return { loss }, with a scalar tensor as the loss.`);
   for (const [name, score] of Object.entries(scores)) {
     if (score instanceof tf.Tensor && (name === 'loss' ? score.rank === 0 : score.size === 1)) continue;
-    const found = score instanceof tf.Tensor ? `[${score.shape.join(', ')}]` : `a JavaScript ${typeof score}`;
+    const found =
+      score instanceof tf.Tensor
+        ? `[${(score as tf.Tensor).shape.join(', ')}]`
+        : `a JavaScript ${typeof score}`;
     throw new UserError(`The ${name} of ${model.name} must be a scalar, not ${found}.`);
   }
   return scores as Scores;

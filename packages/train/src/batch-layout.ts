@@ -20,7 +20,8 @@ export function withArrays(value: unknown, replace: Replace): unknown {
 export function layoutOf(value: unknown, arrays: NodeJS.TypedArray[]): string | undefined {
   if (typeof value === 'function' || typeof value === 'symbol') return undefined;
   if (typeof value === 'string') return JSON.stringify(value);
-  if (typeof value !== 'object' || !value) return String(value as number);
+  if (typeof value === 'number' || typeof value === 'bigint') return String(value);
+  if (typeof value !== 'object' || !value) return JSON.stringify(value) ?? 'undefined';
   if (isTypedArray(value)) return `${value.constructor.name}(${arrays[arrays.push(value) - 1].length})`;
   if (!Array.isArray(value) && !isPlain(value)) return undefined;
   let text = '';

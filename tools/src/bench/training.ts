@@ -9,6 +9,12 @@ import { type Workload, WORKLOADS } from './workloads.js';
 /** A step reads the weights and writes their gradients, and Adam reads four such arrays and writes three. */
 const PASSES_OVER_WEIGHTS = 9;
 
+interface Trained {
+  readonly per_second: number;
+  readonly weights: string;
+  readonly precision: string;
+}
+
 const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
 
 function measure(name: string, workload: Workload, options: BenchOptions): Record<string, object> {
@@ -17,12 +23,8 @@ function measure(name: string, workload: Workload, options: BenchOptions): Recor
   const args = ['train', ...workload.args(), ...onlySteps(steps), '--threads', threads, '--device', 'cpu'];
   const forms = [name, ...alsoBeside];
   const peers = forms.map((form) => bestPeer(form, options));
-  function train(...nodeFlags: string[]): Rate & { weights: string } {
-    const run = millraceWith<{ per_second: number; weights: string }>(nodeFlags, [
-      ...args,
-      '--out',
-      fresh('run'),
-    ]);
+  function train(...nodeFlags: string[]): Rate & Trained {
+    const run = millraceWith<Trained>(nodeFlags, [...args, '--out', fresh('run')]);
     return { ...run, peak_mb: run.peakMegabytes };
   }
 
@@ -40,6 +42,7 @@ function measure(name: string, workload: Workload, options: BenchOptions): Recor
 
   const rows = peers.map((peer, i) => ({
     ...peer.figures(measured.map(({ ours, theirs }) => [ours, theirs[i]])),
+    precision: measured[0].ours.precision,
     'of peak': `${percent(median(measured.map(({ share }) => share)))} ${operations ? 'arithmetic' : 'memory'}`,
     'data wait': percent(dataShareIn(profile)),
   }));

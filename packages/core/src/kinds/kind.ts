@@ -24,7 +24,7 @@ interface Parsers<Row> {
   /** Names the state of the parser. While it stays the same, `convertRows` keeps an earlier conversion's work. */
   readonly version?: string | number;
   /** For files of any size with a record in each line. Blank lines are passed over. */
-  parseLine?(line: string, file: Pick<RawFile, 'name'>): Row | readonly Row[] | undefined;
+  parseLine?(this: void, line: string, file: Pick<RawFile, 'name'>): Row | readonly Row[] | undefined;
   /** For whole files of up to 32 MB. */
   parse?(file: RawFile): Row | readonly Row[] | undefined | Promise<Row | readonly Row[] | undefined>;
 }

@@ -111,7 +111,7 @@ export function rowsOf<Value, Row, Context>(
 ): Observable<Value> {
   const [storage, { onSkip, strict, acceptDamaged }] = [typed as AnyStorage, reader.options];
   function passOver(skipped: Skipped): void {
-    const isHeard = !strict && (onSkip ?? storage.isSkipped);
+    const isHeard = !strict && (onSkip !== undefined || storage.isSkipped !== undefined);
     if (skipped.reason === 'damaged' ? !acceptDamaged : isFault(skipped) && !isHeard)
       throw refusalOf(skipped);
     onSkip?.(skipped);

@@ -125,7 +125,7 @@ async function* blocksIn(
   stream: InputStream<PlannedFile>,
   { leftOut, named, isAlone }: Overview,
   findings: Findings,
-): AsyncGenerator<Chunk<EdgeBlock>> {
+): AsyncGenerator<Chunk<EdgeBlock>, void, void> {
   const [{ source, file }, { readings, firstRows }] = [stream, findings];
   const entries: Entry<EdgeBlock>[] = [];
   const skip = (reason: SkipReason, detail: string, place = source): Entry<EdgeBlock> => ({

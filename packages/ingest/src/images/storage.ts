@@ -1,7 +1,7 @@
 // Images of one shape as shards, with their classes and the scale of their pixels.
 import { type ShardSet, type Split, UserError } from '@millrace/core';
 import { type ImageEncoding, sum } from '@millrace/core/internal';
-import { type Data, FixedSizeBinary, makeData } from 'apache-arrow';
+import { type Data, FixedSizeBinary, makeData, type Uint8 } from 'apache-arrow';
 import type { Values } from '../conversion/gathered-rows.js';
 import type { RowEntry } from '../conversion/reader.js';
 import type { ShardWriter } from '../conversion/shard-writer.js';
@@ -97,8 +97,8 @@ class ImagePlacer extends GatheredExamples<Uint8Array, bigint> {
 
   protected override async *storedValues(shards: ShardSet, split: Split): AsyncGenerator<Values> {
     for (const group of shards.split(split).rowGroups) {
-      const { values, stride } = (await group.read(['pixels'])).data.children[0] as Data;
-      yield (values as Uint8Array).subarray(0, group.rows * stride);
+      const { values, stride } = (await group.read(['pixels'])).data.children[0] as Data<Uint8>;
+      yield values.subarray(0, group.rows * stride);
     }
   }
 

@@ -38,7 +38,7 @@ export function ownStorage<Value>(kind: Kind<Value>): Storage<Value, OwnRow, Not
     },
     valuesOf: (row) => [{ ...row } as Value],
     rowOf(value, _, from) {
-      const { source = from?.source ?? '' } = value as { source?: unknown };
+      const { source = from?.source ?? '' } = value as { source?: string | number };
       try {
         return Object.assign(storedRow(columns, value as object), { source: String(source) });
       } catch (error) {
