@@ -1,4 +1,4 @@
-// A stock kernel is plain JavaScript on one thread, so one that slips into a step can cost more than all the rest.
+// A stock kernel is a pass of its own over memory, so the built-in models' steps are kept to fused operations.
 import * as tf from '@tensorflow/tfjs';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { scratch } from '../support/scratch.js';
@@ -8,8 +8,8 @@ import { beforeEachStep } from '../../tools/dist/steps.js';
 /** These touch no values. */
 const FREE = ['Identity', 'Reshape'];
 
-/** Decagon joins its families' logits, which is one copy of a number for each pair. */
-const STOCK = { decagon: ['Concat', 'SplitV'] };
+/** Decagon joins its families' logits, and the Llama's Muon takes each matrix's direction out of a batch of them. */
+const STOCK = { decagon: ['Concat', 'SplitV'], llama: ['Slice'] };
 
 /** The stock kernels that compute on more than one value in a step, which runs without a pause. */
 function watchSteps(isInStep = false) {

@@ -25,7 +25,6 @@ const hasBf16 = (): boolean =>
 function optionsFor({ threads, compile }: BenchOptions): Setup[] {
   const fewerThreads = Array.from({ length: Math.ceil(Math.log2(threads)) }, (_, i) => 2 ** i);
   return [
-    { names: ['MALLOC_'], args: [], env: KEEPING_MEMORY },
     ...(hasBf16() ? [{ names: ['bf16'], args: ['--precision', 'bf16'] }] : []),
     ...(compile ? [{ names: ['compiled'], args: ['--compile'] }] : []),
     ...fewerThreads.map((count) => ({ names: [`${count} threads`], args: ['--threads', count] })),
@@ -39,15 +38,15 @@ export interface Peer {
   figures(turns: readonly (readonly [Rate, Rate])[]): object;
 }
 
-/** Starts from PyTorch's defaults, and keeps each option that makes it faster. */
+/** The allocator's settings never slow it, so it always has them. It keeps each other option that makes it faster. */
 export function bestPeer(workload: string, options: BenchOptions): Peer {
   const run = ({ args, env }: Setup): Rate =>
     runJson<Rate>(...pythonCommand('pytorch_peer.py', [workload, '--seconds', SECONDS, ...args]), env);
-  let best: Setup = { names: [], args: ['--threads', options.threads] };
-  const atDefaults = run(best);
-  let fastest = atDefaults.per_second;
-  for (const { names, args, env } of optionsFor(options)) {
-    const tried = { names: [...best.names, ...names], args: [...best.args, ...args], env: env ?? best.env };
+  let best: Setup = { names: ['MALLOC_'], args: ['--threads', options.threads], env: KEEPING_MEMORY };
+  const atDefaults = run({ ...best, env: {} });
+  let fastest = Math.max(atDefaults.per_second, run(best).per_second);
+  for (const { names, args } of optionsFor(options)) {
+    const tried = { names: [...best.names, ...names], args: [...best.args, ...args], env: best.env };
     const { per_second } = run(tried);
     if (per_second > fastest) [best, fastest] = [tried, per_second];
   }
@@ -55,7 +54,7 @@ export function bestPeer(workload: string, options: BenchOptions): Peer {
     run: () => run(best),
     figures: (turns) => ({
       ...row(turns.map(([ours, peer]) => [ours.per_second, peer.per_second])),
-      "peer's options": best.names.join(', ') || 'none',
+      "peer's options": best.names.join(', '),
       'to its defaults': ratioOf(turns.map(([ours]) => [ours.per_second, atDefaults.per_second])),
       'peak MB': Math.round(Math.max(...turns.map(([ours]) => ours.peak_mb))),
       "peer's least MB": Math.min(atDefaults.peak_mb, ...turns.map(([, peer]) => peer.peak_mb)),

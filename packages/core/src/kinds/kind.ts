@@ -24,7 +24,7 @@ interface Parsers<Row> {
   /** Names the state of the parser. While it stays the same, `convertRows` keeps an earlier conversion's work. */
   readonly version?: string | number;
   /** For files of any size with a record in each line. Blank lines are passed over. */
-  parseLine?(this: void, line: string, file: Pick<RawFile, 'name'>): Row | readonly Row[] | undefined;
+  parseLine?(line: string, file: Pick<RawFile, 'name'>): Row | readonly Row[] | undefined;
   /** For whole files of up to 32 MB. */
   parse?(file: RawFile): Row | readonly Row[] | undefined | Promise<Row | readonly Row[] | undefined>;
 }
@@ -71,7 +71,8 @@ function problemWith({ name, columns, content, ...parsers }: KindDefinition<Colu
   }
   const unknown = content.find((column) => !Object.hasOwn(columns, column));
   if (unknown !== undefined) return `its content "${unknown}" is not among its columns`;
-  if (isAsyncFunction(parsers.parseLine)) return 'its `parseLine` is async, which only `parse` may be';
+  if (isAsyncFunction((parsers as { parseLine?: unknown }).parseLine))
+    return 'its `parseLine` is async, which only `parse` may be';
   return parsers.parse && parsers.parseLine ? 'it has both `parse` and `parseLine`' : undefined;
 }
 

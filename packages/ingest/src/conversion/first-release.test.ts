@@ -50,7 +50,7 @@ async function releaseSet(kind, sample, count) {
 }
 
 test('a set is kept while its inputs and settings are, unless it is to be replaced', async () => {
-  for (const change of [{ seed: 1 }, { missing: ['-'] }, { replace: true }]) {
+  for (const change of [{ seed: 1 }, { missing: ['NA', '-'] }, { replace: true }]) {
     const { input, out, manifest } = await releaseSet('table', sampleTable, 100);
     const convert = (options) =>
       lastValueFrom(convertTable({ inputs: [input], out, label: 'species', ...options }));
