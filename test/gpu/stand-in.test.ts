@@ -395,7 +395,7 @@ describe('the stand-in CUDA driver', () => {
       expect(values).toEqual(range(1280, () => 0));
       expect(report).toEqual({
         ...{ launches: 3, uploads: 2, uploadedBytes: 5 << 16, readBacks: 1, synchronisations: 1 },
-        ...{ allocations: 2, allocatedBytes: 5 << 16 },
+        ...{ allocations: 2, allocatedBytes: 5 << 16, graphLaunches: 0, graphUpdates: 0 },
         kernels: { strided: { launches: 3, blocks: 120, warpInstructions: 0 } },
       });
       expect(afterReset).toMatchObject({ launches: 0, uploads: 0 });

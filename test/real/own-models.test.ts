@@ -27,11 +27,8 @@ describe.skipIf(!fashion)('on Fashion-MNIST', () => {
       optimizer: { name: 'muon', lr: 0.01 },
       schedule: { name: 'linear', warmup_steps: 100 },
     };
-    await train({ model, data, out: scratch(), settings }).forEach((event) => {
-      if (event.type === 'epoch') console.log(event.epoch, event.train);
-    });
+    await lastValueFrom(train({ model, data, out: scratch(), settings }));
     const { accuracy } = await meanScores(model, held);
-    console.log(accuracy);
     expect(accuracy).toBeGreaterThan(0.9);
   });
 });
