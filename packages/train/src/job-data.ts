@@ -24,7 +24,8 @@ export function piecesOf<B extends Batch>(
   batches: readonly B[],
   { train: { pieces = 1 } }: TrainerSettings,
   { rank, size }: Share = ALONE,
-): B[] {
+): readonly B[] {
+  if (pieces * size === 1) return batches;
   const shares = Array.from({ length: pieces }, (_, i) => ({ rank: rank * pieces + i, size: size * pieces }));
   return batches.flatMap((batch) => shares.map((share) => sliceFor(model, data, batch, share)));
 }

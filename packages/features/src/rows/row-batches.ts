@@ -88,8 +88,8 @@ export async function* rowBatches<Row, Content = RecordBatch>(
           windows.at(window.index + 1)?.groups ??
           (epoch + 1 < epochs ? windowsOf(rowGroups, epoch + 1, options)[0].groups : []);
         for (let position = start.position + rows.length; position < window.end;) {
-          // Not at once, since a validation takes only the first few batches.
-          if (order && position >= window.start + size / 2) loader.readAhead(nextGroups);
+          // A card soon uses up a window, but a validation takes only the first few batches of its one epoch.
+          if (order && position >= window.start + size / (epochs > 1 ? 16 : 2)) loader.readAhead(nextGroups);
           const end = endOfBatchAt(start.position);
           for (; position < end && position < window.end; position++)
             rows.push(rowAt(order ? order[position - window.start] : position - window.start));
