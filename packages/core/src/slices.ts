@@ -4,7 +4,7 @@ import type { DenseBatch, DenseRows, LabelledBatch } from './dense/batches.js';
 import { sliceLinks } from './graph/graph-shards.js';
 import type { EdgeBatch } from './graph/graph.js';
 import { type Share, stretchOf } from './ranks/ranks.js';
-import type { TokenBatch } from './tokens/tokens.js';
+import { type TokenBatch, UNSCORED } from './tokens/tokens.js';
 
 /** A copy of a rank's rows, of `rows` that have one width. */
 function rowsOf<T extends Float32Array | Int32Array>(values: T, rows: number, share: Share): T {
@@ -32,14 +32,16 @@ export function slicePacked(batch: PackedBatch, share: Share): PackedBatch {
   };
 }
 
-export function sliceTokens({ windows, inputs, targets, next }: TokenBatch, share: Share): TokenBatch {
+export function sliceTokens(batch: TokenBatch, share: Share): TokenBatch {
+  const { windows, inputs, targets, positions, next } = batch;
   const [from, to] = stretchOf(windows, share);
   const [ownInputs, ownTargets] = [inputs, targets].map((tokens) => rowsOf(tokens, windows, share));
   return {
     windows: to - from,
     inputs: ownInputs,
     targets: ownTargets,
-    samples: labelled(ownTargets),
+    ...(positions && { positions: rowsOf(positions, windows, share) }),
+    samples: labelled(ownTargets, UNSCORED),
     next,
     firstRow: from,
   };
@@ -67,6 +69,6 @@ export function sliceLabelled(batch: LabelledBatch, share: Share): LabelledBatch
   return { ...sliceRows(batch, share), labels, samples: labelled(labels), next: batch.next };
 }
 
-function labelled(labels: Int32Array): number {
-  return labels.reduce((count, label) => count + Number(label !== IGNORED_LABEL), 0);
+function labelled(labels: Int32Array, ignored = IGNORED_LABEL): number {
+  return labels.reduce((count, label) => count + Number(label !== ignored), 0);
 }

@@ -10,13 +10,21 @@ export const COUNTS_ASSET = 'counts.f64';
 /** Four times the largest in use. An id beyond it shows that a file does not hold tokens. */
 export const MAX_VOCABULARY = 2 ** 20;
 
-/** B windows of T tokens. */
+/** A target that the loss leaves out. */
+export const UNSCORED = -1;
+
+/** B windows of T tokens. `samples` counts the targets that are scored. */
 export interface TokenBatch extends Batch {
   readonly windows: number;
   /** [B, T] */
   readonly inputs: Int32Array;
-  /** [B, T]: the token that follows each input. */
+  /** [B, T]: the token that follows each input, or -1 where it is not scored. */
   readonly targets: Int32Array;
+  /**
+   * [B, T]: each input's place in its document, which is 0 where a document or a window starts. A token attends only
+   * to its own document. Without them, each window is one document.
+   */
+  readonly positions?: Int32Array;
 }
 
 const segmentSchema = z.object({
