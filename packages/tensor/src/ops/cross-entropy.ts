@@ -4,6 +4,8 @@ import { type Operation, requireShape, run } from './operation.js';
 
 /** PyTorch's `ignore_index`. */
 const IGNORED = -100;
+/** llama2.c's and nanoGPT's, for a token that is not scored. */
+const UNSCORED = -1;
 
 export interface Labelled {
   readonly labels: Int32Array;
@@ -11,15 +13,20 @@ export interface Labelled {
   readonly kept: number;
 }
 
+/** Summed over the rows whose label is a class, in stock operations. */
+export function logLikelihood(logits: tf.Tensor, labels: Int32Array): tf.Tensor {
+  const classes = tf.range(0, logits.shape[1] ?? 0, 1, 'int32');
+  const isLabel = tf.equal(classes, tf.tensor(labels, [labels.length, 1]));
+  // Selecting, not multiplying: a masked logit of minus infinity times zero is NaN.
+  return tf.where(isLabel, tf.logSoftmax(logits), tf.zerosLike(logits)).sum();
+}
+
 export const CrossEntropy: Operation<{ logits: tf.Tensor }, Labelled, { logSums: tf.Tensor }> = {
   name: 'CrossEntropy',
   outputs: () => ({ output: [] }),
   saved: (_, { labels }) => ({ logSums: [labels.length] }),
   portable({ logits }, { labels, kept }) {
-    const classes = tf.range(0, logits.shape[1] ?? 0, 1, 'int32');
-    const isLabel = tf.equal(classes, tf.tensor(labels, [labels.length, 1]));
-    // Selecting, not multiplying: a masked logit of minus infinity times zero is NaN.
-    const total = tf.where(isLabel, tf.logSoftmax(logits), tf.zerosLike(logits)).sum();
+    const total = logLikelihood(logits, labels);
     return { output: kept > 0 ? total.div(-kept) : total.add(NaN) };
   },
 };
@@ -32,11 +39,11 @@ export const Accuracy: Operation<{ logits: tf.Tensor }, Labelled> = {
   }),
 };
 
-function countKept(labels: Int32Array, classes: number): number {
+function countKept(labels: Int32Array, classes: number, alsoIgnored = IGNORED): number {
   let kept = 0;
   for (let i = 0, count = labels.length; i < count; i++) {
     const label = labels[i];
-    if (label === IGNORED) continue;
+    if (label === IGNORED || label === alsoIgnored) continue;
     if (label < 0 || label >= classes)
       throw new RangeError(`Label ${label} is not one of ${classes} classes.`);
     kept++;
@@ -46,6 +53,10 @@ function countKept(labels: Int32Array, classes: number): number {
 
 export const keptLabels = (labels: Int32Array, classes: number): Labelled =>
   eachStep({ labels }, () => ({ kept: countKept(labels, classes) }));
+
+/** `kept` is at least 1, so that the mean over no tokens is 0. */
+export const scoredTokens = (labels: Int32Array, classes: number): Labelled =>
+  eachStep({ labels }, () => ({ kept: Math.max(1, countKept(labels, classes, UNSCORED)) }));
 
 function checkLabels(logits: tf.Tensor, labels: Int32Array): Labelled {
   const classes = logits.shape[1] ?? 0;

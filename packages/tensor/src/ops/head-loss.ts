@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { crossEntropy, keptLabels, type Labelled } from './cross-entropy.js';
+import { type Labelled, logLikelihood, scoredTokens } from './cross-entropy.js';
 import { linear } from './linear.js';
 import { type Operation, requireShape, run } from './operation.js';
 import { scaled } from './scale.js';
@@ -14,7 +14,9 @@ export const HeadLoss: Operation<
   outputs: () => ({ output: [] }),
   saved: ({ input, weight }, _, isRecording) =>
     isRecording ? { inputGradient: input.shape, weightGradient: weight.shape } : {},
-  portable: ({ input, weight }, { labels }) => ({ output: crossEntropy(linear(input, weight), labels) }),
+  portable: ({ input, weight }, { labels, kept }) => ({
+    output: logLikelihood(linear(input, weight), labels).div(-kept),
+  }),
   gradient: (lossGradient, { inputGradient, weightGradient }) => ({
     input: scaled(inputGradient as tf.Tensor, 1, lossGradient),
     weight: scaled(weightGradient as tf.Tensor, 1, lossGradient),
@@ -23,12 +25,12 @@ export const HeadLoss: Operation<
 
 /**
  * `crossEntropy(linear(input, weight), labels)` for input [rows, width] and weight [classes, width]. The kernel
- * holds only a slice of the logits at a time.
+ * holds only a slice of the logits at a time. Rows labelled -1 or -100 are left out; if all are, the loss is 0.
  */
 export function linearCrossEntropy(input: tf.Tensor, weight: tf.Tensor, labels: Int32Array): tf.Scalar {
-  if (labels.length === 0) return tf.tidy(() => crossEntropy(linear(input, weight), labels));
+  if (labels.length === 0) return tf.tidy(() => linear(input, weight).sum());
   const [classes, width] = weight.shape;
   requireShape('The weight', weight, [classes, width]);
   requireShape('The input', input, [labels.length, width]);
-  return run(HeadLoss, { input, weight }, keptLabels(labels, classes)).output as tf.Scalar;
+  return run(HeadLoss, { input, weight }, scoredTokens(labels, classes)).output as tf.Scalar;
 }

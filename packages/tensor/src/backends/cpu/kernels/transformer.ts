@@ -5,6 +5,8 @@ import { kernel } from '../backend.js';
 
 export const transformerKernels = [
   kernel(Attention, {
+    accepts: (_, __, layout) => !layout.documents && layout.window === layout.sizes[2],
+
     forward: (cpu, { query, key, value, output, logSums }, { sizes, rate, seed, turns }) =>
       cpu.call('attentionForward', ...sizes, isBf16(), rate, seed, turns, query, key, value, output, logSums),
 

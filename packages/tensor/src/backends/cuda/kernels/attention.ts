@@ -55,7 +55,8 @@ function withRounded(
 
 export const attentionKernels = [
   kernel(Attention, {
-    accepts: (_, __, layout) => widthFor(layout) !== undefined,
+    accepts: (_, __, layout) =>
+      widthFor(layout) !== undefined && !layout.documents && layout.window === layout.sizes[2],
 
     forward(cuda, tensors, layout) {
       const [attention, blocks] = [structOf(tensors, layout), queryBlocks(layout)];

@@ -128,6 +128,8 @@ function withTurned(
 
 export const attentionKernels = [
   kernel(Attention, {
+    accepts: (_, __, layout) => !layout.documents && layout.window === layout.sizes[2],
+
     forward(backend, { query, key, value, output, logSums }, layout) {
       const [B, Q, , H] = layout.sizes;
       withTurned(backend, [query, key, value], layout, (read) =>
