@@ -46,7 +46,11 @@ export interface OriginalConfig {
 /** What a network's shape and metadata can come from, besides the settings. */
 export interface Sources {
   /** The weights that it will be given: those that were named, those of `init`, or those of the run that resumes. */
-  readonly weights?: { readonly path: string; readonly state: TrainingState };
+  readonly weights?: {
+    readonly path: string;
+    readonly state: TrainingState;
+    readonly checkpoint?: Checkpoint;
+  };
   /** The data that was named, or else that of the run. It is an error if there is none. */
   shards(): Promise<ShardSet>;
   readonly purpose: 'train' | 'resume' | 'use';

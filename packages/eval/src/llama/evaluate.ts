@@ -26,7 +26,7 @@ export interface LlamaEvaluation {
 
 /** A split's windows. Refuses ids that the model does not have, and a split with no window. */
 export function usableWindows(model: Llama, shards: ShardSet, split: Split | 'all'): TokenWindows {
-  const { vocab_size, max_seq_len } = model.config;
+  const { vocab_size } = model.config;
   const beyond = tokensAbout(shards).segments.find(
     (segment) => (split === 'all' || segment.split === split) && segment.largest_id >= vocab_size,
   );
@@ -36,13 +36,13 @@ export function usableWindows(model: Llama, shards: ShardSet, split: Split | 'al
         'Use tokens that were made for this model, or train a new one with a larger model.vocab_size.',
     );
   }
-  const windows = tokenWindows(shards, split, max_seq_len);
+  const windows = tokenWindows(shards, split, model.window);
   if (windows.rows > 0) return windows;
   const short = windows.tooShort.at(0);
   throw new UserError(
     short
       ? `${short.source} has ${short.tokens} ${split === 'all' ? '' : `${split} `}tokens, too few for one window of ` +
-          `${max_seq_len} and the token after it. Give more text, or lower model.max_seq_len.`
+          `${model.window} and the token after it. Give more text, or lower data.window.`
       : `${shards.folder} has no ${split} data.`,
   );
 }

@@ -45,6 +45,8 @@ export interface LlamaOptions {
   readonly dropout?: number;
   /** More to store with the weights, such as the tokenizer. */
   readonly metadata?: Metadata;
+  /** The tokens that it is trained and scored on at a time. Without it, its whole context. */
+  readonly window?: number;
 }
 
 /** Each layer's keys and values for the tokens so far, [tokens, K * h]. The caller disposes of it. */
@@ -88,6 +90,7 @@ export class Llama implements Model<TokenBatch> {
   readonly name = 'llama';
   readonly slice = sliceTokens;
   readonly config: LlamaConfig;
+  readonly window: number;
   readonly metadata: Metadata;
   readonly parameters: ReadonlyMap<string, tf.Variable>;
   private readonly dropoutRate: number;
@@ -98,6 +101,7 @@ export class Llama implements Model<TokenBatch> {
     const { seed = 0, start = 'llama2.c' } = options;
     const full = (this.config = completeConfig(config));
     this.metadata = { ...options.metadata, ...metadataOf(full) };
+    this.window = options.window ?? full.max_seq_len;
     this.dropoutRate = options.dropout ?? 0;
     this.turns = rotaryTurns(full.max_seq_len, full.dim / full.n_heads, full.rope_theta);
     this.parameters =

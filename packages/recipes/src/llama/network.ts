@@ -1,14 +1,14 @@
 // Builds a Llama from the settings, the data and the weights that it will be given, and checks that they agree.
-import { type ShardSet, UserError } from '@millrace/core';
+import { UserError } from '@millrace/core';
 import { tokensAbout } from '@millrace/core/internal';
 import { tokenizerOfMetadata, tokenizerOfShards } from '@millrace/ingest';
 import { tokenizerMetadata } from '@millrace/ingest/internal';
 import { Llama, type Metadata, type Weights } from '@millrace/models';
 import { llamaSizesOf, llamaWeightName, storedLlamaConfig } from '@millrace/models/internal';
 import type { Sources } from '../recipe.js';
-import type { Log } from '../log.js';
 import { type LlamaSettings, NEW_NETWORK } from './settings.js';
 import { commonTokenizer, tokenizerBeside } from './tokenizer.js';
+import { windowFor } from './window.js';
 
 /** The context of candle's only configuration. */
 const CANDLE_CONTEXT = 256;
@@ -19,7 +19,8 @@ export function recogniseLlama(weights: Weights, metadata: Metadata): object | u
   return sizes && { ...storedLlamaConfig(metadata), ...sizes, max_seq_len: undefined };
 }
 
-async function fromScratch({ model, seed }: LlamaSettings, shards: ShardSet, log: Log): Promise<Llama> {
+async function fromScratch(settings: LlamaSettings, sources: Sources): Promise<Llama> {
+  const [{ model, data, seed }, { log }, shards] = [settings, sources, await sources.shards()];
   const tokenizer = await tokenizerOfShards(shards);
   if (tokenizer && tokenizer.size !== (model.vocab_size ?? tokenizer.size))
     log.info(`The vocabulary is that of the data's tokenizer: ${tokenizer.size}, not ${model.vocab_size}.`);
@@ -29,20 +30,26 @@ async function fromScratch({ model, seed }: LlamaSettings, shards: ShardSet, log
   );
   const {
     n_heads = NEW_NETWORK.n_heads,
-    max_seq_len = NEW_NETWORK.max_seq_len,
+    max_seq_len = data.window ?? NEW_NETWORK.max_seq_len,
     dropout,
     init: start,
   } = model;
   const vocab_size = tokenizer?.size ?? model.vocab_size ?? largest + 1;
   return new Llama(
     { ...model, n_heads, max_seq_len, vocab_size },
-    { seed, start, dropout, metadata: tokenizer && tokenizerMetadata(tokenizer) },
+    {
+      seed,
+      start,
+      dropout,
+      window: windowFor(settings, max_seq_len, sources),
+      metadata: tokenizer && tokenizerMetadata(tokenizer),
+    },
   );
 }
 
 export async function createLlama(settings: LlamaSettings, sources: Sources): Promise<Llama> {
   const { log } = sources;
-  if (!sources.weights) return fromScratch(settings, await sources.shards(), log);
+  if (!sources.weights) return fromScratch(settings, sources);
   const { path, state } = sources.weights;
   const [sizes, stored] = [llamaSizesOf(state.weights), storedLlamaConfig(state.metadata)];
   if (!sizes) throw new UserError(`${path} does not hold the weights of a Llama.`);
@@ -70,6 +77,11 @@ export async function createLlama(settings: LlamaSettings, sources: Sources): Pr
       : await commonTokenizer(own, sizes.vocab_size, await sources.shards(), log);
   return new Llama(
     { ...model, n_heads, n_kv_heads, max_seq_len },
-    { start: 'zeros', dropout, metadata: tokenizer && tokenizerMetadata(tokenizer) },
+    {
+      start: 'zeros',
+      dropout,
+      window: windowFor(settings, max_seq_len, sources),
+      metadata: tokenizer && tokenizerMetadata(tokenizer),
+    },
   );
 }

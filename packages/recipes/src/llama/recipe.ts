@@ -26,7 +26,7 @@ export const llama: Recipe<Llama, LlamaSettings, TextRequest, TextPiece> = {
   recognise: recogniseLlama,
   create: createLlama,
   keying: keyingOf,
-  windowOf: ({ config }) => config.max_seq_len,
+  windowOf: ({ window }) => window,
 
   prepare(network, shards, given, isAuto, log) {
     const [windows, heldOut] = [
@@ -39,8 +39,7 @@ export const llama: Recipe<Llama, LlamaSettings, TextRequest, TextPiece> = {
       );
     const options = { batchSize: given.train.batch_size, length: windows.length };
     const data = tokenDataset(shards, 'train', options);
-    const model = { ...given.model, ...network.config };
-    const settings = resolveAuto({ ...given, model }, data.batchesPerEpoch, isAuto);
+    const settings = resolveAuto(given, network, data.batchesPerEpoch, isAuto);
     return { settings, data, validate: tokenDataset(shards, 'val', options) };
   },
 

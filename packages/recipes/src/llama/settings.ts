@@ -1,4 +1,5 @@
 // Llama's settings and presets. Sizes have llama2.c's names.
+import type { Llama } from '@millrace/models';
 import { llamaConfigSchema } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
@@ -21,7 +22,12 @@ export const llamaSchema = commonSchema.extend({
     dropout: dropoutRate,
     init: z.enum(['llama2.c', 'candle']),
   }),
-  data: z.strictObject({}).prefault({}),
+  data: z
+    .strictObject({
+      /** The tokens in a row of a batch. */
+      window: z.int().min(1).optional(),
+    })
+    .prefault({}),
   /** `eval`, and the end of a run, score this many windows, from all over a split. */
   eval: z.strictObject({ windows: z.int().min(1).optional() }),
 });
@@ -95,9 +101,21 @@ const [MUON_RATE, OTHER_RATE] = [3e-3, 1e-3];
 /** Muon's work in a step grows with the width and not with the batch. With fewer tokens it would double the step. */
 const LEAST_TOKENS_PER_WIDTH = 3;
 
-export function resolveAuto(settings: LlamaSettings, batchesPerEpoch: number, isAuto: IsAuto): LlamaSettings {
+/** The settings as a checkpoint records them. A window that is the whole context goes without saying. */
+function describing({ config, window }: Llama, given: LlamaSettings): LlamaSettings {
+  const data = { ...given.data, window: window === config.max_seq_len ? undefined : window };
+  return { ...given, model: { ...given.model, ...config }, data };
+}
+
+export function resolveAuto(
+  given: LlamaSettings,
+  network: Llama,
+  batchesPerEpoch: number,
+  isAuto: IsAuto,
+): LlamaSettings {
+  const settings = describing(network, given);
   const { schedule, model, train } = settings;
-  const tokens = train.batch_size * train.accumulate * (model.max_seq_len ?? NEW_NETWORK.max_seq_len);
+  const tokens = train.batch_size * train.accumulate * network.window;
   const chosen = chosenOptimizer(settings.optimizer, tokens >= LEAST_TOKENS_PER_WIDTH * model.dim, isAuto);
   const usualRate = chosen.name === 'muon' ? MUON_RATE : OTHER_RATE;
   const optimizer = isAuto('optimizer.lr') ? { ...chosen, lr: usualRate } : chosen;

@@ -74,7 +74,7 @@ test('a batch is split until it fits, then recomputed, and only then refused', (
   expect(memoryOf(run, { pieces })).toBeLessThan(0.6e9);
   expect(memoryOf(run, { pieces: Math.floor(pieces / 1.5) })).toBeGreaterThan(0.6e9);
   expect(planMemory(run, memoryOf(run, { pieces: 120 }))).toEqual({ pieces: 120, recompute: true });
-  expect(() => planMemory(run, 1e7)).toThrow(/cannot help.* model.max_seq_len/);
+  expect(() => planMemory(run, 1e7)).toThrow(/cannot help.* data.window/);
 });
 
 test('a run keeps its pieces, and those that the user sets stand', () => {

@@ -87,7 +87,7 @@ export function planMemory(run: PlannedRun, available: number, earlier: Economie
   if (needed <= available || settings.train.steps === 0)
     return { pieces: way.pieces === 1 ? settings.train.pieces : way.pieces, recompute: way.recompute };
 
-  const smaller = network instanceof Llama ? 'Lower model.max_seq_len, choose' : 'Choose';
+  const smaller = network instanceof Llama ? 'Lower data.window, choose' : 'Choose';
   const isFixed = settings.train.pieces !== undefined || settings.train.recompute === false;
   throw new UserError(
     `This run needs at least ${sizeText(needed)} of memory, and ${device.name} has ${sizeText(Math.max(0, available))} available. ` +

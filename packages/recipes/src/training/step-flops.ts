@@ -33,8 +33,8 @@ function productsOf(network: Model, batchSize?: number): number {
   const rows = batchSize ?? USUAL_BATCH.rows;
   if (network instanceof Classifier) return rows * classifierProducts(network);
   if (!(network instanceof Llama)) return rows * weightCount(network);
-  const { n_layers, dim, max_seq_len } = network.config;
-  return rows * max_seq_len * (weightCount(network) + n_layers * dim * max_seq_len);
+  const { config, window } = network;
+  return rows * window * (weightCount(network) + config.n_layers * config.dim * window);
 }
 
 export type Use = 'train' | 'evaluate' | 'predict';

@@ -20,15 +20,15 @@ const MOST_FUSED_GRP_PARAMETERS = 2 ** 20;
 export const parameterCount = ({ parameters }: Model): number =>
   sum([...parameters.values()].map(({ size }) => size));
 
-function llamaFloats({ config }: Llama, isFused: boolean): StepFloats {
-  const { dim, hidden_dim, n_layers, n_heads, n_kv_heads, vocab_size, max_seq_len } = config;
+function llamaFloats({ config, window }: Llama, isFused: boolean): StepFloats {
+  const { dim, hidden_dim, n_layers, n_heads, n_kv_heads, vocab_size } = config;
   // Only the portable forms keep the attention weights and the logits.
   const perLayer =
-    6 * dim + (2 * dim * n_kv_heads) / n_heads + 3 * hidden_dim + (isFused ? 0 : 4 * n_heads * max_seq_len);
+    6 * dim + (2 * dim * n_kv_heads) / n_heads + 3 * hidden_dim + (isFused ? 0 : 4 * n_heads * window);
   const logits = isFused ? 0 : 2 * vocab_size;
   return {
-    perRow: max_seq_len * (n_layers * perLayer + logits),
-    recomputing: max_seq_len * ((n_layers - 1) * dim + Math.max(perLayer, logits)),
+    perRow: window * (n_layers * perLayer + logits),
+    recomputing: window * ((n_layers - 1) * dim + Math.max(perLayer, logits)),
   };
 }
 
@@ -72,6 +72,6 @@ export function stepFloats(network: Model, isFused: boolean): StepFloats {
 
 /** How many of what `train.batch_size` counts a shard set's `samples` come to. */
 export function rowsIn(network: Model, samples: number): number {
-  if (network instanceof Llama) return samples / network.config.max_seq_len;
+  if (network instanceof Llama) return samples / network.window;
   return network instanceof Decagon ? 2 * samples : samples;
 }
