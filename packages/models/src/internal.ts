@@ -1,4 +1,5 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
+export { fromBf16, toBf16 } from './formats/element-types.js';
 export { decodeSafetensors, safetensorsParts } from './formats/safetensors.js';
 export { DEFAULT_GRP, grpConfigOf } from './grp/grp.js';
 export { sliceFor } from './mean-scores.js';
@@ -12,7 +13,7 @@ export {
   type RunningMeans,
 } from './running-means.js';
 export { scoresOf } from './scores.js';
-export { findNonFinite, misfit, viewWeights } from './weights.js';
+export { deferredArray, findNonFinite, misfit, valuesOf, viewWeights } from './weights.js';
 export {
   llamaConfigSchema,
   nameOf as llamaWeightName,

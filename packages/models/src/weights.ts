@@ -10,6 +10,28 @@ export interface NamedArray {
 
 export type Weights = ReadonlyMap<string, NamedArray>;
 
+const makers = new WeakMap<NamedArray, () => Float32Array>();
+
+/**
+ * An array that takes no memory until it is used, so that a large model passes through one tensor at a time.
+ * Reading `values` keeps them, as with any array. `valuesOf` does not.
+ */
+export function deferredArray(shape: readonly number[], make: () => Float32Array): NamedArray {
+  let kept: Float32Array | undefined;
+  const array = {
+    shape,
+    get values() {
+      return (kept ??= make());
+    },
+  };
+  makers.set(array, () => kept ?? make());
+  return array;
+}
+
+export function valuesOf(array: NamedArray): Float32Array {
+  return makers.get(array)?.() ?? array.values;
+}
+
 export interface OptimizerState {
   /** How many updates each parameter has had. */
   readonly updates: Readonly<Record<string, number>>;
@@ -101,12 +123,13 @@ export function loadWeights(
 ): void {
   const problem = misfit(variables, weights);
   if (problem) throw new UserError(`${source} does not fit this network: ${problem}.`);
-  for (const [name, variable] of variables) overwrite(variable, (weights.get(name) as NamedArray).values);
+  for (const [name, variable] of variables) overwrite(variable, valuesOf(weights.get(name) as NamedArray));
 }
 
 /** The name of the first array that holds a NaN or an infinity. */
 export function findNonFinite(weights: Weights): string | undefined {
-  for (const [name, { values }] of weights) {
+  for (const [name, array] of weights) {
+    const values = valuesOf(array);
     for (let i = 0; i < values.length; i++) if (!Number.isFinite(values[i])) return name;
   }
   return undefined;

@@ -21,6 +21,22 @@ function fromBrainFloat(bits: number): number {
   return word.getFloat32(0);
 }
 
+const bitsOf = ({ buffer, byteOffset, length }: Float32Array): Uint32Array =>
+  new Uint32Array(buffer, byteOffset, length);
+
+export function fromBf16(halves: Uint16Array): Float32Array {
+  const bits = new Uint32Array(halves.length);
+  for (let i = 0; i < bits.length; i++) bits[i] = halves[i] << 16;
+  return new Float32Array(bits.buffer);
+}
+
+/** Rounds to the nearest, and a tie to the even one, as PyTorch does. */
+export function toBf16(values: Float32Array): Uint16Array {
+  const [bits, halves] = [bitsOf(values), new Uint16Array(values.length)];
+  for (let i = 0; i < bits.length; i++) halves[i] = (bits[i] + 0x7fff + ((bits[i] >>> 16) & 1)) >>> 16;
+  return halves;
+}
+
 export const ELEMENT_TYPES: readonly ElementType[] = [
   {
     safetensors: 'F32',

@@ -3,7 +3,7 @@ import { asBuffer } from '@millrace/core/internal';
 import { encodeSafetensors } from '../formats/safetensors.js';
 import type { Metadata, NamedArray, Weights } from '../weights.js';
 import { EMBEDDING, HEAD, type LlamaConfig, metadataOf, storedConfig } from './config.js';
-import { requireFixedSettings } from './llama2c.js';
+import { requireLlama2 } from './llama2c.js';
 
 /** Without the rotary tables that some writers store, and without a head that only repeats the embedding. */
 export function trainedWeights(weights: Weights, metadata?: Metadata): Weights {
@@ -15,7 +15,7 @@ export function trainedWeights(weights: Weights, metadata?: Metadata): Weights {
 }
 
 export function toCandle(weights: Weights, config: LlamaConfig): Buffer {
-  requireFixedSettings(config, 'candle');
+  requireLlama2(config, 'candle');
   const head = weights.get(config.tied ? EMBEDDING : HEAD) as NamedArray;
   return encodeSafetensors(new Map(weights).set(HEAD, head), metadataOf(config));
 }

@@ -1,5 +1,5 @@
 // A Llama's sizes, and the names and shapes of its weights, which are candle's and Hugging Face's.
-// d width, f feed-forward width, H query heads, K key heads, h = d / H, V vocabulary.
+// d width, f feed-forward width, H query heads, K key heads, h values in a head, V vocabulary.
 import { UserError } from '@millrace/core';
 import { MAX_VOCABULARY, parseJson, parseSettings } from '@millrace/core/internal';
 import { z } from 'zod';
@@ -7,7 +7,18 @@ import { type Metadata, requireAtMost, type Weights } from '../weights.js';
 
 const size = (most: number): z.ZodInt => z.int().min(1).max(most);
 
-/** In llama2.c's words. */
+/** Hugging Face's `model_type`. Mistral adds a sliding window, Qwen2 biases, and Qwen3 a norm of each query and key. */
+export const ARCHITECTURES = ['llama', 'mistral', 'qwen2', 'qwen3'] as const;
+export type Architecture = (typeof ARCHITECTURES)[number];
+
+export const ropeScalingSchema = z.object({
+  factor: z.number().positive(),
+  low_freq_factor: z.number().positive(),
+  high_freq_factor: z.number().positive(),
+  original_max_position_embeddings: z.int().positive(),
+});
+
+/** In llama2.c's words, and in Hugging Face's for what Llama 2 lacks. */
 export const llamaConfigSchema = z.object({
   dim: size(16_384),
   hidden_dim: size(65_536),
@@ -20,13 +31,22 @@ export const llamaConfigSchema = z.object({
   tied: z.boolean(),
   rope_theta: z.number().positive(),
   norm_eps: z.number().positive(),
+  architecture: z.enum(ARCHITECTURES).optional(),
+  /** Without it, dim / n_heads. */
+  head_dim: size(16_384).optional(),
+  /** Llama 3's. */
+  rope_scaling: ropeScalingSchema.optional(),
+  /** A token attends to this many, itself included. */
+  sliding_window: size(2 ** 30).optional(),
+  /** The layers that have the window. Without it, all. */
+  sliding_layers: z.array(z.int().min(0)).optional(),
 });
 export type LlamaConfig = Readonly<z.infer<typeof llamaConfigSchema>>;
 
 /** What llama2.c and candle always use. */
 export const FIXED_BY_FORMATS = { rope_theta: 10_000, norm_eps: 1e-5 };
-/** A safetensors file of more would not fit in one buffer. */
-const MOST_PARAMETERS = 500e6;
+/** Qwen3-1.7B has 2,032 million with its head. */
+const MOST_PARAMETERS = 2100e6;
 
 export const [EMBEDDING, FINAL_NORM, HEAD] = [
   'model.embed_tokens.weight',
@@ -34,41 +54,65 @@ export const [EMBEDDING, FINAL_NORM, HEAD] = [
   'lm_head.weight',
 ];
 
-/** In the order of llama2.c's model.bin. */
+/** Llama's own come first, in the order of llama2.c's model.bin. */
 export const LAYER_PARTS = {
-  attentionNorm: 'input_layernorm',
-  query: 'self_attn.q_proj',
-  key: 'self_attn.k_proj',
-  value: 'self_attn.v_proj',
-  output: 'self_attn.o_proj',
-  feedForwardNorm: 'post_attention_layernorm',
-  gate: 'mlp.gate_proj',
-  down: 'mlp.down_proj',
-  up: 'mlp.up_proj',
+  attentionNorm: 'input_layernorm.weight',
+  query: 'self_attn.q_proj.weight',
+  key: 'self_attn.k_proj.weight',
+  value: 'self_attn.v_proj.weight',
+  output: 'self_attn.o_proj.weight',
+  feedForwardNorm: 'post_attention_layernorm.weight',
+  gate: 'mlp.gate_proj.weight',
+  down: 'mlp.down_proj.weight',
+  up: 'mlp.up_proj.weight',
+  queryBias: 'self_attn.q_proj.bias',
+  keyBias: 'self_attn.k_proj.bias',
+  valueBias: 'self_attn.v_proj.bias',
+  queryNorm: 'self_attn.q_norm.weight',
+  keyNorm: 'self_attn.k_norm.weight',
 };
 export type LayerPart = keyof typeof LAYER_PARTS;
 
 export const nameOf = (layer: number, part: LayerPart): string =>
-  `model.layers.${layer}.${LAYER_PARTS[part]}.weight`;
+  `model.layers.${layer}.${LAYER_PARTS[part]}`;
 
-/** Each weight's shape, in the order of model.bin: one part of all layers before the next part. */
-export function llamaLayout(config: LlamaConfig): Map<string, number[]> {
-  const { dim: d, hidden_dim: f, vocab_size: V } = config;
-  const keys = (config.n_kv_heads * d) / config.n_heads;
-  const shapes: Record<LayerPart, number[]> = {
+export const headWidthOf = ({ head_dim, dim, n_heads }: LlamaConfig): number => head_dim ?? dim / n_heads;
+
+/** `undefined` if the layer attends to all earlier tokens. */
+export function slidingWindowOf(
+  { sliding_window, sliding_layers }: LlamaConfig,
+  layer: number,
+): number | undefined {
+  return (sliding_layers?.includes(layer) ?? true) ? sliding_window : undefined;
+}
+
+/** The parts that each layer has, with their shapes. */
+export function layerLayout(config: LlamaConfig): Map<LayerPart, number[]> {
+  const { dim: d, hidden_dim: f, architecture } = config;
+  const h = headWidthOf(config);
+  const [queries, keys] = [config.n_heads * h, config.n_kv_heads * h];
+  const shapes: Partial<Record<LayerPart, number[]>> = {
     attentionNorm: [d],
-    query: [d, d],
+    query: [queries, d],
     key: [keys, d],
     value: [keys, d],
-    output: [d, d],
+    output: [d, queries],
     feedForwardNorm: [d],
     gate: [f, d],
     down: [d, f],
     up: [f, d],
+    ...(architecture === 'qwen2' && { queryBias: [queries], keyBias: [keys], valueBias: [keys] }),
+    ...(architecture === 'qwen3' && { queryNorm: [h], keyNorm: [h] }),
   };
+  return new Map(Object.entries(shapes) as [LayerPart, number[]][]);
+}
+
+/** Each weight's shape, in the order of model.bin: one part of all layers before the next part. */
+export function llamaLayout(config: LlamaConfig): Map<string, number[]> {
+  const { dim: d, vocab_size: V } = config;
   const layout = new Map([[EMBEDDING, [V, d]]]);
-  for (const part of Object.keys(LAYER_PARTS) as LayerPart[]) {
-    for (let layer = 0; layer < config.n_layers; layer++) layout.set(nameOf(layer, part), shapes[part]);
+  for (const [part, shape] of layerLayout(config)) {
+    for (let layer = 0; layer < config.n_layers; layer++) layout.set(nameOf(layer, part), shape);
   }
   layout.set(FINAL_NORM, [d]);
   return config.tied ? layout : layout.set(HEAD, [V, d]);
@@ -76,6 +120,24 @@ export function llamaLayout(config: LlamaConfig): Map<string, number[]> {
 
 export function parameterCount(config: LlamaConfig): number {
   return [...llamaLayout(config).values()].reduce((total, [rows, columns = 1]) => total + rows * columns, 0);
+}
+
+/** Each architecture has only the windows that its config.json can state. */
+function checkWindow({
+  architecture = 'llama',
+  sliding_window,
+  sliding_layers,
+  n_layers,
+}: LlamaConfig): void {
+  if (sliding_window !== undefined && architecture === 'llama')
+    throw new UserError('model.sliding_window needs a model.architecture of mistral, qwen2 or qwen3.');
+  if (!sliding_layers) return;
+  if (sliding_window === undefined || architecture === 'mistral')
+    throw new UserError(
+      'model.sliding_layers needs model.sliding_window, and a model.architecture of qwen2 or qwen3.',
+    );
+  if (sliding_layers.some((layer) => layer >= n_layers))
+    throw new UserError(`model.sliding_layers must be from 0 to ${n_layers - 1}.`);
 }
 
 /** Fills in llama2.c's defaults, and refuses sizes that do not fit together. */
@@ -94,10 +156,16 @@ export function completeConfig(
   const config = parseSettings(z.object({ model: llamaConfigSchema }), {
     model: { ...given, hidden_dim, n_kv_heads, tied, rope_theta, norm_eps },
   }).model;
-  if (dim % (2 * n_heads) !== 0)
+  const { head_dim, rope_scaling } = config;
+  if (head_dim !== undefined && head_dim % 2 !== 0)
+    throw new UserError(`model.head_dim (${head_dim}) must be an even number.`);
+  if (head_dim === undefined && dim % (2 * n_heads) !== 0)
     throw new UserError(`model.dim (${dim}) must be model.n_heads (${n_heads}) times an even number.`);
   if (n_heads % n_kv_heads !== 0)
     throw new UserError(`model.n_heads (${n_heads}) must be a multiple of model.n_kv_heads (${n_kv_heads}).`);
+  if (rope_scaling && rope_scaling.high_freq_factor < rope_scaling.low_freq_factor)
+    throw new UserError('model.rope_scaling.high_freq_factor must not be less than its low_freq_factor.');
+  checkWindow(config);
   requireAtMost(MOST_PARAMETERS, parameterCount(config), 'Choose a smaller Llama.');
   return config;
 }

@@ -45,11 +45,19 @@ test.each([
 );
 
 test.each([
-  [{ model_type: 'mistral', sliding_window: 2 }, 'a "mistral" model'],
-  [{ model_type: undefined, architectures: ['Qwen2ForCausalLM'] }, 'a "Qwen2ForCausalLM" model'],
+  [{ model_type: 'qwen3_moe' }, 'a "qwen3_moe" model'],
+  [{ model_type: undefined, architectures: ['GemmaForCausalLM'] }, 'a "GemmaForCausalLM" model'],
+  [{ architectures: ['LlamaForSequenceClassification'] }, 'a "LlamaForSequenceClassification" model'],
+  [{ model_type: 'qwen2' }, 'it has no model.layers.0.self_attn.q_proj.bias'],
+  [{ model_type: 'mistral', layer_types: ['full_attention', 'sliding_attention'] }, 'Ministral'],
+  [{ model_type: 'qwen3', layer_types: ['full_attention', 'linear_attention'] }, '"linear_attention"'],
+  [{ rope_parameters: { full_attention: { rope_theta: 5 } } }, 'rope_parameters for each type of layer'],
+  [{ rope_scaling: { rope_type: 'yarn', factor: 4 } }, 'rotary scaling "yarn"'],
+  [{ is_causal: false }, 'is_causal'],
+  [{ auto_map: { AutoModelForCausalLM: 'own.Model' } }, 'auto_map'],
   [{ model_type: 'gpt2', hidden_size: undefined }, 'a "gpt2" model'],
-  [{ head_dim: 8 }, 'a head_dim of 8'],
-  [{ rope_parameters: { rope_type: 'llama3' } }, 'rotary scaling "llama3"'],
+  [{ head_dim: 8 }, 'q_proj.weight is [8, 8], not [16, 8]'],
+  [{ rope_parameters: { rope_type: 'llama3' } }, 'rope_scaling.factor'],
   [{ rope_scaling: { type: 'linear', factor: 2 } }, 'rotary scaling "linear"'],
   [{ partial_rotary_factor: 0.5 }, 'partial_rotary_factor'],
   [{ hidden_act: 'gelu' }, '"gelu"'],

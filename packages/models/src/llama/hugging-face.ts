@@ -6,29 +6,56 @@ import { UserError } from '@millrace/core';
 import { readJson } from '@millrace/core/internal';
 import { z } from 'zod';
 import { encodeSafetensors } from '../formats/safetensors.js';
-import { misfit, type NamedArray, type TrainingState, untrained, type Weights } from '../weights.js';
+import {
+  deferredArray,
+  misfit,
+  type NamedArray,
+  type TrainingState,
+  untrained,
+  valuesOf,
+  type Weights,
+} from '../weights.js';
 import { trainedWeights } from './candle.js';
-import { EMBEDDING, HEAD, LAYER_PARTS, type LlamaConfig, llamaLayout, metadataOf } from './config.js';
-import { readHuggingFaceConfig } from './hugging-face-config.js';
+import {
+  EMBEDDING,
+  HEAD,
+  headWidthOf,
+  LAYER_PARTS,
+  type LayerPart,
+  type LlamaConfig,
+  llamaLayout,
+  metadataOf,
+} from './config.js';
+import { huggingFaceConfigOf, readHuggingFaceConfig } from './hugging-face-config.js';
 
 export const [CONFIG_FILE, WEIGHTS_FILE] = ['config.json', 'model.safetensors'];
 
 const indexSchema = z.object({ weight_map: z.record(z.string(), z.string().regex(/^[\w.-]+$/)) });
 
-function repaired(weights: Weights, { dim, n_heads }: LlamaConfig, pairs: 'halves' | 'neighbours'): Weights {
-  const width = dim / n_heads;
-  function reordered({ shape, values }: NamedArray): NamedArray {
+/** The parts that have a row for each value of a query or a key. */
+const ROTATED: readonly LayerPart[] = ['query', 'key', 'queryBias', 'keyBias', 'queryNorm', 'keyNorm'];
+
+/** The weights for a rotation that turns `pairs` together, from those for the other kind. */
+export function repaired(weights: Weights, config: LlamaConfig, pairs: 'halves' | 'neighbours'): Weights {
+  const width = headWidthOf(config);
+  function reordered(array: NamedArray): Float32Array {
+    const [values, [rows, columns = 1]] = [valuesOf(array), array.shape];
     const result = new Float32Array(values.length);
-    for (let row = 0; row < Math.floor(values.length / dim / width) * width; row++) {
+    for (let row = 0; row < rows; row++) {
       const i = row % width;
       const theirs = row - i + (i >> 1) + ((i % 2) * width) / 2;
       const [from, to] = pairs === 'halves' ? [row, theirs] : [theirs, row];
-      result.set(values.subarray(from * dim, (from + 1) * dim), to * dim);
+      result.set(values.subarray(from * columns, (from + 1) * columns), to * columns);
     }
-    return { shape, values: result };
+    return result;
   }
-  const turns = (name: string): boolean => name.includes(LAYER_PARTS.query) || name.includes(LAYER_PARTS.key);
-  return new Map([...weights].map(([name, array]) => [name, turns(name) ? reordered(array) : array]));
+  const turns = (name: string): boolean => ROTATED.some((part) => name.endsWith(LAYER_PARTS[part]));
+  return new Map(
+    [...weights].map(([name, array]) => [
+      name,
+      turns(name) ? deferredArray(array.shape, () => reordered(array)) : array,
+    ]),
+  );
 }
 
 /** The folder's files by name. `more` goes into config.json. */
@@ -37,23 +64,7 @@ export function toHuggingFace(
   config: LlamaConfig,
   more: object = {},
 ): Record<string, Buffer | string> {
-  const json = {
-    architectures: ['LlamaForCausalLM'],
-    model_type: 'llama',
-    hidden_size: config.dim,
-    intermediate_size: config.hidden_dim,
-    num_hidden_layers: config.n_layers,
-    num_attention_heads: config.n_heads,
-    num_key_value_heads: config.n_kv_heads,
-    vocab_size: config.vocab_size,
-    max_position_embeddings: config.max_seq_len,
-    rms_norm_eps: config.norm_eps,
-    rope_theta: config.rope_theta,
-    tie_word_embeddings: config.tied,
-    hidden_act: 'silu',
-    torch_dtype: 'float32',
-    ...more,
-  };
+  const json = { ...huggingFaceConfigOf(config), torch_dtype: 'float32', ...more };
   return {
     [WEIGHTS_FILE]: encodeSafetensors(repaired(weights, config, 'halves'), { rope_pairs: 'halves' }),
     [CONFIG_FILE]: `${JSON.stringify(json, null, 2)}\n`,

@@ -10,11 +10,13 @@ function deviationOf(name: string, inputs: number, { n_layers }: LlamaConfig, st
   return writes ? 0.02 / Math.sqrt(2 * n_layers) : 0.02;
 }
 
-/** Ones for a norm's gain, and normal values for a matrix. */
+/** Ones for a norm's gain, zeros for a bias, and normal values for a matrix. */
 export function llamaParameters(config: LlamaConfig, start: LlamaStart): Parameter[] {
   return [...llamaLayout(config)].map(([name, shape]) => [
     name,
     shape,
-    shape.length === 1 ? constant(1) : normal(deviationOf(name, shape[1], config, start)),
+    shape.length === 1
+      ? constant(name.endsWith('.bias') ? 0 : 1)
+      : normal(deviationOf(name, shape[1], config, start)),
   ]);
 }

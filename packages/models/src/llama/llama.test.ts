@@ -136,7 +136,7 @@ describe('one network', () => {
     ]);
     expect(() => completeConfig({ ...tiny, n_heads: 32 })).toThrow('times an even number');
     expect(() => completeConfig({ ...tiny, n_kv_heads: 4 })).toThrow('must be a multiple');
-    expect(() => completeConfig({ ...tiny, dim: 4092 })).toThrow('the limit is 500 million');
+    expect(() => completeConfig({ ...tiny, dim: 8184 })).toThrow('the limit is 2100 million');
   });
 
   test("candle's own file, with its tables and a repeated head, is a tied network", async () => {
@@ -151,7 +151,7 @@ describe('one network', () => {
   test('files that would be misread are refused', async () => {
     const [bin, files] = [
       toLlama2c(weights, config),
-      toHuggingFace(weights, config, { rope_scaling: { rope_type: 'llama3' } }),
+      toHuggingFace(weights, config, { rope_scaling: { rope_type: 'yarn' } }),
     ];
     const scaled = join(scratch(), 'scaled');
     mkdirSync(scaled);
@@ -163,7 +163,7 @@ describe('one network', () => {
       ],
       [fileOf('v2.bin', Buffer.concat([Buffer.from('24ka'), bin])), /--version 0/],
       [fileOf('model.safetensors', files['model.safetensors']), /needs its config\.json/],
-      [scaled, /config\.json asks for the rotary scaling "llama3"/],
+      [scaled, /config\.json asks for the rotary scaling "yarn"/],
     ]) {
       await expect(readWeightsFile(path)).rejects.toThrow(message);
     }

@@ -1,4 +1,4 @@
-// Llama 2's network: RMSNorm, rotary grouped-query attention and SwiGLU, with no biases.
+// Llama's network: RMSNorm, rotary grouped-query attention and SwiGLU, with what Mistral, Qwen2 and Qwen3 add to it.
 // N tokens in all, d width, V vocabulary.
 import type { Random, TokenBatch } from '@millrace/core';
 import { sliceTokens } from '@millrace/core/internal';
@@ -14,7 +14,6 @@ import {
   projections,
   recomputed,
   rmsNorm,
-  rotaryTurns,
   swiglu,
 } from '@millrace/tensor';
 import * as tf from '@tensorflow/tfjs';
@@ -28,14 +27,17 @@ import {
   EMBEDDING,
   FINAL_NORM,
   HEAD,
-  LAYER_PARTS,
+  headWidthOf,
+  layerLayout,
   type LayerPart,
   type LlamaConfig,
   metadataOf,
   nameOf,
+  slidingWindowOf,
   storedConfig,
 } from './config.js';
 import { llamaParameters, type LlamaStart } from './initial.js';
+import { rotaryTable } from './rotary.js';
 
 export interface LlamaOptions {
   readonly seed?: number;
@@ -73,8 +75,6 @@ export class KeyValueCache {
   }
 }
 
-const PARTS = Object.keys(LAYER_PARTS) as LayerPart[];
-
 interface Pass {
   /** Dropout applies if there is one. */
   readonly random?: Random;
@@ -94,7 +94,7 @@ export class Llama implements Model<TokenBatch> {
   readonly metadata: Metadata;
   readonly parameters: ReadonlyMap<string, tf.Variable>;
   private readonly dropoutRate: number;
-  private readonly turns: Float32Array;
+  private readonly turnsFor: (positions: number) => Float32Array;
 
   /** The caller disposes of it. */
   constructor(config: Parameters<typeof completeConfig>[0], options: LlamaOptions = {}) {
@@ -103,7 +103,7 @@ export class Llama implements Model<TokenBatch> {
     this.metadata = { ...options.metadata, ...metadataOf(full) };
     this.window = options.window ?? full.max_seq_len;
     this.dropoutRate = options.dropout ?? 0;
-    this.turns = rotaryTurns(full.max_seq_len, full.dim / full.n_heads, full.rope_theta);
+    this.turnsFor = rotaryTable(full);
     this.parameters =
       start === 'zeros'
         ? initialParameters(llamaParameters(full, 'llama2.c'), null)
@@ -162,6 +162,18 @@ export class Llama implements Model<TokenBatch> {
     return this.parameters.get(name) as tf.Variable;
   }
 
+  private queryKeyValue(input: tf.Tensor2D, part: (name: LayerPart) => tf.Variable): tf.Tensor2D[] {
+    const { architecture, norm_eps } = this.config;
+    const names = ['query', 'key', 'value'] as const;
+    if (architecture === 'qwen2')
+      return names.map((name) => linear(input, part(name), { bias: part(`${name}Bias`) }));
+    const [query, key, value] = projections(input, names.map(part));
+    if (architecture !== 'qwen3') return [query, key, value];
+    const normed = (rows: tf.Tensor2D, gain: tf.Variable): tf.Tensor2D =>
+      rmsNorm(rows.reshape([-1, headWidthOf(this.config)]), gain, norm_eps).reshape(rows.shape);
+    return [normed(query, part('queryNorm')), normed(key, part('keyNorm')), value];
+  }
+
   /** [N, d]: what the head reads. */
   private states(tokens: Int32Array, sequences: number, pass: Pass = {}): tf.Tensor2D {
     const { dim, n_layers, n_heads: heads, norm_eps } = this.config;
@@ -169,14 +181,17 @@ export class Llama implements Model<TokenBatch> {
     const length = tokens.length / sequences;
     const drop = (perToken = dim): Dropout | undefined =>
       random && drawDropout(this.dropoutRate, random, firstRow * length * perToken);
+    const turns = this.turnsFor(length + (cache?.tokens ?? 0));
+    const parts = [...layerLayout(this.config).keys()];
     let x = dropout(lookup(this.weight(EMBEDDING), tokens), drop());
     for (let layer = 0; layer < n_layers; layer++) {
       const part = (name: LayerPart): tf.Variable => this.weight(nameOf(layer, name));
-      const attention = { sequences, heads, turns: this.turns, dropout: drop(heads * length) };
+      const window = slidingWindowOf(this.config, layer);
+      const attention = { sequences, heads, turns, window, dropout: drop(heads * length) };
       const [afterAttention, afterFeedForward] = [drop(), drop()];
       const block = (input: tf.Tensor2D): tf.Tensor2D => {
         const asked = rmsNorm(input, part('attentionNorm'), norm_eps);
-        const [query, ...own] = projections(asked, [part('query'), part('key'), part('value')]);
+        const [query, ...own] = this.queryKeyValue(asked, part);
         const [key, value] = cache?.extend(layer, own) ?? own;
         const attended = causalAttention(query, key, value, attention);
         const middle = added(input, attended, part('output'), afterAttention);
@@ -185,7 +200,7 @@ export class Llama implements Model<TokenBatch> {
         return added(middle, swiglu(gate, up), part('down'), afterFeedForward);
       };
       const input = x;
-      x = pass.recompute ? recomputed(block, input, PARTS.map(part)) : tf.tidy(() => block(input));
+      x = pass.recompute ? recomputed(block, input, parts.map(part)) : tf.tidy(() => block(input));
       input.dispose();
     }
     return rmsNorm(x, this.weight(FINAL_NORM), norm_eps);

@@ -8,6 +8,7 @@ import {
   completeConfig,
   FIXED_BY_FORMATS,
   HEAD,
+  headWidthOf,
   type LlamaConfig,
   llamaLayout,
   metadataOf,
@@ -37,7 +38,20 @@ export function fromLlama2c(bytes: Buffer): TrainingState | undefined {
   return untrained(weights, metadataOf(config));
 }
 
-export function requireFixedSettings(config: LlamaConfig, reader: string): void {
+/** The first thing in a network that Llama 2 lacks. Mistral is a Llama until its window binds. */
+function beyondLlama2(config: LlamaConfig): string | undefined {
+  const { architecture, rope_scaling, sliding_window = Infinity, max_seq_len, dim, n_heads } = config;
+  if (architecture === 'qwen2') return "Qwen2's biases";
+  if (architecture === 'qwen3') return "Qwen3's norms of queries and keys";
+  if (rope_scaling) return "Llama 3's rotary scaling";
+  if (sliding_window < max_seq_len) return `a sliding_window of ${sliding_window}`;
+  return headWidthOf(config) * n_heads === dim ? undefined : `a head_dim of ${config.head_dim}`;
+}
+
+export function requireLlama2(config: LlamaConfig, reader: string): void {
+  const feature = beyondLlama2(config);
+  if (feature)
+    throw new UserError(`This model has ${feature}, which ${reader} cannot hold. Export it as huggingface.`);
   for (const key of ['rope_theta', 'norm_eps'] as const) {
     if (Math.fround(config[key]) !== Math.fround(FIXED_BY_FORMATS[key]))
       throw new UserError(
@@ -47,7 +61,7 @@ export function requireFixedSettings(config: LlamaConfig, reader: string): void 
 }
 
 export function toLlama2c(weights: Weights, config: LlamaConfig): Buffer {
-  requireFixedSettings(config, 'llama2.c');
+  requireLlama2(config, 'llama2.c');
   const { dim, hidden_dim, n_layers, n_heads, n_kv_heads, vocab_size, max_seq_len, tied } = config;
   const header = Int32Array.of(
     dim,

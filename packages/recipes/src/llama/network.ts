@@ -67,7 +67,7 @@ export async function createLlama(settings: LlamaSettings, sources: Sources): Pr
   if (stored && max_seq_len > stored.max_seq_len)
     log.warn(`${path} was trained on ${stored.max_seq_len} tokens at a time, not ${max_seq_len}.`);
   const keyRows = state.weights.get(llamaWeightName(0, 'key'))?.shape[0] ?? sizes.dim;
-  const n_kv_heads = model.n_kv_heads ?? Math.ceil((keyRows * n_heads) / sizes.dim);
+  const n_kv_heads = model.n_kv_heads ?? Math.ceil(keyRows / (model.head_dim ?? sizes.dim / n_heads));
 
   const own =
     (await tokenizerOfMetadata(state.metadata)) ?? (await tokenizerBeside(path, sizes.vocab_size, log));

@@ -38,11 +38,20 @@ export const Attention: Operation<Projections, AttentionLayout, { logSums: tf.Te
   portable: (inputs, layout) => ({ output: portableAttention(inputs, layout) }),
 };
 
-/** [positions, h]: the cosine and the sine by which each pair of neighbours turns. Angles are float32, as in PyTorch. */
-export function rotaryTurns(positions: number, headWidth: number, base = 10_000): Float32Array {
+/**
+ * [positions, h]: the cosine and the sine by which each pair of neighbours turns. Angles are float32, as in PyTorch.
+ * `divisors` [h / 2] lower the pairs' frequencies.
+ */
+export function rotaryTurns(
+  positions: number,
+  headWidth: number,
+  base = 10_000,
+  divisors?: Float32Array,
+): Float32Array {
   const turns = new Float32Array(positions * headWidth);
   for (let i = 0; i < headWidth; i += 2) {
-    const frequency = Math.fround(1 / Math.fround(base ** Math.fround(i / headWidth)));
+    const unscaled = Math.fround(1 / Math.fround(base ** Math.fround(i / headWidth)));
+    const frequency = Math.fround(unscaled / (divisors?.[i / 2] ?? 1));
     for (let position = 0; position < positions; position++) {
       const angle = Math.fround(position * frequency);
       turns[position * headWidth + i] = Math.cos(angle);
