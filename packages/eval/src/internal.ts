@@ -6,3 +6,4 @@ export { encodeEmbeddings } from './decagon/node-table.js';
 export { VALIDATION_METRICS } from './decagon/evaluate.js';
 export { requireWidths, validateEmbedding } from './embedding/evaluate.js';
 export { renderReport, type ReportedRun } from './report/report.js';
+export { isCountName } from './report/figures.js';

@@ -2,14 +2,17 @@
 import { dirname, join, relative, resolve } from 'node:path';
 import type { Ranks } from '@millrace/core';
 import { ALONE } from '@millrace/core/internal';
+import type { Evaluation } from '@millrace/eval';
 import type { Device } from '@millrace/tensor';
 import { type EndEvent, metricsLog, tensorBoard, train, type TrainEvent } from '@millrace/train';
+import { validatorOf } from '@millrace/train/internal';
 import { identity, Observable } from 'rxjs';
 import type { Scored } from './held-out/unseen.js';
 import { type Log, SILENT } from './log.js';
 import type { Recipe } from './recipe.js';
 import { MACHINE_KEYS } from './settings/schema.js';
 import type { Notes } from './training/earlier-run.js';
+import { withMonitored } from './training/monitor.js';
 import type { RunOptions } from './training/plan.js';
 import { startRun } from './training/start.js';
 import { storeEvaluation } from './training/stored-evaluation.js';
@@ -60,13 +63,24 @@ async function run(
   let end: FitEndEvent | undefined;
   try {
     const isAuto = (key: string): boolean => layers.isAuto(key);
-    const prepared = await recipe.prepare(model, rows.unseen?.shards ?? shards, given, isAuto, log);
+    const scored = rows.unseen?.shards ?? shards;
+    const prepared = await recipe.prepare(model, scored, given, isAuto, log);
     const loop = started.fitInMemory(prepared.settings);
     rows.announce();
     const { settings: full, reporter = identity } = prepared;
-    const validate = rows.unseen && prepared.validate;
     const { seed, optimizer, schedule } = full;
     const settings = { seed, model: full.model, data: full.data, train: loop, optimizer, schedule };
+    const periodic = rows.unseen && validatorOf({ model, validate: prepared.validate }, settings);
+    const evaluate = (stop: AbortSignal, to: Log = SILENT): Promise<Evaluation> =>
+      recipe.evaluate(model, scored, 'val', { settings: full, signal: stop, log: to });
+    const validate = periodic && withMonitored(periodic, loop.monitor, evaluate);
+    if (isAuto('train.monitor')) {
+      // A recipe's own choice may be a figure that training steps do not give.
+      if (!validate) settings.train = { ...loop, monitor: 'val.loss' };
+    } else if (/^val\.(?!loss$)/.test(loop.monitor)) {
+      // Which figures there are depends on the data, so one validation before the first step checks the name.
+      await validate?.(1, signal, ranks);
+    }
     const data = { ...prepared.data, trainedRows: rows.record };
     const notes: Notes = {
       data: resolve(shards.folder),
@@ -96,7 +110,7 @@ async function run(
       )
       .forEach((event) => (event.type === 'end' ? (end = { ...event, out, device }) : emit(event)));
     if (end && end.reason !== 'interrupted' && rows.unseen) {
-      const scores = await recipe.evaluate(model, rows.unseen.shards, 'val', { settings: full, signal, log });
+      const scores = await evaluate(signal, log);
       signal.throwIfAborted();
       const evaluation = { ...scores, held_out: rows.unseen.heldOut };
       await storeEvaluation(out, dirname(end.weights), evaluation);

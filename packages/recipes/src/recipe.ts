@@ -106,7 +106,7 @@ export interface Recipe<
   readonly ownKind?: Kind;
   /** What batch sizes and rates count. */
   readonly unit: string;
-  /** The names of the scores of a step and of a validation, if they are known before one. */
+  /** The scores that TensorBoard shows beside the settings. `train.monitor` may be any figure of `evaluate`. */
   readonly metrics?: readonly string[];
   readonly schema: z.ZodType<Settings>;
   readonly defaults: object;
@@ -126,7 +126,10 @@ export interface Recipe<
   keying?(metadata: Metadata, source: string): Keying | Promise<Keying>;
   /** For text: the tokens that the network predicts at a time. */
   windowOf?(network: Net): number;
-  /** Fills in the settings that are `auto`, and gives the trainer its data. `shards` lacks the rows not to be scored. */
+  /**
+   * Fills in the settings that are `auto`, such as `train.monitor` if `defaults` has it so, and gives the trainer its
+   * data. `shards` lacks the rows not to be scored.
+   */
   prepare(
     network: Net,
     shards: ShardSet,

@@ -31,7 +31,7 @@ export function piecesOf<B extends Batch>(
 }
 
 export function validatorOf<B extends Batch>(
-  { model, validate }: TrainJob<B>,
+  { model, validate }: Pick<TrainJob<B>, 'model' | 'validate'>,
   settings: TrainerSettings,
 ): Validator | undefined {
   if (typeof validate !== 'object') return validate;

@@ -29,7 +29,8 @@ export const loopSchema = z.strictObject({
   /** What plateau and early stopping watch. A `val` figure ranks checkpoints too, and otherwise `val.loss` does. */
   monitor: z
     .string()
-    .regex(/^(train|val)\.\w+$/, 'expected a name such as val.loss or train.accuracy')
+    .overwrite((name) => (/^(train|val)\./.test(name) ? name : `val.${name}`))
+    .regex(/^\w+\../, 'expected a name such as val.loss or train.accuracy')
     .default('val.loss'),
   goal: z.enum(['min', 'max']).optional(),
   keep_best: z.int().min(0).default(3),
@@ -52,8 +53,23 @@ export const trainerSchema = z.strictObject({
 export type TrainerSettings = z.output<typeof trainerSchema>;
 export type TrainerSettingsInput = z.input<typeof trainerSchema>;
 
-export function goalOf({ train }: TrainerSettings): Goal {
-  return train.goal ?? (/loss|error|perplexity/.test(train.monitor) ? 'min' : 'max');
+export function partsOfMonitor(monitor: string): { side: string; name: string } {
+  const [side, ...path] = monitor.split('.');
+  return { side, name: path.join('.') };
+}
+
+const LOWER_IS_BETTER =
+  /loss|error|perplexity|entropy|distance|(^|_)(r?mse|mae|mape|nll|ppl|bits|bpb|brier|mean_rank)($|_)/i;
+
+/** Whether a metric, such as `loss` or `per_class.fraud.recall`, is better when it is lower or higher. */
+export function goalOfMetric(name: string): Goal {
+  // The other parts are the user's own words, such as a class called "error".
+  const [table, ...rest] = name.split('.');
+  return [table, ...rest.slice(-1)].some((part) => LOWER_IS_BETTER.test(part)) ? 'min' : 'max';
+}
+
+export function goalOf({ train }: Pick<TrainerSettings, 'train'>): Goal {
+  return train.goal ?? goalOfMetric(partsOfMonitor(train.monitor).name);
 }
 
 /** How long a run with no limit is taken to be, for choosing its intervals. */

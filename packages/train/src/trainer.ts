@@ -17,7 +17,7 @@ import { Checkpointer } from './run/checkpointer.js';
 import type { Resumed } from './run/resume.js';
 import { RunFolder } from './run/run-folder.js';
 import { needsLength, rateAt, rewarmed, rewarmFor } from './schedule.js';
-import { intervalsOf, trainerSchema, type TrainerSettings } from './settings.js';
+import { intervalsOf, partsOfMonitor, trainerSchema, type TrainerSettings } from './settings.js';
 import { followFirstRank, requireSameJob } from './shared-start.js';
 import { SharedStep } from './shared-step.js';
 import { SlowKernels } from './slow-kernels.js';
@@ -225,6 +225,8 @@ class Trainer<B extends Batch> {
     const [scores, { samples }] = [meansOf(means), means];
     if (samples > 0 && !Number.isFinite(scores.loss))
       throw checkpointer.diverged(`the loss is ${scores.loss}`, progress.step + 1);
+    // A training figure that does not exist is refused now, and not at the first validation.
+    this.monitored({ train: scores, val: {} });
     progress.step++;
     progress.cursor = next;
     progress.steps_in_epoch = progress.cursor.position === 0 ? 0 : progress.steps_in_epoch + 1;
@@ -299,12 +301,12 @@ class Trainer<B extends Batch> {
 
   private monitored(metrics: Record<string, Metrics>): number {
     const { monitor } = this.settings.train;
-    const [side, name] = monitor.split('.');
+    const { side, name } = partsOfMonitor(monitor);
     // With no validation, the training figure of the same name stands in.
     const values = this.job.validate ? metrics[side] : metrics.train;
     if (name in values || Object.keys(values).length === 0) return values[name] ?? NaN;
     throw new UserError(
-      `train.monitor cannot be ${monitor}: the ${side} metrics are ${Object.keys(values).join(', ')}.`,
+      `train.monitor cannot be ${monitor}: the ${this.job.validate ? side : 'train'} metrics are ${Object.keys(values).join(', ')}.`,
     );
   }
 

@@ -8,6 +8,7 @@ const COUNTS = [
   'steps',
   'rounds',
   'tokens',
+  'split_tokens',
   'edges',
   'ranked_edges',
   'relations',
@@ -16,6 +17,9 @@ const COUNTS = [
   'labels',
   'support',
 ];
+
+/** Also of a dotted name, such as `per_class.fraud.support`. */
+export const isCountName = (name: string): boolean => COUNTS.includes(name.slice(name.lastIndexOf('.') + 1));
 
 /** Empty for what is not a number. */
 export function metricText(name: string, value: unknown): string {

@@ -73,12 +73,18 @@ export async function planRun(recipe: Recipe, options: RunOptions, log: Log): Pr
   const hasDefaults = original?.weights ? remembered.original_weights : checkpoint;
   const resumed =
     checkpoint?.record.model === recipe.name ? { path: out, state: checkpoint, checkpoint } : undefined;
-  const begun = resumed?.checkpoint.record.settings.optimizer;
+  const begun = resumed?.checkpoint.record.settings;
   const choosesOptimizer = flatten(recipe.defaults).get('optimizer.name') === AUTO;
   const base = [
     { origin: out, settings: remembered.settings },
-    // A run keeps the optimiser that it began with, whatever the defaults are now.
-    begun && { origin: out, settings: { optimizer: { name: begun.name, average: begun.average ?? null } } },
+    // A run keeps the optimiser and the monitor that it began with, whatever the defaults are now.
+    begun && {
+      origin: out,
+      settings: {
+        optimizer: { name: begun.optimizer.name, average: begun.optimizer.average ?? null },
+        train: { monitor: begun.train.monitor },
+      },
+    },
     hasDefaults ? undefined : original && { origin: 'the config', settings: original.defaults },
     init && impliedBy(init, recipe),
     init && choosesOptimizer ? { origin: init.path, settings: FINE_TUNING } : undefined,

@@ -1,6 +1,6 @@
 // All that comes before the trainer: settings, device, data and network. The weights that were read for it are
 // not part of the result, so that their memory is free again during the run.
-import { type Ranks, type ShardSet, UserError } from '@millrace/core';
+import { type Ranks, type ShardSet } from '@millrace/core';
 import { loadWeights } from '@millrace/models';
 import type { Device } from '@millrace/tensor';
 import { describeRows } from '../conversion/convert.js';
@@ -37,11 +37,6 @@ export async function startRun(
 ): Promise<Started> {
   const { init, resumed, ...plan } = await planRun(recipe, options, log);
   const given = plan.layers.parse(recipe.schema);
-  if (recipe.metrics && !recipe.metrics.includes(given.train.monitor.split('.')[1])) {
-    throw new UserError(
-      `train.monitor cannot be ${given.train.monitor}: the metrics of ${recipe.name} are ${recipe.metrics.join(', ')}.`,
-    );
-  }
 
   const placeNetwork = await openDevice(given, log, ranks);
   const remembered = options.data === undefined && resumed ? await dataOfRun(resumed.checkpoint) : undefined;
