@@ -66,6 +66,9 @@ async function contentOf(source: string, bytes: AsyncIterable<Uint8Array>): Prom
   return Buffer.concat(chunks);
 }
 
+const companionsKey = ({ companions = {} }: Partial<Tokenizer> = {}): string | undefined =>
+  Object.keys(companions).length > 0 ? sha256(JSON.stringify(companions)) : undefined;
+
 function unitsOf(used: readonly FoundSource[]): TokenUnit[] {
   const files = new Map<SourceFile, FoundSource[]>();
   for (const source of used) if (!files.get(source.file)?.push(source)) files.set(source.file, [source]);
@@ -155,6 +158,7 @@ function tokenReader(paths: readonly string[], options: ReadTokensOptions): Read
         listed,
         settings: {
           tokenizer: tokenizer ? `${tokenizer.format} ${sha256(tokenizer.bytes)}` : options.tokenizer,
+          companions: companionsKey(tokenizer),
           text_key: textKey,
           dtype,
         },

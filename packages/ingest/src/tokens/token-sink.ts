@@ -12,7 +12,7 @@ import { makeTable } from 'apache-arrow';
 import type { ShardWriter } from '../conversion/shard-writer.js';
 import type { Ids } from './bins.js';
 import type { Source } from './sources.js';
-import { TOKENIZER_ASSET } from './tokenizers/find.js';
+import { tokenizerAssets } from './tokenizers/find.js';
 import type { Tokenizer } from './tokenizers/tokenizer.js';
 
 const [FILE_TOKENS, GROUP_TOKENS] = [2 ** 22, 2 ** 17];
@@ -74,7 +74,7 @@ export class TokenSink {
       COUNTS_ASSET,
       asBuffer(counts.subarray(0, counts.findLastIndex((count) => count > 0) + 1)),
     );
-    if (tokenizer) await writer.asset(TOKENIZER_ASSET, tokenizer.bytes);
+    for (const [name, bytes] of tokenizer ? tokenizerAssets(tokenizer) : []) await writer.asset(name, bytes);
     writer.about = {
       notes,
       segments: SPLITS.flatMap((split) => this.segmentsOf(split)),

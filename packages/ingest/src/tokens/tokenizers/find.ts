@@ -1,7 +1,7 @@
 // A tokenizer from wherever a user has one: a file, a folder, a shard set or a model's metadata.
 import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { openShards, type ShardSet, UserError } from '@millrace/core';
 import {
   MANIFEST_FILE,
@@ -13,10 +13,17 @@ import {
 import { requireExactIds } from './hugging-face.js';
 import { isLlama2cTokenizer } from './llama2c.js';
 import { openTokenizer } from './open.js';
-import { byteTokenizer, storedCharacters } from './plain.js';
-import type { StoredTokenizer, Tokenizer, TokenizerFormat } from './tokenizer.js';
+import { storedCharacters } from './plain.js';
+import {
+  COMPANION_FILES,
+  type Companions,
+  type StoredTokenizer,
+  textOf,
+  type Tokenizer,
+  type TokenizerFormat,
+} from './tokenizer.js';
 
-export const TOKENIZER_ASSET = 'tokenizer';
+const TOKENIZER_ASSET = 'tokenizer';
 /** Llama 3's tokenizer.json has 17 MB. */
 export const MAX_TOKENIZER_BYTES = 64 * 2 ** 20;
 const PICKLE_START = 0x80;
@@ -47,9 +54,13 @@ async function recognise(bytes: Buffer): Promise<StoredTokenizer> {
   );
 }
 
-export async function tokenizerIn(bytes: Buffer, source: string): Promise<Tokenizer> {
+export async function tokenizerIn(
+  bytes: Buffer,
+  source: string,
+  companions?: Companions,
+): Promise<Tokenizer> {
   try {
-    const tokenizer = await openTokenizer(await recognise(bytes));
+    const tokenizer = await openTokenizer({ ...(await recognise(bytes)), companions });
     if (tokenizer.format === 'huggingface') requireExactIds(tokenizer.bytes);
     if (tokenizer.size > MAX_VOCABULARY)
       throw new Error(`it has more than the limit of ${MAX_VOCABULARY} ids`);
@@ -59,9 +70,24 @@ export async function tokenizerIn(bytes: Buffer, source: string): Promise<Tokeni
   }
 }
 
+async function companionsFrom(read: (name: string) => Promise<Uint8Array | undefined>): Promise<Companions> {
+  const companions: Record<string, string> = {};
+  for (const name of COMPANION_FILES) {
+    const bytes = await read(name);
+    if (bytes) companions[name] = textOf(bytes);
+  }
+  return companions;
+}
+
+async function readWithinLimit(path: string): Promise<Buffer> {
+  if ((await stat(path)).size > MAX_TOKENIZER_BYTES)
+    throw new UserError(`${path} is larger than the limit of 64 MB for a tokenizer.`);
+  return readFile(path);
+}
+
 /** Takes `bytes`, a tokenizer.json or its folder, llama2.c's tokenizer.bin, nanoGPT's meta.pkl, or a shard set. */
 export async function readTokenizer(name: string): Promise<Tokenizer> {
-  if (name === 'bytes') return byteTokenizer();
+  if (name === 'bytes') return openTokenizer({ format: 'bytes', bytes: new Uint8Array() });
   const stats = await unlessMissing(stat(name));
   if (!stats)
     throw new UserError(
@@ -73,20 +99,29 @@ export async function readTokenizer(name: string): Promise<Tokenizer> {
     if (tokenizer) return tokenizer;
     throw new UserError(`The shard set ${name} has no tokenizer.`);
   }
-  if (stats.size > MAX_TOKENIZER_BYTES)
-    throw new UserError(`${name} is larger than the limit of 64 MB for a tokenizer.`);
-  return tokenizerIn(await readFile(name), name);
+  const companions =
+    basename(name) === 'tokenizer.json'
+      ? await companionsFrom((file) => unlessMissing(readWithinLimit(join(dirname(name), file))))
+      : {};
+  return tokenizerIn(await readWithinLimit(name), name, companions);
 }
 
 /** `undefined` for token files that were converted without one. */
 export async function tokenizerOfShards(shards: ShardSet): Promise<Tokenizer | undefined> {
   const [about, bytes] = [tokensAbout(shards).tokenizer, await shards.asset(TOKENIZER_ASSET)];
-  return about && bytes && openTokenizer({ format: about.format as TokenizerFormat, bytes });
+  const companions = await companionsFrom((name) => shards.asset(name));
+  return about && bytes && openTokenizer({ format: about.format as TokenizerFormat, bytes, companions });
+}
+
+/** For a shard set, by name. */
+export function tokenizerAssets({ bytes, companions = {} }: StoredTokenizer): [string, Uint8Array][] {
+  const files = Object.entries(companions).map(([name, text]): [string, Buffer] => [name, Buffer.from(text)]);
+  return [[TOKENIZER_ASSET, bytes], ...files];
 }
 
 /** For a model's metadata. */
-export function tokenizerMetadata({ format, bytes }: StoredTokenizer): Record<string, string> {
-  return { tokenizer_format: format, tokenizer: Buffer.from(bytes).toString('base64') };
+export function tokenizerMetadata({ format, bytes, companions }: StoredTokenizer): Record<string, string> {
+  return { ...companions, tokenizer_format: format, tokenizer: Buffer.from(bytes).toString('base64') };
 }
 
 export async function tokenizerOfMetadata(
@@ -94,9 +129,14 @@ export async function tokenizerOfMetadata(
 ): Promise<Tokenizer | undefined> {
   const { tokenizer_format: format, tokenizer } = metadata;
   if (tokenizer === undefined) return undefined;
-  return openTokenizer({ format: format as TokenizerFormat, bytes: Buffer.from(tokenizer, 'base64') }).catch(
-    () => {
-      throw new UserError('The tokenizer that is stored with the weights is damaged.');
-    },
+  const companions = Object.fromEntries(
+    COMPANION_FILES.flatMap((name) => (metadata[name] === undefined ? [] : [[name, metadata[name]]])),
   );
+  return openTokenizer({
+    format: format as TokenizerFormat,
+    bytes: Buffer.from(tokenizer, 'base64'),
+    companions,
+  }).catch(() => {
+    throw new UserError('The tokenizer that is stored with the weights is damaged.');
+  });
 }

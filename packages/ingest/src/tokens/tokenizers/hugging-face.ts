@@ -1,8 +1,11 @@
 // tokenizer.json, run by Hugging Face's JavaScript library and held to the ids of its Rust library.
+// The Rust library's own binding for Node is no way out: a damaged tokenizer.json makes it abort the process.
 import { parseJson } from '@millrace/core/lean';
+import { type AddedToken, AddedTokens } from './added-tokens.js';
 import { exactNormalizer, type Normalizer, stepsOf } from './normalizer.js';
-import { type PreTokenizerConfig, preTokenizerOf } from './pre-tokenizer.js';
-import { textOf, type Tokenizer } from './tokenizer.js';
+import { type PreTokenizerConfig, wordsOf } from './pre-tokenizer.js';
+import { WordCache } from './word-cache.js';
+import { textOf, type TextRange, type Vocabulary } from './tokenizer.js';
 
 const END_OF_TEXT = ['<|endoftext|>', '<|end_of_text|>', '</s>'];
 
@@ -10,18 +13,21 @@ const END_OF_TEXT = ['<|endoftext|>', '<|end_of_text|>', '</s>'];
 interface Library {
   Tokenizer: new (json: object, config: object) => LibraryTokenizer;
   SplitPreTokenizer: new (config: object) => { pattern: RegExp };
-  ByteLevelPreTokenizer: new (config: object) => { byte_encoder: Record<number, string> };
 }
 
 interface LibraryTokenizer {
-  readonly model: { readonly tokens_to_ids: Map<string, number>; _call: (words: string[]) => string[] };
-  pre_tokenizer: ((text: string, options: { section_index: number }) => string[]) | null;
-  encode(text: string, options?: { add_special_tokens: boolean }): { ids: (number | undefined)[] };
+  /** Gives the tokens of words. */
+  readonly model: ((words: string[]) => string[]) & {
+    readonly vocab: readonly (string | undefined)[];
+    readonly tokens_to_ids: Map<string, number>;
+    readonly unk_token_id?: number;
+  };
+  readonly normalizer: ((text: string) => string) | null;
+  encode(text: string): { ids: (number | undefined)[] };
   decode(
     ids: number[],
     options: { skip_special_tokens: boolean; clean_up_tokenization_spaces: boolean },
   ): string;
-  get_vocab(withAddedTokens: boolean): Map<string, number>;
 }
 
 interface TokenizerJson {
@@ -35,7 +41,11 @@ interface TokenizerJson {
   };
   readonly normalizer?: Normalizer | null;
   readonly pre_tokenizer?: PreTokenizerConfig | null;
-  readonly added_tokens?: readonly { readonly single_word?: boolean }[];
+  readonly added_tokens?: readonly AddedToken[];
+  readonly decoder?: {
+    readonly type: string;
+    readonly decoders?: readonly { readonly type: string }[];
+  } | null;
 }
 
 /** Throws if the file has a part for which the library would give other ids than its maker's. */
@@ -55,55 +65,81 @@ export function requireExactIds(bytes: Uint8Array): void {
     );
 }
 
-/** Unknown characters are fused only within a word. A BPE with no token for them drops them before it merges. */
-function correctUnknowns({ model }: LibraryTokenizer, config: NonNullable<TokenizerJson['model']>): void {
+/** Words go to the model one by one, since unknown characters are fused only within a word. */
+function wordEncoder(
+  { model }: LibraryTokenizer,
+  config: NonNullable<TokenizerJson['model']>,
+): (word: string) => number[] {
+  const known = model.tokens_to_ids;
+  // A BPE with no token for unknown characters drops them before it merges.
   const drops =
     config.type === 'BPE' && !config.unk_token && !config.byte_fallback && !config.end_of_word_suffix;
-  const tokensOf = model._call.bind(model);
-  const isKnown = (text: string): boolean => model.tokens_to_ids.has(text);
-  model._call = drops
-    ? (words) => tokensOf(words.map((word) => (isKnown(word) ? word : [...word].filter(isKnown).join(''))))
-    : (words) => words.flatMap((word) => tokensOf([word]));
+  function idOf(token: string): number {
+    const id = known.get(token) ?? model.unk_token_id;
+    if (id !== undefined) return id;
+    throw new Error('it has a word that the tokenizer lacks, and no token stands for unknown ones');
+  }
+  return (word) =>
+    model([drops && !known.has(word) ? [...word].filter((part) => known.has(part)).join('') : word]).map(
+      idOf,
+    );
 }
 
-export async function huggingFaceTokenizer(bytes: Uint8Array): Promise<Tokenizer> {
-  const text = textOf(bytes);
-  const json = parseJson(text) as TokenizerJson | undefined;
+export async function huggingFaceTokenizer(bytes: Uint8Array): Promise<Vocabulary> {
+  const json = parseJson(textOf(bytes)) as TokenizerJson | undefined;
   if (!json?.model) throw new Error(json ? 'it is JSON, but not a tokenizer.json' : 'it is not valid JSON');
   const library = (await import('@huggingface/tokenizers')) as unknown as Library;
   const tokenizer = new library.Tokenizer(
     { ...json, normalizer: exactNormalizer(json.normalizer), pre_tokenizer: null },
     { unk_token: json.model.unk_token },
   );
-  if (json.pre_tokenizer) {
-    const { byte_encoder: spellings } = new library.ByteLevelPreTokenizer({});
-    const intoWords = preTokenizerOf(json.pre_tokenizer, {
-      patternOf: (config) => new library.SplitPreTokenizer({ ...config, invert: true }).pattern,
-      spellBytes: (word) => Buffer.from(word).reduce((spelt, byte) => spelt + spellings[byte], ''),
+  const { vocab, tokens_to_ids: known } = tokenizer.model;
+  const added = new AddedTokens(json.added_tokens ?? [], tokenizer.normalizer ?? undefined);
+  const { split, spell } = wordsOf(
+    json.pre_tokenizer,
+    (config) => new library.SplitPreTokenizer({ ...config, invert: true }).pattern,
+  );
+  const encodeWord = wordEncoder(tokenizer, json.model);
+  const words = new WordCache((word) => encodeWord(spell(word)));
+
+  function encode(text: string, plain: readonly TextRange[] = []): number[] {
+    const ids: number[] = [];
+    added.split(text, plain, (part, isFirst) => {
+      if (typeof part === 'number') ids.push(part);
+      else for (const word of split(part, isFirst)) words.append(word, ids);
     });
-    tokenizer.pre_tokenizer = (section, { section_index }) => intoWords(section, section_index === 0);
+    return ids;
   }
-  correctUnknowns(tokenizer, json.model);
-  const vocabulary = tokenizer.get_vocab(true);
-  const ends = END_OF_TEXT.flatMap((name) => vocabulary.get(name) ?? []);
+
+  const decode = (ids: readonly number[]): string =>
+    ids.length === 0
+      ? ''
+      : tokenizer.decode([...ids], { skip_special_tokens: true, clean_up_tokenization_spaces: false });
+
+  const decoders = (json.decoder?.decoders ?? [json.decoder]).map((step) => step?.type);
+  function byteLengthOf(id: number): number {
+    const token = vocab[id];
+    if (token === undefined) return 0;
+    if (decoders.includes('ByteLevel') && !added.has(id)) return token.length;
+    if (decoders.includes('ByteFallback') && /^<0x[\dA-F]{2}>$/.test(token)) return 1;
+    // A decoder may drop the space before the first token.
+    return Buffer.byteLength(decode([id, id])) - Buffer.byteLength(decode([id]));
+  }
+
+  const ends = END_OF_TEXT.flatMap((name) => known.get(name) ?? []);
+  const [around, aroundText] = ['', 'a'].map((text) => tokenizer.encode(text).ids);
   // One that adds no token of its own, such as GPT-2's, has its end of text between documents.
-  const start = tokenizer.encode('').ids.at(0) ?? ends.at(0);
+  const start = around.at(0) ?? ends.at(0);
   return {
-    format: 'huggingface',
-    bytes,
-    size: [...vocabulary.values()].reduce((largest, id) => Math.max(largest, id), 0) + 1,
+    size: vocab.length,
     start,
+    addsBos: around.length > 0 && around[0] === aroundText[0],
     stops: start === undefined ? ends : [start, ...ends],
-    encode(given) {
-      const { ids } = tokenizer.encode(given, { add_special_tokens: false });
-      if (ids.includes(undefined))
-        throw new Error('it has a word that the tokenizer lacks, and no token stands for unknown ones');
-      return ids as number[];
-    },
-    decode: (ids) =>
-      ids.length === 0
-        ? ''
-        : tokenizer.decode([...ids], { skip_special_tokens: true, clean_up_tokenization_spaces: false }),
-    toJson: () => text,
+    encode,
+    decode,
+    tokenOf: (id) => vocab[id],
+    idOf: (token) => known.get(token),
+    byteLengthOf,
+    toJson: () => textOf(bytes),
   };
 }

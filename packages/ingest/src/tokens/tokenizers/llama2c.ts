@@ -2,13 +2,13 @@
 // span, which changes nothing and lets words be remembered.
 import { asBuffer } from '@millrace/core/lean';
 import { joinedParts } from './joins.js';
-import { bpeJson, byteName, textOf, type Tokenizer } from './tokenizer.js';
+import { bpeJson, byteName, textOf, type Vocabulary } from './tokenizer.js';
+import { WordCache } from './word-cache.js';
 
 const [BOS, EOS, FIRST_BYTE, FIRST_PIECE] = [1, 2, 3, 259];
 const SPECIAL = ['<unk>', '<s>', '</s>'];
 /** Llama 2's longest has 27. */
 const MAX_PIECE_BYTES = 1024;
-const REMEMBERED = { words: 200_000, length: 64 };
 
 interface Piece {
   readonly text: string;
@@ -34,8 +34,11 @@ export function isLlama2cTokenizer(head: Buffer): boolean {
   return pieces.at(FIRST_BYTE)?.text === byteName(0) || pieces.at(0)?.text === SPECIAL[0];
 }
 
+const marked = (text: string): string => text.replaceAll(' ', '▁');
+const namesOf = (pieces: readonly Piece[]): string[] =>
+  pieces.map(({ text }, id) => SPECIAL.at(id) ?? marked(text));
+
 function jsonOf(pieces: readonly Piece[], ids: ReadonlyMap<string, number>): string {
-  const marked = (text: string): string => text.replaceAll(' ', '▁');
   const merges = pieces
     .slice(FIRST_PIECE)
     .sort((a, b) => b.score - a.score)
@@ -51,32 +54,28 @@ function jsonOf(pieces: readonly Piece[], ids: ReadonlyMap<string, number>): str
   });
   const flags = { single_word: false, lstrip: false, rstrip: false, normalized: false, special: true };
   const single = [{ SpecialToken: { id: '<s>', type_id: 0 } }, { Sequence: { id: 'A', type_id: 0 } }];
-  return bpeJson(
-    pieces.map(({ text }, id) => SPECIAL.at(id) ?? marked(text)),
-    merges,
-    {
-      added_tokens: SPECIAL.map((content, id) => ({ id, content, ...flags })),
-      normalizer: { type: 'Sequence', normalizers: [{ type: 'Prepend', prepend: '▁' }, replace(' ', '▁')] },
-      post_processor: {
-        type: 'TemplateProcessing',
-        single,
-        pair: [...single, single[0], { Sequence: { id: 'B', type_id: 0 } }],
-        special_tokens: { '<s>': { id: '<s>', ids: [BOS], tokens: ['<s>'] } },
-      },
-      decoder: {
-        type: 'Sequence',
-        decoders: [
-          replace('▁', ' '),
-          { type: 'ByteFallback' },
-          { type: 'Fuse' },
-          { type: 'Strip', content: ' ', start: 1, stop: 0 },
-        ],
-      },
+  return bpeJson(namesOf(pieces), merges, {
+    added_tokens: SPECIAL.map((content, id) => ({ id, content, ...flags })),
+    normalizer: { type: 'Sequence', normalizers: [{ type: 'Prepend', prepend: '▁' }, replace(' ', '▁')] },
+    post_processor: {
+      type: 'TemplateProcessing',
+      single,
+      pair: [...single, single[0], { Sequence: { id: 'B', type_id: 0 } }],
+      special_tokens: { '<s>': { id: '<s>', ids: [BOS], tokens: ['<s>'] } },
     },
-  );
+    decoder: {
+      type: 'Sequence',
+      decoders: [
+        replace('▁', ' '),
+        { type: 'ByteFallback' },
+        { type: 'Fuse' },
+        { type: 'Strip', content: ' ', start: 1, stop: 0 },
+      ],
+    },
+  });
 }
 
-export function llama2cTokenizer(bytes: Uint8Array): Tokenizer {
+export function llama2cTokenizer(bytes: Uint8Array): Vocabulary {
   const { pieces, isWhole } = parse(asBuffer(bytes));
   if (!isWhole || pieces.length < FIRST_PIECE) throw new Error('it is cut short or damaged');
   const ids = new Map(pieces.slice(FIRST_PIECE).map(({ text }, i) => [text, FIRST_PIECE + i]));
@@ -88,7 +87,7 @@ export function llama2cTokenizer(bytes: Uint8Array): Tokenizer {
   const scoreOf = (text: string): number | undefined => scores.get(text);
   const idsOf = (part: string): number | number[] =>
     ids.get(part) ?? Array.from(Buffer.from(part), (byte) => FIRST_BYTE + byte);
-  const words = new Map<string, number[]>();
+  const words = new WordCache((word) => joinedParts(word, scoreOf).flatMap(idsOf));
 
   function encode(given: string): number[] {
     const tokens: number[] = [];
@@ -96,15 +95,7 @@ export function llama2cTokenizer(bytes: Uint8Array): Tokenizer {
     for (let start = 0, end = 1; end <= text.length; end++) {
       const splitsCharacter = (text.charCodeAt(end) & 0xfc00) === 0xdc00;
       if (end < text.length && (splitsCharacter || pairs.has(pairAt(text, end)))) continue;
-      const word = text.slice(start, end);
-      let known = words.get(word);
-      if (!known) {
-        known = joinedParts(word, scoreOf).flatMap(idsOf);
-        if (words.size === REMEMBERED.words) words.clear();
-        // A copy, as a slice would keep the whole text in memory.
-        if (word.length <= REMEMBERED.length) words.set(structuredClone(word), known);
-      }
-      for (const id of known) tokens.push(id);
+      words.append(text.slice(start, end), tokens);
       start = end;
     }
     return tokens;
@@ -115,14 +106,17 @@ export function llama2cTokenizer(bytes: Uint8Array): Tokenizer {
     return Buffer.from(all[index - 1] === BOS ? pieces[id].text.replace(/^ /, '') : pieces[id].text);
   }
 
+  const names = namesOf(pieces);
   return {
-    format: 'llama2.c',
-    bytes,
     size: pieces.length,
     start: BOS,
+    addsBos: true,
     stops: [BOS, EOS],
     encode,
     decode: (tokens) => textOf(Buffer.concat(tokens.map(bytesOf))),
+    tokenOf: (id) => names[id],
+    idOf: (token) => (names.includes(token) ? names.indexOf(token) : undefined),
+    byteLengthOf: (id) => (id < pieces.length ? bytesOf(id, 0, []).length : 0),
     toJson: () => jsonOf(pieces, ids),
   };
 }

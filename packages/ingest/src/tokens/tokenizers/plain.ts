@@ -1,12 +1,12 @@
 // The tokenizers that need no training: a token for each character, or for each byte.
 import { parseJson } from '@millrace/core/lean';
-import { bpeJson, byteName, type StoredTokenizer, textOf, type Tokenizer } from './tokenizer.js';
+import { bpeJson, byteName, type StoredTokenizer, textOf, type Vocabulary } from './tokenizer.js';
 
 export function storedCharacters(characters: readonly string[]): StoredTokenizer {
   return { format: 'characters', bytes: Buffer.from(JSON.stringify(characters)) };
 }
 
-export function characterTokenizer(bytes: Uint8Array): Tokenizer {
+export function characterTokenizer(bytes: Uint8Array): Vocabulary {
   const characters = parseJson(textOf(bytes)) as string[];
   const ids = new Map(characters.map((character, id) => [character, id]));
   function idOf(character: string): number {
@@ -15,24 +15,29 @@ export function characterTokenizer(bytes: Uint8Array): Tokenizer {
     throw new Error(`${JSON.stringify(character)} is not among the tokenizer's ${ids.size} characters`);
   }
   return {
-    format: 'characters',
-    bytes,
     size: characters.length,
+    addsBos: false,
     stops: [],
     encode: (text) => Array.from(text, idOf),
     decode: (tokens) => tokens.map((id) => characters[id]).join(''),
+    tokenOf: (id) => characters[id],
+    idOf: (token) => ids.get(token),
+    byteLengthOf: (id) => Buffer.byteLength(characters[id] ?? ''),
     toJson: () => bpeJson(characters),
   };
 }
 
-export function byteTokenizer(): Tokenizer {
+export function byteTokenizer(): Vocabulary {
+  const names = Array.from({ length: 256 }, (_, byte) => byteName(byte));
   return {
-    format: 'bytes',
-    bytes: new Uint8Array(),
     size: 256,
+    addsBos: false,
     stops: [],
     encode: (text) => [...Buffer.from(text)],
     decode: (ids) => textOf(Uint8Array.from(ids)),
-    toJson: () => bpeJson(Array.from({ length: 256 }, (_, byte) => byteName(byte))),
+    tokenOf: (id) => names[id],
+    idOf: (token) => (names.includes(token) ? names.indexOf(token) : undefined),
+    byteLengthOf: () => 1,
+    toJson: () => bpeJson(names),
   };
 }

@@ -1,5 +1,6 @@
 // How a tokenizer.json cuts text into words. The JavaScript library's own rules differ from those of the Rust library,
 // which defines the format: they know only ASCII letters and digits, and pass over the `behavior` of a split.
+import { gpt2Words, spellBytes } from './byte-level.js';
 
 export interface PreTokenizerConfig {
   readonly type: string;
@@ -17,23 +18,17 @@ export interface PreTokenizerConfig {
 }
 
 /** `isFirst`: the text starts the whole input. */
-export type PreTokenizer = (text: string, isFirst: boolean) => string[];
+type PreTokenizer = (text: string, isFirst: boolean) => string[];
 
-/** The parts of the library that are right. */
-export interface Borrowed {
-  /** A Split's pattern, translated from Oniguruma's dialect. */
-  patternOf(config: PreTokenizerConfig): RegExp;
-  /** GPT-2's printable character for each byte. */
-  spellBytes(text: string): string;
-}
+/** A Split's pattern, which the library translates from Oniguruma's dialect. */
+type PatternOf = (config: PreTokenizerConfig) => RegExp;
 
 const WORD = '\\p{Alphabetic}\\p{M}\\p{Nd}\\p{Pc}\\p{Join_Control}';
 const WORDS_AND_SIGNS = new RegExp(`[${WORD}]+|[^${WORD}\\p{White_Space}]+`, 'gu');
-const GPT2_WORDS =
-  /'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\p{White_Space}\p{L}\p{N}]+|\p{White_Space}+(?!\P{White_Space})|\p{White_Space}+/gu;
 const [SPACE, PUNCTUATION, DIGIT] = [/\p{White_Space}/gu, /[\p{P}!-/:-@[-`{-~]/gu, /\p{N}/gu];
 
-const literal = (text: string): RegExp => new RegExp(text.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&'), 'gu');
+export const escaped = (text: string): string => text.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&');
+const literal = (text: string): RegExp => new RegExp(escaped(text), 'gu');
 
 /** Cuts at the pattern's matches, or with `invert` at what lies between them. `behavior` says what becomes of those. */
 function splitter(pattern: RegExp, behavior: string, invert = false): PreTokenizer {
@@ -60,11 +55,17 @@ function splitter(pattern: RegExp, behavior: string, invert = false): PreTokeniz
 }
 
 function inTurn(steps: readonly PreTokenizer[]): PreTokenizer {
-  return (text, isFirst) =>
-    steps.reduce(
-      (words, step) => words.flatMap((word, i) => step(word, isFirst && i === 0 && text.startsWith(word))),
-      [text],
-    );
+  return (text, isFirst) => {
+    let words = [text];
+    for (const step of steps) {
+      const parts: string[] = [];
+      words.forEach((word, i) => {
+        for (const part of step(word, isFirst && i === 0 && text.startsWith(word))) parts.push(part);
+      });
+      words = parts;
+    }
+    return words;
+  };
 }
 
 function metaspace({ replacement = '▁', split = true, ...config }: PreTokenizerConfig): PreTokenizer {
@@ -78,18 +79,18 @@ function metaspace({ replacement = '▁', split = true, ...config }: PreTokenize
   };
 }
 
-export function preTokenizerOf(config: PreTokenizerConfig, borrowed: Borrowed): PreTokenizer {
+const byteLevelWords =
+  ({ add_prefix_space, use_regex }: PreTokenizerConfig): PreTokenizer =>
+  (given) => {
+    const text = add_prefix_space && !given.startsWith(' ') ? ` ${given}` : given;
+    return use_regex === false ? [text] : gpt2Words(text);
+  };
+
+function preTokenizerOf(config: PreTokenizerConfig, patternOf: PatternOf): PreTokenizer {
   const { type, behavior = 'Isolated' } = config;
   switch (type) {
-    case 'Sequence':
-      return inTurn((config.pretokenizers ?? []).map((step) => preTokenizerOf(step, borrowed)));
     case 'ByteLevel':
-      return (given) => {
-        const text = config.add_prefix_space && !given.startsWith(' ') ? ` ${given}` : given;
-        return (config.use_regex === false ? [text] : (text.match(GPT2_WORDS) ?? [])).map((word) =>
-          borrowed.spellBytes(word),
-        );
-      };
+      return (text, isFirst) => byteLevelWords(config)(text, isFirst).map(spellBytes);
     case 'Metaspace':
       return metaspace(config);
     case 'Whitespace':
@@ -107,8 +108,25 @@ export function preTokenizerOf(config: PreTokenizerConfig, borrowed: Borrowed): 
     case 'FixedLength':
       return splitter(new RegExp(`.{1,${config.length ?? 5}}`, 'gsu'), 'Isolated');
     case 'Split':
-      return splitter(borrowed.patternOf(config), behavior, config.invert);
+      return splitter(patternOf(config), behavior, config.invert);
     default:
       throw new Error(`its pre-tokenizer ${type} is not supported`);
   }
+}
+
+const stepsOf = (config: PreTokenizerConfig): PreTokenizerConfig[] =>
+  config.type === 'Sequence' ? (config.pretokenizers ?? []).flatMap(stepsOf) : [config];
+
+/** `spell` makes a word into what the model takes. It is a step apart, which a word that is cached does without. */
+export function wordsOf(
+  config: PreTokenizerConfig | null | undefined,
+  patternOf: PatternOf,
+): { split: PreTokenizer; spell: (word: string) => string } {
+  const steps = config ? stepsOf(config) : [];
+  const last = steps.at(-1)?.type === 'ByteLevel' ? steps.pop() : undefined;
+  const splitters = steps.map((step) => preTokenizerOf(step, patternOf));
+  return {
+    split: inTurn(last ? [...splitters, byteLevelWords(last)] : splitters),
+    spell: last ? spellBytes : (word) => word,
+  };
 }
