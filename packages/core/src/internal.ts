@@ -45,14 +45,15 @@ export { holdsAll, mergeSketches, ROW_HASH_BITS, sketchOf, sketchSchema } from '
 export { decoderFor, decodeText, isUndecodable, notInEncoding } from './text-encoding.js';
 export { sum } from './sum.js';
 export { flatten, isTree, keysOf, parseSettings, refuseSlips, type Tree } from './settings.js';
+export { COUNTS_ASSET, MAX_VOCABULARY, type Segment, TOKEN_COLUMN, tokensAbout } from './tokens/tokens.js';
 export {
-  COUNTS_ASSET,
-  MAX_VOCABULARY,
-  type Segment,
-  TOKEN_COLUMN,
-  tokensAbout,
-  UNSCORED,
-} from './tokens/tokens.js';
+  type Conversation,
+  Conversations,
+  conversationsAsset,
+  numbersOf,
+  type PlacedConversation,
+  windowOfConversation,
+} from './tokens/conversations.js';
 export { LLAMA2C_HEADER_BYTES, LLAMA2C_LATER_MAGIC, llama2cHeader } from './tokens/llama2c-header.js';
 export {
   bisect,

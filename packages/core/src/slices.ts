@@ -4,7 +4,7 @@ import type { DenseBatch, DenseRows, LabelledBatch } from './dense/batches.js';
 import { sliceLinks } from './graph/graph-shards.js';
 import type { EdgeBatch } from './graph/graph.js';
 import { type Share, stretchOf } from './ranks/ranks.js';
-import { type TokenBatch, UNSCORED } from './tokens/tokens.js';
+import type { TokenBatch } from './tokens/tokens.js';
 
 /** A copy of a rank's rows, of `rows` that have one width. */
 function rowsOf<T extends Float32Array | Int32Array>(values: T, rows: number, share: Share): T {
@@ -41,7 +41,7 @@ export function sliceTokens(batch: TokenBatch, share: Share): TokenBatch {
     inputs: ownInputs,
     targets: ownTargets,
     ...(positions && { positions: rowsOf(positions, windows, share) }),
-    samples: labelled(ownTargets, UNSCORED),
+    samples: labelled(ownTargets),
     next,
     firstRow: from,
   };
@@ -69,6 +69,6 @@ export function sliceLabelled(batch: LabelledBatch, share: Share): LabelledBatch
   return { ...sliceRows(batch, share), labels, samples: labelled(labels), next: batch.next };
 }
 
-function labelled(labels: Int32Array, ignored = IGNORED_LABEL): number {
-  return labels.reduce((count, label) => count + Number(label !== ignored), 0);
+function labelled(labels: Int32Array): number {
+  return labels.reduce((count, label) => count + Number(label !== IGNORED_LABEL), 0);
 }

@@ -21,6 +21,7 @@ export type { Skipped } from './skip.js';
 export { convertTable, readTable } from './table/convert.js';
 export { SAMPLE_LABEL, sampleTable } from './table/sample.js';
 export { table, type TableRow } from './table/storage.js';
+export type { Message } from './tokens/chat/messages.js';
 export { convertTokens, readTokens } from './tokens/convert.js';
 export { sampleStories } from './tokens/sample.js';
 export { type TextPiece, tokens } from './tokens/storage.js';

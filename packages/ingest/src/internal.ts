@@ -9,3 +9,5 @@ export { openSourceVectors } from './pairs/find-vectors.js';
 export { EMBEDDER_KEYS, parseEmbedderOptions } from './pairs/preprocessing.js';
 export { readUnlabelled, type ReadUnlabelledOptions } from './table/read-unlabelled.js';
 export { readPictures } from './images/pictures.js';
+export { type ChatFormat, openChatFormat } from './tokens/chat/chat-format.js';
+export { checkedMessages } from './tokens/chat/forms.js';

@@ -5,6 +5,7 @@ export type SkipReason =
   | 'east-only'
   | 'empty'
   | 'ignored'
+  | 'malformed'
   | 'multiple-games'
   | 'three-player'
   | 'too-large'
@@ -12,7 +13,8 @@ export type SkipReason =
   | 'truncated'
   | 'unlabelled'
   | 'unreadable'
-  | 'unrelated';
+  | 'unrelated'
+  | 'unsupported';
 
 /** An input that was left out. */
 export interface Skipped {

@@ -64,7 +64,7 @@ test("the ranks' slices make up the batch", () => {
     }
     const tokens = { windows: rows, inputs: ints(3 * rows), targets: ints(3 * rows), samples: 3 * rows };
     slicesOf(sliceTokens, tokens, ({ windows }) => windows);
-    const targets = ints(3 * rows).map((i) => (i % 3 === 0 ? i : -1));
+    const targets = ints(3 * rows).map((i) => (i % 3 === 0 ? i : -100));
     const masked = { ...tokens, targets, positions: ints(3 * rows), samples: rows };
     slicesOf(sliceTokens, masked, ({ windows }) => windows);
     slicesOf(sliceDense, { ...dense, targets: floats(2 * rows), samples: rows }, ({ shape }) => shape[0]);

@@ -5,20 +5,17 @@ import { damagedManifest, SPLITS } from '../shards/manifest.js';
 import type { ShardSet } from '../shards/shard-set.js';
 
 export const TOKEN_COLUMN = 'token';
-/** How often each id occurs in the training split, as float64. */
+/** How often each id occurs in the training split, or in its answers, as float64. */
 export const COUNTS_ASSET = 'counts.f64';
 /** Four times the largest in use. An id beyond it shows that a file does not hold tokens. */
 export const MAX_VOCABULARY = 2 ** 20;
-
-/** A target that the loss leaves out. */
-export const UNSCORED = -1;
 
 /** B windows of T tokens. `samples` counts the targets that are scored. */
 export interface TokenBatch extends Batch {
   readonly windows: number;
   /** [B, T] */
   readonly inputs: Int32Array;
-  /** [B, T]: the token that follows each input, or -1 where it is not scored. */
+  /** [B, T]: the token that follows each input, or `IGNORED_LABEL` where it is not scored. */
   readonly targets: Int32Array;
   /**
    * [B, T]: each input's place in its document, which is 0 where a document or a window starts. A token attends only
@@ -43,6 +40,8 @@ const aboutSchema = z.object({
   segments: z.array(segmentSchema),
   /** The asset `tokenizer` holds it. */
   tokenizer: z.object({ format: z.string(), size: z.int().positive().max(MAX_VOCABULARY) }).optional(),
+  /** If that is what the set holds: their files, and the window that any of them fits in. */
+  conversations: z.object({ sources: z.array(z.string()), longest: z.int().positive() }).optional(),
 });
 export type TokensAbout = z.infer<typeof aboutSchema>;
 

@@ -94,13 +94,13 @@ async function* read(
     const [{ name, format, split, idType }, first] = [source, index];
     function entryOf(part: Omit<TokenRow, 'name'> | Skipped): Entry<TokenRow> {
       if ('reason' in part) return { unit, index: index++, skipped: part };
-      const { text, ids, record, opensDocument, inferred } = part;
+      const { text, messages, ids, record, opensDocument, inferred } = part;
       if (opensDocument) document++;
       return {
         unit,
         index: index++,
         split,
-        row: { name, document, text, ids, record, opensDocument, inferred },
+        row: { name, document, text, messages, ids, record, opensDocument, inferred },
       };
     }
     const chunkOf = (parts: Parameters<typeof entryOf>[0][]): Chunk<TokenRow> => ({

@@ -2,9 +2,12 @@
 import { fromPull, toPull, UserError } from '@millrace/core';
 import type { Chunk, Entry, RowEntry, Work } from '../conversion/reader.js';
 import type { ReaderOptions } from '../conversion/request.js';
+import type { Skipped } from '../skip.js';
 import { onWorkers } from '../worker-pool.js';
 import type { IdType } from './bin-layout.js';
 import type { Ids } from './bins.js';
+import { NEEDS_END_TOKEN } from './chat/chat-format.js';
+import type { Message } from './chat/messages.js';
 import type { Piece } from './pieces.js';
 import type { Source } from './sources.js';
 import { DocumentHasher } from './text-splits.js';
@@ -19,6 +22,9 @@ export interface TokenRow {
   readonly document?: number;
   opensDocument: boolean;
   readonly text?: string;
+  readonly messages?: readonly Message[];
+  /** A conversation's scored ids: from, to, from, to and so on. */
+  answers?: number[];
   /** Until the characters are learnt, a text's are its code points. */
   ids?: Ids;
   /** Of its document up to its own end. */
@@ -33,6 +39,9 @@ export interface TokenContext extends Pick<ReaderOptions, 'threads' | 'cluster'>
   /** By name, in the order of the inputs. */
   readonly sources: ReadonlyMap<string, Source>;
 }
+
+export const sourceOf = ({ name, record }: Pick<TokenRow, 'name' | 'record'>): string =>
+  record === undefined ? name : `${name}:${record}`;
 
 function codePointsOf(text: string): Ids {
   if (/[\ud800-\udfff]/.test(text))
@@ -78,16 +87,28 @@ export function encodeRows(
         const { row } = entry as Partial<RowEntry<TokenRow>>;
         return row?.text === undefined ? [] : (row as TokenRow & Piece);
       });
+      const conversation = !tokenizer && rows.find(({ messages }) => messages);
+      if (conversation) throw new UserError(`${conversation.name} cannot be encoded: ${NEEDS_END_TOKEN}.`);
       if (!tokenizer) for (const row of rows) row.ids = codePointsOf(row.text);
       if (!tokenizer || rows.length === 0) return chunk;
-      const pieces = rows.map(({ text, opensDocument }) => ({ text, opensDocument }));
-      const task: EncodeTask = { stored: { format: tokenizer.format, bytes: shared }, pieces };
+      const pieces = rows.map(({ text, messages, opensDocument }) => ({ text, messages, opensDocument }));
+      const { format, companions } = tokenizer;
+      const task: EncodeTask = { stored: { format, bytes: shared, companions }, pieces };
       const encoded = await run<Encoded | { piece: number; cause: string }>('encode', task);
       if ('cause' in encoded)
         throw new UserError(`${rows[encoded.piece].name} cannot be encoded: ${encoded.cause}.`);
       let at = 0;
       rows.forEach((row, i) => (row.ids = encoded.ids.subarray(at, (at += encoded.lengths[i]))));
-      return chunk;
+      const refused = new Map<TokenRow, Skipped>();
+      for (const [i, result] of encoded.conversations) {
+        if (Array.isArray(result)) rows[i].answers = result;
+        else refused.set(rows[i], { source: sourceOf(rows[i]), ...result });
+      }
+      const entries = chunk.entries.map((entry) => {
+        const skipped = 'row' in entry && refused.get(entry.row);
+        return skipped ? { unit: entry.unit, index: entry.index, skipped } : entry;
+      });
+      return { ...chunk, entries };
     },
     threads,
     { cluster },

@@ -1,4 +1,5 @@
 // Documents as pieces that can be encoded apart, so that one of any size streams.
+import type { Message } from './chat/messages.js';
 
 /** Separates the stories of TinyStories, and the documents of many other text files. */
 export const END_OF_TEXT = '<|endoftext|>';
@@ -14,6 +15,8 @@ export interface Piece {
   readonly opensDocument: boolean;
   /** The line or row of its document, in a file of records. */
   readonly record?: number;
+  /** A conversation is always one piece. Its `text` then only tells it from others. */
+  readonly messages?: readonly Message[];
 }
 
 /** Where to end a piece: before a lone space or after line breaks, which no tokenizer joins across. */

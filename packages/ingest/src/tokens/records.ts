@@ -1,10 +1,12 @@
-// Files with a document in each record: JSON Lines, a JSON list, CSV and Parquet.
-import { isTree, parseJson } from '@millrace/core/internal';
-import type { DataType } from 'apache-arrow';
+// Files with a document or a conversation in each record: JSON Lines, a JSON list, CSV and Parquet.
+import { isTree, parseJson, type Tree } from '@millrace/core/internal';
+import { DataType } from 'apache-arrow';
 import { peek, textOf, type TextInput } from '../inputs/content.js';
 import { readDelimited } from '../inputs/delimited.js';
 import { isTextType, openParquet } from '../inputs/parquet-file.js';
 import { Skip } from '../skip.js';
+import { CONVERSATION_KEYS, conversationIn, holdsConversation } from './chat/forms.js';
+import type { Message } from './chat/messages.js';
 import type { Format } from './formats.js';
 import { LineSplitter, ListSplitter, type RecordSplitter } from '../inputs/json-records.js';
 
@@ -19,7 +21,7 @@ export interface TextFile extends TextInput {
 export interface TextRecord {
   /** Its line, or its place in a list or a Parquet file, from 1. */
   readonly number: number;
-  readonly text: string | Skip;
+  readonly text: string | Message[] | Skip;
 }
 
 function lacksKey(key: string, keys: readonly string[], what = 'keys'): Skip {
@@ -32,10 +34,11 @@ function lacksKey(key: string, keys: readonly string[], what = 'keys'): Skip {
 const checked = (text: string): string | Skip =>
   text.trim() ? text.replace(/\r\n?/g, '\n') : new Skip('empty', 'its text is empty');
 
-function textInJson(record: string, key: string): string | Skip {
-  const json = parseJson(record);
+function textIn(json: unknown, key: string): TextRecord['text'] {
   const text = isTree(json) ? json[key] : json;
   if (typeof text === 'string') return checked(text);
+  const conversation = isTree(json) && conversationIn(json, key);
+  if (conversation) return conversation;
   if (text === null) return checked('');
   return isTree(json)
     ? lacksKey(key, Object.keys(json))
@@ -46,7 +49,9 @@ async function* jsonRecords(file: TextFile, key: string): AsyncGenerator<TextRec
   let splitter: RecordSplitter | undefined;
   let number = 0;
   const read = (records: string[]): TextRecord[] =>
-    records.flatMap((record) => (++number && record.trim() ? { number, text: textInJson(record, key) } : []));
+    records.flatMap((record) =>
+      ++number && record.trim() ? { number, text: textIn(parseJson(record), key) } : [],
+    );
   for await (const text of textOf(file, file.bytes)) {
     if (!splitter && text.trim()) {
       const isList = text.trimStart().startsWith('[');
@@ -70,28 +75,44 @@ async function* csvRecords(
     const first = header ? 0 : 1;
     const names = (header ??= rows[0]);
     const column = names.indexOf(key);
-    if (column < 0) {
+    if (column < 0 && !holdsConversation(names)) {
       yield [{ number: lines[0], text: lacksKey(key, names, 'columns') }];
       return;
     }
+    const recordOf = (cells: string[]): unknown =>
+      column < 0 ? Object.fromEntries(names.map((name, i) => [name, cells[i]])) : cells[column];
     yield rows.slice(first).map((cells, i) => ({
       number: lines[first + i],
       text:
         cells.length === names.length
-          ? checked(cells[column])
+          ? textIn(recordOf(cells), key)
           : new Skip('corrupt', `it has ${cells.length} cells, and the header has ${names.length}`),
     }));
   }
 }
 
+/** One of Arrow's nested rows, as JSON would give it. */
+const plainRow = (row: unknown): Tree =>
+  JSON.parse(
+    JSON.stringify(row, (_, value: unknown) => (typeof value === 'bigint' ? Number(value) : value)),
+  ) as Tree;
+
 async function* parquetRecords({ source }: TextFile, key: string): AsyncGenerator<TextRecord[], void> {
   const file = await openParquet(source);
-  const names = file.schema.fields.filter(({ type }) => isTextType(type as DataType)).map(({ name }) => name);
+  const { fields } = file.schema;
+  const names = fields.filter(({ type }) => isTextType(type as DataType)).map(({ name }) => name);
+  let number = 0;
   if (!names.includes(key)) {
-    yield [{ number: 1, text: lacksKey(key, names, 'columns of text') }];
+    const columns = fields
+      .map(({ name }) => name)
+      .filter((name) => [key, ...CONVERSATION_KEYS].includes(name));
+    const isList = fields.some(({ name, type }) => name === key && DataType.isList(type));
+    if (!isList && !holdsConversation(columns))
+      return void (yield [{ number: 1, text: lacksKey(key, names, 'columns of text') }]);
+    for await (const batch of file.batches({ columns, rows: PARQUET_BATCH_ROWS }))
+      yield Array.from(batch, (row) => ({ number: ++number, text: textIn(plainRow(row), key) }));
     return;
   }
-  let number = 0;
   for await (const batch of file.batches({ columns: [key], rows: PARQUET_BATCH_ROWS }))
     yield Array.from(batch.getChild(key) as Iterable<string | null>, (text) => ({
       number: ++number,
@@ -99,7 +120,7 @@ async function* parquetRecords({ source }: TextFile, key: string): AsyncGenerato
     }));
 }
 
-/** The text under `key` in each record. A table that has no such column gives one record, which says so. */
+/** Each record's text under `key`, or else its conversation. A table with neither gives one record, which says so. */
 export function recordsOf(file: TextFile, key: string): AsyncGenerator<TextRecord[], void> {
   return (file.format === 'csv' ? csvRecords : file.format === 'parquet' ? parquetRecords : jsonRecords)(
     file,

@@ -1,16 +1,20 @@
 // Documents and token files as a shard set with a row for each token. Text is encoded after any stage of the user's.
 import { UserError } from '@millrace/core';
 import { type BuiltInKind, kindWith, type Storage } from '../conversion/storage.js';
-import type { TokenContext, TokenRow } from './encode-rows.js';
+import { Skip } from '../skip.js';
+import { answeredMessages } from './chat/forms.js';
+import { contentOf, type Message } from './chat/messages.js';
+import { sourceOf, type TokenContext, type TokenRow } from './encode-rows.js';
 import { RECORD_END } from './pieces.js';
 import { TokenPlacer } from './token-placer.js';
 
-/** A document, or some of a token file's ids. A document of over 98,304 characters comes in pieces. */
+/** A document, a conversation, or some of a token file's ids. A document of over 98,304 characters comes in pieces. */
 export interface TextPiece {
   /** The file, with the line or row of a record. */
   readonly source: string;
-  /** Empty for a token file. */
+  /** Empty for a conversation or a token file. */
   readonly text: string;
+  readonly messages?: readonly Message[];
   readonly ids?: ArrayLike<number>;
 }
 
@@ -18,13 +22,22 @@ export interface TextPiece {
 const endsRecord = ({ text = '', record }: TokenRow, { tokenizer }: TokenContext): boolean =>
   record !== undefined && tokenizer?.start === undefined && text.endsWith(RECORD_END);
 
+function messagesOfStage(source: string, given: unknown): Message[] {
+  try {
+    return answeredMessages(given);
+  } catch (error) {
+    throw error instanceof Skip ? new UserError(`${source} is no conversation: ${error.message}.`) : error;
+  }
+}
+
 export const TOKENS: Storage<TextPiece, TokenRow, TokenContext> = {
   name: 'tokens',
   settingsOf: (shares, { valShare }) => ({ ...shares, share_given: valShare !== undefined }),
   placer: (writer, context, { valShare }) => new TokenPlacer(writer, context, valShare),
   valuesOf(row, context) {
-    const { name, record, text = '', ids } = row;
-    const source = record === undefined ? name : `${name}:${record}`;
+    const { text = '', messages, ids } = row;
+    const source = sourceOf(row);
+    if (messages) return [{ source, text: '', messages }];
     return [
       {
         source,
@@ -33,8 +46,12 @@ export const TOKENS: Storage<TextPiece, TokenRow, TokenContext> = {
       },
     ];
   },
-  rowOf({ source, text, ids }, context, from) {
-    const row = from ?? { name: String(source), opensDocument: true };
+  rowOf({ source, text, messages: given, ids }, context, from) {
+    const row = from ? { ...from, messages: undefined } : { name: String(source), opensDocument: true };
+    if (given) {
+      const messages = messagesOfStage(source, given);
+      return { ...row, opensDocument: true, ids: undefined, text: contentOf(messages), messages };
+    }
     if (ids) {
       const stored = Uint32Array.from(ids);
       if (stored.every((id, i) => id === ids[i])) return { ...row, text: undefined, ids: stored };
@@ -42,7 +59,9 @@ export const TOKENS: Storage<TextPiece, TokenRow, TokenContext> = {
       const isEnded = from ? endsRecord(from, context) : context.tokenizer?.start === undefined;
       return { ...row, ids: undefined, text: isEnded && text ? text + RECORD_END : text };
     }
-    throw new UserError(`${source}: a row of tokens needs a \`text\`, or whole numbers as its \`ids\`.`);
+    throw new UserError(
+      `${source}: a row of tokens needs a \`text\`, \`messages\`, or whole numbers as its \`ids\`.`,
+    );
   },
   contextOf: () => ({ sources: new Map() }),
 };

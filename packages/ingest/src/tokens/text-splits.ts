@@ -24,6 +24,8 @@ export interface KeyedPiece extends Document {
   readonly opensDocument: boolean;
   /** Of its input. */
   readonly split: Split;
+  /** It is never cut, as a conversation is not. */
+  readonly isWhole?: boolean;
 }
 
 /** Where a piece goes. */
@@ -70,6 +72,7 @@ export class TextSplits {
   private limit = 0;
   /** Documents of at least this length give their ends. */
   private cutFrom = Infinity;
+  private mayCut = true;
 
   constructor(private readonly valShare: number) {}
 
@@ -91,6 +94,7 @@ export class TextSplits {
         [number, length] = [number + 1, 0];
         if (number % LOTS === 0) yield;
       }
+      if (piece.isWhole) this.mayCut = false;
       [last, length] = [piece, length + piece.length];
     }
     finish();
@@ -115,13 +119,12 @@ export class TextSplits {
           if (missAt(limit) < missAt(this.limit)) this.limit = limit;
       return missAt(this.limit) <= TOLERANCE;
     };
-    if (
-      findsLimit(
-        drawn.short.map((length, lot) => length + drawn.long[lot]),
-        wanted,
-      )
-    )
-      return 'The val data is a share of the documents, chosen by their content.';
+    const isNear = findsLimit(
+      drawn.short.map((length, lot) => length + drawn.long[lot]),
+      wanted,
+    );
+    if (!this.mayCut) return 'The val data is a share of the conversations, chosen by their content.';
+    if (isNear) return 'The val data is a share of the documents, chosen by their content.';
     this.cutFrom = long > 0 && findsLimit(drawn.short, valShare * short) ? LONG_DOCUMENT : 0;
     return `The val data is the end of each ${this.cutFrom > 0 && short > 0 ? 'long document, and a share of the others' : 'document'}.`;
   }

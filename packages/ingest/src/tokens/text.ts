@@ -4,6 +4,7 @@ import { peek, textOf, unpacked } from '../inputs/content.js';
 import type { InputFile } from '../inputs/list-files.js';
 import type { InputStream } from '../inputs/streams.js';
 import { Skip, type Skipped } from '../skip.js';
+import { contentOf } from './chat/messages.js';
 import { type Format, otherFormatOf } from './formats.js';
 import { Cutter, type Piece } from './pieces.js';
 import { recordsOf, type TextFile } from './records.js';
@@ -35,7 +36,9 @@ export async function openText(
 export async function lackOfText(file: TextFile, textKey: string): Promise<string | undefined> {
   for await (const records of recordsOf(file, textKey))
     for (const { text } of records)
-      return text instanceof Skip && text.reason !== 'empty' ? text.message : undefined;
+      return text instanceof Skip && ['corrupt', 'unrelated'].includes(text.reason)
+        ? text.message
+        : undefined;
   return 'it holds no records';
 }
 
@@ -49,14 +52,19 @@ export async function* readText(
     yield [...cutter.end()];
     return;
   }
-  let hasText = false;
+  let holds: 'documents' | 'conversations' | undefined;
   for await (const records of recordsOf(file, textKey)) {
     yield records.flatMap(({ number, text }): (Piece | Skipped)[] => {
-      if (typeof text === 'string') {
-        hasText = true;
-        return cutter.whole(text, number);
+      if (!(text instanceof Skip)) {
+        const kind = typeof text === 'string' ? 'documents' : 'conversations';
+        if (kind !== (holds ??= kind))
+          return [
+            new Skip('unrelated', `it is not one of the file's ${holds}`).of(`${file.source}:${number}`),
+          ];
+        if (typeof text === 'string') return cutter.whole(text, number);
+        return [{ text: contentOf(text), messages: text, opensDocument: true, record: number }];
       }
-      if (!hasText && number >= MOST_BAD_FIRST_RECORDS)
+      if (!holds && number >= MOST_BAD_FIRST_RECORDS)
         throw new UserError(
           `${file.source} has no text in its first ${number} lines. In the last of them, ${text.message}.`,
         );

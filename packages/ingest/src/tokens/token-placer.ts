@@ -7,7 +7,9 @@ import type { ShardWriter } from '../conversion/shard-writer.js';
 import type { IdType } from './bin-layout.js';
 import { BinSplits } from './bin-splits.js';
 import type { Ids } from './bins.js';
-import { encodeRows, type TokenContext, type TokenRow } from './encode-rows.js';
+import { openChatFormat } from './chat/chat-format.js';
+import { conversationKey } from './chat/conversation-index.js';
+import { encodeRows, sourceOf, type TokenContext, type TokenRow } from './encode-rows.js';
 import { PASSAGE_TOKENS, PassageSample } from './passages.js';
 import type { Source } from './sources.js';
 import { type KeyedPiece, TextSplits } from './text-splits.js';
@@ -21,7 +23,10 @@ const OVERLAP = { noted: 0.05, refused: 0.5, fewestPassages: 8 };
 const CODE_POINTS = 0x110000;
 
 /** What waits of a row, beside its ids. Those of a token file have no characters. */
-interface Facts extends KeyedPiece, Pick<TokenRow, 'name' | 'record' | 'inferred'> {}
+interface Facts extends KeyedPiece, Pick<TokenRow, 'name' | 'record' | 'inferred' | 'answers'> {
+  /** A conversation's key for held-out scores. */
+  readonly content?: number;
+}
 
 interface Row {
   readonly facts: Facts;
@@ -74,7 +79,7 @@ export class TokenPlacer extends GatheredRows<Facts> {
   }
 
   add({
-    row: { name, record, opensDocument, text = '', key, inferred, ids },
+    row: { name, record, opensDocument, text = '', key, inferred, answers, ids },
     split,
   }: RowEntry<TokenRow>): void {
     const facts: { -readonly [Key in keyof Facts]: Facts[Key] } = {
@@ -86,20 +91,23 @@ export class TokenPlacer extends GatheredRows<Facts> {
       record,
     };
     if (inferred) facts.inferred = inferred;
+    if (answers) Object.assign(facts, { answers, isWhole: true, content: conversationKey(text) });
     this.gather(facts, ids);
   }
 
   async *finish(): AsyncGenerator<void> {
     const { writer, bins, texts, sources } = this;
+    const holdsConversations = yield* this.holdsConversations();
     const inferred = yield* this.surveyBins();
     for (const isHeldOut of [true, false])
       if (sources.some(({ format, split }) => format !== 'bin' && (split !== 'train') === isHeldOut))
         yield* texts.survey(this.pieces(), isHeldOut);
     const howTextIsSplit = texts.decide();
     const characters = yield* this.learnCharacters();
-    const tokenizer = characters
+    const plain = characters
       ? await openTokenizer(storedCharacters(characters.map((point) => String.fromCodePoint(point))))
       : this.context.tokenizer;
+    const tokenizer = plain && holdsConversations ? (await openChatFormat(plain)).tokenizer : plain;
     const idOf = new Uint32Array(characters ? CODE_POINTS : 0);
     characters?.forEach((point, id) => (idOf[point] = id));
     for (const skipped of bins.copies.values()) writer.skip(skipped);
@@ -111,12 +119,11 @@ export class TokenPlacer extends GatheredRows<Facts> {
     ];
     for (const { facts, source, block, index } of this.rows({ isPlacing: true })) {
       if (index === 0) yield;
-      const { name, record, length, opensDocument } = facts;
+      const { record = 0, length, opensDocument, answers, content: key = 0 } = facts;
       const placement = source.format === 'bin' ? undefined : placeText(facts);
       if (placement && 'heldOutAs' in placement) {
-        const detail = `the same document is in the ${placement.heldOutAs} data, and stays held out`;
-        if (opensDocument)
-          writer.skip({ source: record ? `${name}:${record}` : name, reason: 'duplicate', detail });
+        const detail = `the same ${answers ? 'conversation' : 'document'} is in the ${placement.heldOutAs} data, and stays held out`;
+        if (opensDocument) writer.skip({ source: sourceOf(facts), reason: 'duplicate', detail });
       } else if (!bins.copies.has(source)) {
         const ids = characters ? mapped(block.valuesOf(index), idOf) : (block.valuesOf(index) as Ids);
         const kept = placement
@@ -128,8 +135,9 @@ export class TokenPlacer extends GatheredRows<Facts> {
         ] as const) {
           if (part.length === 0) continue;
           block.place(index, split, part.length);
-          passages.add(part, split);
-          await sink.add(part, source, split);
+          // Conversations share their template's text, and often a system prompt.
+          if (!answers) passages.add(part, split);
+          await sink.add(part, source, split, answers && { record, key, answers });
         }
       }
     }
@@ -189,6 +197,20 @@ export class TokenPlacer extends GatheredRows<Facts> {
 
   private *pieces(): Generator<Facts> {
     for (const { rows } of this.blocks()) for (const facts of rows) if (facts.length > 0) yield facts;
+  }
+
+  /** Refuses conversations beside other rows, which are scored in another way. */
+  private *holdsConversations(): Generator<void, boolean> {
+    let [conversation, other]: (Facts | undefined)[] = [];
+    for (const { rows } of this.blocks()) {
+      conversation ??= rows.find(({ answers }) => answers);
+      other ??= rows.find(({ answers }) => !answers);
+      yield;
+    }
+    if (!conversation || !other) return conversation !== undefined;
+    throw new UserError(
+      `${conversation.name} holds conversations and ${other.name} does not. Convert them into two shard sets.`,
+    );
   }
 
   /** Returns, for each type of id that had to be inferred, a file that has it. */

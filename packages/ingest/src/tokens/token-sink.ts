@@ -2,6 +2,7 @@
 import { type Split, UserError } from '@millrace/core';
 import {
   asBuffer,
+  type Conversation,
   COUNTS_ASSET,
   MAX_VOCABULARY,
   type Segment,
@@ -11,6 +12,7 @@ import {
 import { makeTable } from 'apache-arrow';
 import type { ShardWriter } from '../conversion/shard-writer.js';
 import type { Ids } from './bins.js';
+import { ConversationIndex } from './chat/conversation-index.js';
 import type { Source } from './sources.js';
 import { tokenizerAssets } from './tokenizers/find.js';
 import type { Tokenizer } from './tokenizers/tokenizer.js';
@@ -28,6 +30,7 @@ class SplitBuffer {
 export class TokenSink {
   written = 0;
   private readonly buffers = { train: new SplitBuffer(), val: new SplitBuffer(), test: new SplitBuffer() };
+  private conversations: ConversationIndex | undefined;
   private binSplit: Split | undefined;
   private readonly counts = new Float64Array(MAX_VOCABULARY);
 
@@ -37,7 +40,12 @@ export class TokenSink {
   ) {}
 
   /** The texts of one split run together. Each token file stands alone. */
-  async add(ids: Ids, from: Source, split: Split): Promise<void> {
+  async add(
+    ids: Ids,
+    from: Source,
+    split: Split,
+    conversation?: Omit<Conversation, 'source' | 'tokens'>,
+  ): Promise<void> {
     if (ids.length === 0) return;
     const { train, val, [split]: buffer } = this.buffers;
     const { segments, last } = buffer;
@@ -51,7 +59,12 @@ export class TokenSink {
     if (from.format === 'bin') await this.changeTo(split);
     const segment = segments[segments.length - 1];
     this.check(ids, segment, from);
-    if (split === 'train') for (let i = 0; i < ids.length; i++) this.counts[ids[i]]++;
+    if (conversation)
+      (this.conversations ??= new ConversationIndex()).add(from.name, split, {
+        ...conversation,
+        tokens: ids.length,
+      });
+    if (split === 'train') this.count(ids, conversation?.answers ?? [0, ids.length]);
     for (let at = 0; at < ids.length;) {
       const part = ids.subarray(at, at + FILE_TOKENS - buffer.filled);
       buffer.waiting.set(part, buffer.filled);
@@ -75,8 +88,10 @@ export class TokenSink {
       asBuffer(counts.subarray(0, counts.findLastIndex((count) => count > 0) + 1)),
     );
     for (const [name, bytes] of tokenizer ? tokenizerAssets(tokenizer) : []) await writer.asset(name, bytes);
+    const conversations = await this.conversations?.write(writer);
     writer.about = {
-      notes,
+      notes: conversations ? [conversations.note, ...notes] : notes,
+      conversations: conversations?.about,
       segments: SPLITS.flatMap((split) => this.segmentsOf(split)),
       tokenizer: tokenizer && { format: tokenizer.format, size: tokenizer.size },
     };
@@ -91,6 +106,11 @@ export class TokenSink {
     await this.flush(split);
     const [from, to] = [this.buffers[before], this.buffers[split]];
     [from.waiting, to.waiting] = [to.waiting, from.waiting];
+  }
+
+  private count(ids: Ids, scored: ArrayLike<number>): void {
+    for (let at = 0; at < scored.length; at += 2)
+      for (let i = scored[at], end = scored[at + 1]; i < end; i++) this.counts[ids[i]]++;
   }
 
   private check(ids: Ids, segment: Segment, { name }: Source): void {

@@ -1,6 +1,9 @@
 // What runs on the worker threads.
 import { messageOf, sum } from '@millrace/core/lean';
+import { Skip, type Skipped } from '../skip.js';
 import type { Ids } from './bins.js';
+import { type ChatFormat, openChatFormat } from './chat/chat-format.js';
+import type { Message } from './chat/messages.js';
 import type { Piece } from './pieces.js';
 import { openTokenizer } from './tokenizers/open.js';
 import type { StoredTokenizer, Tokenizer } from './tokenizers/tokenizer.js';
@@ -15,10 +18,13 @@ export interface Encoded {
   readonly ids: Ids;
   /** How many of them each piece has. */
   readonly lengths: readonly number[];
+  /** By the piece's index: a conversation's answers, or why it has no ids. */
+  readonly conversations: ReadonlyMap<number, number[] | Omit<Skipped, 'source'>>;
 }
 
 /** A worker serves one conversion. */
 let opened: Promise<Tokenizer> | undefined;
+let chat: ChatFormat | undefined;
 
 /** The ids, or why there are none. */
 export async function encode({
@@ -35,12 +41,29 @@ export async function encode({
     return tokenizer.encode(lead + text).slice(tokenizer.encode(lead).length);
   }
   const encoded: number[][] = [];
+  const conversations = new Map<number, number[] | Omit<Skipped, 'source'>>();
+  function idsOfConversation(format: ChatFormat, messages: readonly Message[]): number[] {
+    try {
+      const { ids, answers } = format.encode(messages);
+      conversations.set(encoded.length, answers);
+      return ids;
+    } catch (error) {
+      if (!(error instanceof Skip)) throw error;
+      conversations.set(encoded.length, { reason: error.reason, detail: error.message });
+      return [];
+    }
+  }
   try {
-    for (const piece of pieces) encoded.push(idsOf(piece));
+    for (const piece of pieces)
+      encoded.push(
+        piece.messages
+          ? idsOfConversation((chat ??= await openChatFormat(tokenizer)), piece.messages)
+          : idsOf(piece),
+      );
     const lengths = encoded.map(({ length }) => length);
     const ids = new (tokenizer.size > 2 ** 16 ? Uint32Array : Uint16Array)(sum(lengths));
     for (let i = 0, at = 0; i < encoded.length; at += lengths[i++]) ids.set(encoded[i], at);
-    return { ids, lengths };
+    return { ids, lengths, conversations };
   } catch (error) {
     return { piece: encoded.length, cause: messageOf(error) };
   }
