@@ -29,13 +29,11 @@ function cursorAfter(count: number, { rows, batchesPerEpoch }: Dataset): Cursor 
 }
 
 /**
- * Takes whole batches from the datasets in turn, in proportion to `weights`, and starts each again when it runs out.
+ * Takes whole batches from the datasets in turn, in proportion to the weights, and starts each again when it runs out.
  * An epoch has as many batches as all of them together. Without weights, it has each batch once.
  */
-export function mix<B extends Batch>(
-  datasets: readonly Dataset<B>[],
-  weights: readonly number[] = datasets.map(({ batchesPerEpoch }) => batchesPerEpoch),
-): Dataset<B> {
+export function mix<B extends Batch>(datasets: readonly Dataset<B>[], given?: readonly number[]): Dataset<B> {
+  const weights = given ?? datasets.map(({ batchesPerEpoch }) => batchesPerEpoch);
   const empty = datasets.findIndex(({ batchesPerEpoch }) => batchesPerEpoch === 0);
   if (empty >= 0) throw new UserError(`Dataset ${empty + 1} of the mix has no rows.`);
   if (weights.length !== datasets.length || !weights.every((weight) => weight > 0 && weight < Infinity))
@@ -63,10 +61,13 @@ export function mix<B extends Batch>(
     }
   }
 
+  const identity = joinIdentities(datasets.map((dataset) => dataset.identity));
+  // Under other weights, the same cursor is another place in each dataset.
+  const shares = given ? [`weights ${given.map((weight) => weight / sum(given)).join()}`] : [];
   return defineDataset({
     rows: length,
     batchesPerEpoch: length,
-    identity: joinIdentities(datasets.map(({ identity }) => identity)),
+    identity: identity && { ...identity, checksums: [...identity.checksums, ...shares] },
     batches: (from, order) => fromPull(() => batches(from, order)),
     slice: datasets.every((dataset) => dataset.slice !== undefined)
       ? (batch, share) => origins.get(batch)?.(share) as B

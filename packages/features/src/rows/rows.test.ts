@@ -74,6 +74,12 @@ test('a mix keeps to its weights, and repeats the smaller dataset', async () => 
   expect(idsOf(batches).filter((id) => id >= 100)).toEqual(Array(4).fill(range(100, 105)).flat());
 });
 
+test("a mix's proportions are part of the identity", () => {
+  const checksumsOf = (weights) => mix([rows.batch(5, withIds), others], weights).identity.checksums;
+  expect(checksumsOf([1, 3])).toEqual(checksumsOf([0.25, 0.75]));
+  expect(checksumsOf([1, 3])).not.toEqual(checksumsOf([1, 2]));
+});
+
 test('a filter is part of the identity', () => {
   const checksumsOf = (some) => some.batch(2, withIds).identity.checksums;
   expect(checksumsOf(kept)).not.toEqual(checksumsOf(rows));
