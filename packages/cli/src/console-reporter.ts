@@ -8,10 +8,10 @@ import { count, counted, say, warn } from './terminal.js';
 /** The loss that is shown is a running mean of about this many steps, or of this share of a short run. */
 const SMOOTHING = { steps: 20, share: 0.05 };
 
-const listed = (metrics: Metrics): string =>
-  Object.entries(metrics)
-    .map(([name, value]) => `${name} ${value.toFixed(4)}`)
-    .join(' ');
+function listed(side: string, metrics: Metrics): string {
+  const figures = Object.entries(metrics).map(([name, value]) => `${name} ${value.toFixed(4)}`);
+  return figures.length > 0 ? `  ${side} ${figures.join(' ')}` : '';
+}
 
 export function consoleReporter(unit: string): MonoTypeOperatorFunction<FitEvent> {
   return (events) =>
@@ -35,7 +35,7 @@ export function consoleReporter(unit: string): MonoTypeOperatorFunction<FitEvent
           case 'notice':
             return event.message;
           case 'validation':
-            return `${position(event.step)}  train ${listed(event.train)}  val ${listed(event.val)}  lr ${event.lr.toExponential(1)}`;
+            return `${position(event.step)}${listed('train', event.train)}${listed('val', event.val)}  lr ${event.lr.toExponential(1)}`;
           case 'end':
             if (event.reason === 'stopped-early')
               return `Stopped early at ${position(event.step)}: the monitored value no longer improves.`;
