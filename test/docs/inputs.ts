@@ -133,6 +133,7 @@ const INPUTS = {
   'docs/precision.md': { 'data/tokens': shards('tokens', play) },
   'docs/recipes.md': onGames,
   'docs/runs.md': { 'data/simulated-games': builtInSample, 'runs/wide': grpRun },
+  'docs/sweeps.md': onGames,
   'docs/tokens.md': { 'input.txt': play },
   'packages/core/README.md': onGames,
   'packages/eval/README.md': onGames,

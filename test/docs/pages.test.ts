@@ -13,7 +13,11 @@ import { EXCLUSIONS } from './exclusions.js';
 import { layOutInputs } from './inputs.js';
 
 /** Flags that cut a command short, unless the page gives its steps. Of two values of a flag, the later counts. */
-const SHORTENING = { train: ['--steps', 2], sample: ['--count', 100] };
+const SHORTENING = {
+  train: ['--steps', 2],
+  sweep: ['--steps', 2, '--seeds', 1, '--jobs', 1],
+  sample: ['--count', 100],
+};
 const COMPILER_OPTIONS = {
   target: ts.ScriptTarget.ES2023,
   module: ts.ModuleKind.NodeNext,

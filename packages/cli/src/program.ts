@@ -113,6 +113,25 @@ export function createProgram(): Command {
     .option('--init <weights>', `start a new run from ${WEIGHTS}`);
 
   command(
+    'sweep',
+    'train with several settings and seeds, and rank them',
+    [...SETTINGS, 'seed', 'device', 'threads'],
+    [
+      'grp --data data/games --vary optimizer.lr=1e-3,3e-3 --vary model.hidden_size=32,64',
+      'classifier --data data/table --vary optimizer.lr=1e-4..1e-2:log --draws 10 --seeds 2',
+    ],
+  )
+    .argument('<model>', `${models}, or a module such as ./events.js`)
+    .option('--vary <key=values>', 'a,b,c or from..to or from..to:log; may be repeated', repeated)
+    .option('--draws <n>', 'settings to draw at random (default: every combination)', wholeNumber(1))
+    .option('--seeds <n>', 'runs of each, counting from --seed (default: 3)', wholeNumber(1))
+    .option('--jobs <n>', 'runs at a time (default: one to a core, or one on a card)', wholeNumber(1, 256))
+    .option('--data <dir>', 'a shard set (default: a simulated sample)')
+    .option('--out <dir>', "the folder of the sweep's runs (default: sweeps/MODEL)")
+    .option('--steps <n>', "each run's steps (default: by the amount of data)", wholeNumber(0))
+    .option('--init <weights>', `start each run from ${WEIGHTS}`);
+
+  command(
     'eval',
     'score weights beside the baseline',
     ['best', 'last', ...SETTINGS, 'device', 'threads'],
@@ -152,7 +171,7 @@ export function createProgram(): Command {
   );
 
   command('report', 'draw runs on one HTML page', ['replace'], ['runs/grp runs/wide --out report.html'])
-    .argument('<run...>', "the runs' folders")
+    .argument('<run...>', 'the folders of runs or sweeps')
     .requiredOption('--out <file>', 'the page to write')
     .option('--model <module>', 'the module of a recipe that is not built in; may be repeated', repeated);
 

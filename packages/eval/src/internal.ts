@@ -5,5 +5,6 @@ export { usableWindows } from './llama/evaluate.js';
 export { encodeEmbeddings } from './decagon/node-table.js';
 export { VALIDATION_METRICS } from './decagon/evaluate.js';
 export { requireWidths, validateEmbedding } from './embedding/evaluate.js';
-export { renderReport, type ReportedRun } from './report/report.js';
+export { renderReport, type ReportedRun, type ReportedSweep } from './report/report.js';
 export { isCountName } from './report/figures.js';
+export { metricText } from './report/figures.js';

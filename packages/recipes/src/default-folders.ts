@@ -6,3 +6,6 @@ const named = (name: string, onSample: boolean): string => (onSample ? `simulate
 export const defaultShards = (kind: string, onSample: boolean): string => join('data', named(kind, onSample));
 
 export const defaultRun = (model: string, onSample: boolean): string => join('runs', named(model, onSample));
+
+export const defaultSweep = (model: string, onSample: boolean): string =>
+  join('sweeps', named(model, onSample));

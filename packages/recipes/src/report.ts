@@ -1,17 +1,21 @@
 // Runs on one HTML page. Each is shown with the evaluation of its best checkpoint, as `evaluate` gives it.
-import { basename, normalize, resolve } from 'node:path';
+import { basename, join, normalize, resolve } from 'node:path';
 import { UserError } from '@millrace/core';
-import { renderReport, type ReportedRun } from '@millrace/eval/internal';
+import { renderReport, type ReportedRun, type ReportedSweep } from '@millrace/eval/internal';
 import type { Checkpoint } from '@millrace/train';
 import { readMetricsLog } from '@millrace/train/internal';
 import { evaluate } from './evaluate.js';
 import { NothingUnseen, type Scored } from './held-out/unseen.js';
 import { type Log, SILENT } from './log.js';
 import type { Recipe } from './recipe.js';
+import { leadingRuns, rankingTable } from './sweep/ranking.js';
+import { isSweep, storedRanking } from './sweep/sweep-record.js';
 import { notesOf } from './training/earlier-run.js';
 import { storedEvaluation } from './training/stored-evaluation.js';
 import { recipeOf } from './weights/load.js';
 import { checkpointOfRun } from './weights/open.js';
+
+const SWEEP_RUNS = 3;
 
 export interface ReportOptions {
   /** Those of the runs that are not built in. */
@@ -42,9 +46,18 @@ async function evaluationOfRun(
   }
 }
 
-export async function report(paths: readonly string[], options: ReportOptions = {}): Promise<string> {
+/** A sweep is shown as its ranking, and the best run of each of its first few settings. */
+export async function report(given: readonly string[], options: ReportOptions = {}): Promise<string> {
+  const [paths, sweeps] = [[] as string[], [] as ReportedSweep[]];
+  for (const path of given) {
+    const ranking = isSweep(path) ? await storedRanking(path) : undefined;
+    if (ranking) sweeps.push({ name: normalize(path), cells: rankingTable(ranking) });
+    paths.push(...(ranking ? leadingRuns(ranking, SWEEP_RUNS).map((run) => join(path, run)) : [path]));
+  }
   const folders = [...new Map(paths.map((path) => [resolve(path), normalize(path)]))];
-  const namesDiffer = new Set(folders.map(([absolute]) => basename(absolute))).size === folders.length;
+  // The folder of a sweep's run is named after its seed alone.
+  const namesDiffer =
+    sweeps.length === 0 && new Set(folders.map(([absolute]) => basename(absolute))).size === folders.length;
   const runs: ReportedRun[] = [];
   for (const [absolute, path] of folders) {
     const { checkpoint, evaluation } = await evaluationOfRun(path, options);
@@ -52,5 +65,5 @@ export async function report(paths: readonly string[], options: ReportOptions = 
     const name = namesDiffer ? basename(absolute) : path;
     runs.push({ name, model, step: checkpoint.step, settings, log: readMetricsLog(path), evaluation });
   }
-  return renderReport(runs);
+  return renderReport(runs, sweeps);
 }

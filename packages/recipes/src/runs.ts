@@ -11,3 +11,5 @@ export type { PredictRequest, Recipe } from './recipe.js';
 export { report, type ReportOptions } from './report.js';
 export { type LoadedModel, loadModel, type LoadOptions, recipeOf } from './weights/load.js';
 export { openWeights } from './weights/open.js';
+export { rankingTable } from './sweep/ranking.js';
+export { sweep, type SweepOptions } from './sweep/sweep.js';

@@ -28,6 +28,12 @@ export interface ReportedRun {
   readonly evaluation?: Evaluation;
 }
 
+export interface ReportedSweep {
+  readonly name: string;
+  /** Its ranking, under headings. */
+  readonly cells: readonly string[][];
+}
+
 const STYLE = `
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; max-width: 1000px; margin: 2em auto; padding: 0 1em; }
 h2 { margin-top: 1.6em; border-bottom: 1px solid #d5dae1; overflow-wrap: anywhere; }
@@ -104,8 +110,14 @@ function gridTables({ metrics }: Evaluation): string {
   return [...gridsIn(metrics).values()].map(([head, ...rows]) => table(head, rows)).join('\n');
 }
 
-export async function renderReport(runs: readonly ReportedRun[]): Promise<string> {
+export async function renderReport(
+  runs: readonly ReportedRun[],
+  sweeps: readonly ReportedSweep[] = [],
+): Promise<string> {
   const sections = [
+    ...sweeps.map(
+      ({ name, cells: [head, ...rows] }) => `<h2>Sweep ${escaped(name)}</h2>${table(head, rows)}`,
+    ),
     `<h2>Validation results</h2>${resultsTable(runs)}`,
     `<h2>Curves</h2>${await figures(curveCharts(runs))}`,
   ];

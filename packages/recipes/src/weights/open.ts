@@ -17,6 +17,8 @@ import {
 } from '@millrace/train/internal';
 import { type Log, SILENT } from '../log.js';
 import { count } from '../numbers.js';
+import { leadingRuns } from '../sweep/ranking.js';
+import { isSweep, storedRanking } from '../sweep/sweep-record.js';
 
 export interface OpenWeights {
   readonly path: string;
@@ -69,6 +71,10 @@ async function firstWhole(
 
 export async function checkpointOfRun(run: string, choice: CheckpointChoice = {}): Promise<Checkpoint> {
   const { log = SILENT } = choice;
+  if (isSweep(run)) {
+    const [best] = leadingRuns(await storedRanking(run), 1);
+    throw new UserError(`${run} is a sweep. Name one of its runs: the best is ${join(run, best)}.`);
+  }
   const { checkpoint: last, damaged } = await latestCheckpoint(run);
   if (!last)
     throw new UserError(
