@@ -5,8 +5,9 @@ import { access, mkdir, open, realpath, rename, rm, stat, writeFile } from 'node
 import { basename, dirname, join } from 'node:path';
 import { atPath, codeOf } from './errors.js';
 
-export function sha256(content: Uint8Array | string): string {
-  return createHash('sha256').update(content).digest('hex');
+/** Of the parts, one after another. */
+export function sha256(...parts: (Uint8Array | string)[]): string {
+  return parts.reduce((hash, part) => hash.update(part), createHash('sha256')).digest('hex');
 }
 
 export async function sha256OfFile(path: string): Promise<string> {

@@ -1,6 +1,9 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
 export { fromBf16, toBf16 } from './formats/element-types.js';
-export { decodeSafetensors, safetensorsParts } from './formats/safetensors.js';
+export { type Dtype, isExactInBf16 } from './formats/encodings.js';
+export type { GgufMetadata } from './formats/gguf.js';
+export { openSafetensors, type SafetensorsDtype, safetensorsPieces } from './formats/safetensors.js';
+export { StoredFile } from './formats/stored-file.js';
 export { DEFAULT_GRP, grpConfigOf } from './grp/grp.js';
 export { sliceFor } from './mean-scores.js';
 export {
@@ -13,13 +16,20 @@ export {
   type RunningMeans,
 } from './running-means.js';
 export { scoresOf } from './scores.js';
-export { deferredArray, findNonFinite, misfit, valuesOf, viewWeights } from './weights.js';
+export { deferredArray, findNonFinite, heldIfSmall, misfit, valuesOf, viewWeights } from './weights.js';
 export {
+  completeConfig as completeLlamaConfig,
+  type LlamaConfig,
   llamaConfigSchema,
+  llamaMisfit,
+  metadataOf as llamaMetadataOf,
   nameOf as llamaWeightName,
+  parameterCount as llamaParameterCount,
   sizesOf as llamaSizesOf,
   storedConfig as storedLlamaConfig,
 } from './llama/config.js';
+export { toGguf } from './llama/gguf.js';
+export { storedTokenIds } from './llama/hugging-face-config.js';
 export { CONFIG_FILE as HUGGING_FACE_CONFIG } from './llama/hugging-face.js';
 export { KeyValueCache } from './llama/llama.js';
 export { DEFAULT_DECAGON, LINK_LOSSES } from './decagon/config.js';

@@ -77,7 +77,7 @@ describe('seeded damage gives weights or a clear error', () => {
       name,
       { shape, values: new Float32Array(sizeOf(shape)) },
     ]);
-    return expectToSurviveDamage(toLlama2c(new Map(arrays), config), read, { head: 28 });
+    return expectToSurviveDamage(Buffer.concat([...toLlama2c(new Map(arrays), config)]), read, { head: 28 });
   });
 });
 
@@ -91,11 +91,12 @@ test('a declared size is not believed', async () => {
   await expect(read(tensor([2 ** 20, 2 ** 10]))).rejects.toThrow('more than 16 times its size');
   await expect(read(tensor(Array(9).fill(1)))).rejects.toThrow('a tensor is damaged');
   await expect(read(Buffer.from(Int32Array.of(8192, 8192, 200, 8, 8, 9, 9).buffer))).rejects.toThrow(
-    'the limit is 500 million',
+    'the limit is 2100 million',
   );
   writeFileSync(path, headed('{}', 101e6));
-  truncateSync(path, 2 ** 31);
-  await expect(readWeightsFile(path)).rejects.toThrow('limit of 2 GB');
   truncateSync(path, 102e6);
   await expect(readWeightsFile(path)).rejects.toThrow('limit of 100 MB');
+  writeFileSync(path, pth);
+  truncateSync(path, 2 ** 31);
+  await expect(readWeightsFile(path)).rejects.toThrow('limit of 2 GB');
 });

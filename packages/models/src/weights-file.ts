@@ -5,28 +5,32 @@ import { basename, dirname, join } from 'node:path';
 import { UserError } from '@millrace/core';
 import { isTree, messageOf, readJson, unlessMissing } from '@millrace/core/internal';
 import { fromLightningCheckpoint } from './formats/lightning-checkpoint.js';
-import { decodeSafetensors, isSafetensors } from './formats/safetensors.js';
+import { isSafetensors, openSafetensors } from './formats/safetensors.js';
+import { StoredFile } from './formats/stored-file.js';
 import { isZip, readTorchFile } from './formats/torch-reader.js';
 import { fromMortalCheckpoint } from './grp/mortal-checkpoint.js';
 import { trainedWeights } from './llama/candle.js';
 import { EMBEDDING, storedConfig } from './llama/config.js';
 import { CONFIG_FILE, readHuggingFace } from './llama/hugging-face.js';
 import { fromLlama2c } from './llama/llama2c.js';
-import { findNonFinite, type TrainingState, untrained, type Weights } from './weights.js';
+import { findNonFinite, heldIfSmall, type TrainingState, untrained, type Weights } from './weights.js';
 
 /** The most that Node reads at once. */
-const MAX_FILE_BYTES = 2 ** 31 - 1;
+const MAX_TORCH_BYTES = 2 ** 31 - 1;
 const PICKLE_START = 0x80;
 
-async function decode(bytes: Buffer): Promise<TrainingState> {
+async function decode(file: StoredFile): Promise<TrainingState> {
+  const bytes = file.bytes(0, 16);
   if (isZip(bytes)) {
-    const root = await readTorchFile(bytes);
+    if (file.size > MAX_TORCH_BYTES)
+      throw new Error('it is larger than the limit of 2 GB for a PyTorch checkpoint; save it as safetensors');
+    const root = await readTorchFile(await readFile(file.path));
     return fromLightningCheckpoint(root) ?? fromMortalCheckpoint(root);
   }
-  const llama = fromLlama2c(bytes);
+  const llama = fromLlama2c(file);
   if (llama) return llama;
   if (isSafetensors(bytes)) {
-    const { weights, metadata } = decodeSafetensors(bytes);
+    const { weights, metadata } = openSafetensors(file);
     return untrained(weights, metadata);
   }
   if (bytes[0] === PICKLE_START)
@@ -41,11 +45,8 @@ async function decode(bytes: Buffer): Promise<TrainingState> {
 async function readAsStored(path: string): Promise<TrainingState> {
   const stats = await unlessMissing(stat(path));
   if (!stats?.isFile()) throw new UserError(`${path}: there is no such file.`);
-  if (stats.size > MAX_FILE_BYTES)
-    throw new UserError(`${path} is larger than the limit of 2 GB for a weights file.`);
-  const bytes = await readFile(path);
   try {
-    const state = await decode(bytes);
+    const state = await decode(new StoredFile(path));
     const broken = findNonFinite(state.weights) ?? findNonFinite(state.optimizer.tensors);
     if (broken) throw new Error(`its ${broken} holds a NaN or an infinity`);
     return state;
@@ -61,11 +62,7 @@ async function readAsStored(path: string): Promise<TrainingState> {
 
 const tensorsOf = async (path: string): Promise<Weights> => (await readAsStored(path)).weights;
 
-/**
- * Reads safetensors, Mortal's .pth with its optimiser state and step count, a Lightning .ckpt, llama2.c's model.bin,
- * or the folder of a Hugging Face Llama.
- */
-export async function readWeightsFile(path: string): Promise<TrainingState> {
+async function openWeightsFile(path: string): Promise<TrainingState> {
   if (existsSync(join(path, CONFIG_FILE))) return readHuggingFace(path, tensorsOf);
   const state = await readAsStored(path);
   const { weights, metadata } = state;
@@ -77,4 +74,13 @@ export async function readWeightsFile(path: string): Promise<TrainingState> {
   if (storedConfig(metadata) || metadata?.format !== 'pt')
     return untrained(trainedWeights(weights, metadata), metadata);
   throw new UserError(`${path} is a Hugging Face Llama, and needs its ${CONFIG_FILE} beside it.`);
+}
+
+/**
+ * Reads safetensors, Mortal's .pth with its optimiser state and step count, a Lightning .ckpt, llama2.c's model.bin,
+ * or the folder of a Hugging Face model. Weights of over 256 MB are read as they are used, so their files must stay.
+ */
+export async function readWeightsFile(path: string): Promise<TrainingState> {
+  const state = await openWeightsFile(path);
+  return { ...state, weights: heldIfSmall(state.weights) };
 }

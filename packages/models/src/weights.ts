@@ -1,5 +1,6 @@
 // Weights as plain arrays, outside any device.
 import { UserError } from '@millrace/core';
+import { sum } from '@millrace/core/internal';
 import { overwrite, viewValues } from '@millrace/tensor/internal';
 import type * as tf from '@tensorflow/tfjs';
 
@@ -30,6 +31,17 @@ export function deferredArray(shape: readonly number[], make: () => Float32Array
 
 export function valuesOf(array: NamedArray): Float32Array {
   return makers.get(array)?.() ?? array.values;
+}
+
+/** 256 MB. */
+const MOST_HELD_FLOATS = 2 ** 26;
+
+/** Small weights are made at once, and then do not need their files. */
+export function heldIfSmall(weights: Weights): Weights {
+  if (sum([...weights.values()].map(({ shape }) => sizeOf(shape))) > MOST_HELD_FLOATS) return weights;
+  return new Map(
+    [...weights].map(([name, array]) => [name, { shape: array.shape, values: valuesOf(array) }]),
+  );
 }
 
 export interface OptimizerState {

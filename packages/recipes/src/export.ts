@@ -1,15 +1,18 @@
 import { UserError } from '@millrace/core';
-import { encodeSafetensors } from '@millrace/models';
-import { companionFor } from './held-out/history.js';
+import { safetensorsPieces } from '@millrace/models/internal';
+import { rowsForExport } from './held-out/history.js';
+import { companionOf, encodeCompanion } from './held-out/rows-file.js';
 import { SILENT } from './log.js';
 import { claimOutput, filesRead } from './output-file.js';
 import type { Recipe } from './recipe.js';
-import { loadModel, type LoadOptions, weightsFor } from './weights/load.js';
+import { loadModel, type LoadOptions, planNetwork, weightsFor } from './weights/load.js';
 
 export interface ExportOptions extends LoadOptions {
   /** `safetensors`, or one of the recipe's own. */
   readonly format: string;
   readonly out: string;
+  /** The element type, for a format that has a choice. */
+  readonly dtype?: string;
   /** Allows replacing a file that an export did not write. */
   readonly replace?: boolean;
   readonly signal?: AbortSignal;
@@ -24,23 +27,30 @@ export interface Exported {
 
 /** Writes weights for another tool. All the files are checked before any is written. */
 export async function exportWeights(recipe: Recipe, options: ExportOptions): Promise<Exported> {
-  const { format, out, replace, signal, log = SILENT } = options;
+  const { format, out, dtype, replace, signal, log = SILENT } = options;
   const weights = await weightsFor(recipe, options);
   const formats: Recipe['exports'] = {
     ...recipe.exports,
-    safetensors: ({ state }) => ({
-      [out]: encodeSafetensors(state.weights, { ...state.metadata, model: recipe.name }),
-    }),
+    safetensors:
+      recipe.exports.safetensors ??
+      (({ state }) => ({
+        [out]: safetensorsPieces(state.weights, { ...state.metadata, model: recipe.name }),
+      })),
   };
   if (!Object.hasOwn(formats, format))
     throw new UserError(
       `--format ${format}: ${recipe.name} can be exported as ${Object.keys(formats).join(' or ')}.`,
     );
+  const dtypes = recipe.dtypes?.[format] ?? ['f32'];
+  if (dtype !== undefined && !dtypes.includes(dtype))
+    throw new UserError(`--dtype ${dtype}: ${format} is written as ${dtypes.join(' or ')}.`);
   const files = await formats[format]({
     state: weights.state,
     settings: weights.checkpoint?.record.settings,
     out,
     log,
+    dtype,
+    plan: () => planNetwork(recipe, weights, { config: false, ...options }),
     async withNetwork(work) {
       const model = await loadModel(recipe, { config: false, ...options, weights, device: 'cpu' });
       try {
@@ -50,11 +60,15 @@ export async function exportWeights(recipe: Recipe, options: ExportOptions): Pro
       }
     },
   });
-  const companion = await companionFor(weights, recipe, format, files, log);
-  const all = { ...files, ...companion };
+  const [paths, rows] = [Object.keys(files), await rowsForExport(weights, recipe, format, log)];
+  const weightsFile = paths.find((path) => path.endsWith('.safetensors')) ?? paths[0];
   const claim = { command: 'export', replace, inputs: () => filesRead(weights.path) };
   const outputs = [];
-  for (const file of Object.keys(all)) outputs.push(await claimOutput(file, claim));
-  for (const output of outputs) await output.write(all[output.path], signal);
-  return { steps: weights.state.step, files: Object.keys(files), companion: Object.keys(companion).at(0) };
+  for (const path of paths) outputs.push(await claimOutput(path, claim));
+  const companion = rows && (await claimOutput(companionOf(weightsFile), claim));
+  for (const output of outputs) {
+    const checksum = await output.write(files[output.path], signal);
+    if (rows && output.path === weightsFile) await companion?.write(encodeCompanion(checksum, rows), signal);
+  }
+  return { steps: weights.state.step, files: paths, companion: companion?.path };
 }

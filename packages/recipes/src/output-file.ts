@@ -20,11 +20,12 @@ import { isRun, RECORD_FILE } from '@millrace/train/internal';
 const OUTPUT_LIST = '.millrace-outputs';
 
 type Piece = Uint8Array | string;
+type Content = Piece | Iterable<Piece> | AsyncIterable<Piece>;
 
 export interface OutputFile {
   readonly path: string;
-  /** The file changes only when all of the content is on disk. Aborting `signal` removes the partial file. */
-  write(content: Piece | AsyncIterable<Piece>, signal?: AbortSignal): Promise<void>;
+  /** The file changes only when all of the content is on disk. Aborting `signal` removes the partial file. Gives its SHA-256. */
+  write(content: Content, signal?: AbortSignal): Promise<string>;
 }
 
 interface Claim {
@@ -109,10 +110,11 @@ async function refuseLoss(path: string, { command, replace, inputs }: Claim): Pr
 async function writeListed(
   path: string,
   command: string,
-  content: Piece | AsyncIterable<Piece>,
+  content: Content,
   signal?: AbortSignal,
-): Promise<void> {
+): Promise<string> {
   const pieces = typeof content === 'string' || content instanceof Uint8Array ? [content] : content;
+  let checksum = '';
   async function* listed(): AsyncGenerator<Piece> {
     const hash = createHash('sha256');
     for await (const piece of pieces) {
@@ -122,10 +124,12 @@ async function writeListed(
     }
     // Before the file takes its name, so that a kill leaves no output that the list lacks.
     const file = realPathOf(path);
-    await appendFile(listFor(file), lineFor(command, file, hash.digest('hex')));
+    checksum = hash.digest('hex');
+    await appendFile(listFor(file), lineFor(command, file, checksum));
   }
   await makeFolder(dirname(path));
   await writeDurably(path, listed());
+  return checksum;
 }
 
 /** Refuses a path where something would be lost. Call it before the work, so that none is wasted. */

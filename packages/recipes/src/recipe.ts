@@ -80,17 +80,27 @@ export interface PredictContext<Settings> {
   readonly log: Log;
 }
 
-export interface ExportJob<Net> {
+/** What `create` takes to build the network for some weights. */
+export interface NetworkPlan<Settings> {
+  readonly settings: Settings;
+  readonly sources: Required<Sources>;
+}
+
+export interface ExportJob<Net, Settings = CommonSettings> {
   readonly state: TrainingState;
   /** Of the run that the state comes from, if it does. */
   readonly settings?: TrainerSettings;
   readonly out: string;
   readonly log: Log;
+  /** One of the format's `dtypes`, if one was asked for. */
+  readonly dtype?: string;
+  /** For a format that needs the network's sizes and not its memory. */
+  plan(): Promise<NetworkPlan<Settings>>;
   withNetwork<T>(work: (network: Net) => T | Promise<T>): Promise<T>;
 }
 
-/** The content of each file to write, by path. */
-export type Files = Readonly<Record<string, Uint8Array | string>>;
+/** The content of each file to write, by path. A large one comes in pieces, which are made as they are written. */
+export type Files = Readonly<Record<string, Uint8Array | string | Iterable<Uint8Array>>>;
 
 /** @internal Its members may change. Make one with `defineRecipe`. */
 export interface Recipe<
@@ -145,11 +155,13 @@ export interface Recipe<
   ): Promise<Evaluation>;
   /** Gives a batch of predictions at a time, so the inputs may have any size. */
   predict?(network: Net, request: Request, context: PredictContext<Settings>): AsyncIterable<Prediction>;
-  /** Formats besides safetensors. */
-  readonly exports: Readonly<Record<string, Exporter<Net>['write']>>;
+  /** Its own formats. Every recipe has safetensors without listing it. */
+  readonly exports: Readonly<Record<string, Exporter<Net, Settings>['write']>>;
+  /** The element types of each format that has a choice. */
+  readonly dtypes?: Readonly<Record<string, readonly string[]>>;
 }
 
 /** A method, so that the recipe for one network counts as a recipe for any. */
-interface Exporter<Net> {
-  write(job: ExportJob<Net>): Files | Promise<Files>;
+interface Exporter<Net, Settings> {
+  write(job: ExportJob<Net, Settings>): Files | Promise<Files>;
 }

@@ -2,6 +2,7 @@
 // leaves the other parameters to AdamW. State is kept by parameter name.
 import { UserError } from '@millrace/core';
 import type { OptimizerState } from '@millrace/models';
+import { valuesOf } from '@millrace/models/internal';
 import { ownVariable } from '@millrace/tensor';
 import {
   type AdamRule,
@@ -297,7 +298,7 @@ export class Optimizer {
       const arrays = slot.kinds.flatMap((kind) => saved.tensors.get(`${name}.${kind}`) ?? []);
       if (arrays.length < slot.kinds.length) continue;
       slot.kinds.forEach((kind, i) =>
-        overwrite(this.state.get(`${name}.${kind}`) as tf.Variable, arrays[i].values),
+        overwrite(this.state.get(`${name}.${kind}`) as tf.Variable, valuesOf(arrays[i])),
       );
       slot.updates = saved.updates[name] ?? 0;
     }

@@ -275,14 +275,3 @@ describe('trouble', () => {
     );
   });
 });
-
-test('a network whose optimiser state would not fit a checkpoint is refused before its first step', async () => {
-  const [out, model] = [
-    join(scratch(), 'run'),
-    { name: 'vast', parameters: new Map([['weight', { size: 3e8 }]]) },
-  ];
-  await expect(lastValueFrom(train({ model, data: toyData(), out }))).rejects.toThrow(
-    'the limit is 250 million',
-  );
-  expect(existsSync(out)).toBe(false);
-});

@@ -12,7 +12,7 @@ import { Optimizer } from './optimizer.js';
 import { type LaunchedStep, PendingSteps } from './pending-steps.js';
 import { choosePrecision } from './precision.js';
 import { freshProgress, updateBest, watch } from './progress.js';
-import { requireSavable, WEIGHTS_FILE } from './run/checkpoint.js';
+import { WEIGHTS_FILE } from './run/checkpoint.js';
 import { Checkpointer } from './run/checkpointer.js';
 import type { Resumed } from './run/resume.js';
 import { RunFolder } from './run/run-folder.js';
@@ -331,7 +331,6 @@ export function train<B extends Batch>(job: TrainJob<B>): Observable<TrainEvent>
       );
     }
     if (!(job.data.batchesPerEpoch >= 1)) throw new UserError('There is no training data.');
-    requireSavable(job.model.parameters, settings.optimizer);
     const identities = identitiesOf(job, settings);
     if (ranks.size > 1) await requireSameJob(ranks, job, settings, identities);
     const signal = job.signal ? AbortSignal.any([job.signal, unsubscribed]) : unsubscribed;

@@ -42,10 +42,17 @@ export const llama: ModelListing = {
       examples: ["runs/llama --prompt 'Once upon a time' --temperature 0.8 --seed 1"],
     },
     export: {
+      flags: [
+        [
+          '--dtype <type>',
+          'gguf: f16 (default), q8_0, bf16 or f32; huggingface: f32 or bf16 (default: bf16 if that loses nothing)',
+        ],
+      ],
       examples: [
         'runs/llama --format llama2c --out model.bin',
         'runs/llama --format candle --out checkpoint.safetensors',
         'runs/llama --format huggingface --out my-llama',
+        'runs/llama --format gguf --dtype q8_0 --out my-llama.gguf',
       ],
     },
   },

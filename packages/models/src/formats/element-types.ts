@@ -1,4 +1,5 @@
 // The element types that weights files store. All are read as float32, the only float that tfjs has.
+import { asBuffer } from '@millrace/core/internal';
 
 export interface ElementType {
   readonly safetensors: string;
@@ -21,7 +22,7 @@ function fromBrainFloat(bits: number): number {
   return word.getFloat32(0);
 }
 
-const bitsOf = ({ buffer, byteOffset, length }: Float32Array): Uint32Array =>
+export const bitsOf = ({ buffer, byteOffset, length }: Float32Array): Uint32Array =>
   new Uint32Array(buffer, byteOffset, length);
 
 export function fromBf16(halves: Uint16Array): Float32Array {
@@ -74,11 +75,22 @@ export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }
 
-/** A copy of the elements in `bytes`, which need not be aligned. */
-export function floatsOf(bytes: Uint8Array, type = ELEMENT_TYPES[0]): Float32Array {
-  const values = new Float32Array(bytes.length / type.bytes);
-  const view = viewOf(bytes);
-  if (type.safetensors === 'F32') new Uint8Array(values.buffer).set(bytes);
-  else for (let i = 0; i < values.length; i++) values[i] = type.read(view, i);
+let halfTable: Float32Array | undefined;
+
+/** The elements in `bytes`, which need not be aligned, written to `values`. */
+export function floatsOf(
+  bytes: Uint8Array,
+  type = ELEMENT_TYPES[0],
+  values: Float32Array = new Float32Array(bytes.length / type.bytes),
+): Float32Array {
+  const [view, bits, { length }] = [viewOf(bytes), bitsOf(values), values];
+  // Published models come in the first three, by the billion.
+  if (type.safetensors === 'F32') asBuffer(values).set(bytes);
+  else if (type.safetensors === 'BF16')
+    for (let i = 0; i < length; i++) bits[i] = view.getUint16(2 * i, true) << 16;
+  else if (type.safetensors === 'F16') {
+    const table = (halfTable ??= new Float32Array(2 ** 16).map((_, half) => fromHalf(half)));
+    for (let i = 0; i < length; i++) values[i] = table[view.getUint16(2 * i, true)];
+  } else for (let i = 0; i < length; i++) values[i] = type.read(view, i);
   return values;
 }

@@ -1,5 +1,10 @@
+import { closeSync, constants, ftruncateSync, openSync, writeFileSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
+import { scratch } from '#support/scratch.js';
 import { expect, test } from 'vitest';
-import { decodeSafetensors, encodeSafetensors } from './safetensors.js';
+import { heldIfSmall, valuesOf } from '../weights.js';
+import { encodeSafetensors, openSafetensors, safetensorsPieces } from './safetensors.js';
+import { StoredFile } from './stored-file.js';
 
 const weights = new Map([
   ['b', { shape: [2, 3], values: Float32Array.of(1, 2, 3, 4, 5, 6) }],
@@ -7,6 +12,17 @@ const weights = new Map([
 ]);
 const whole = { weights, metadata: { format: 'pt', classes: 'cat,dog' } };
 const bytes = encodeSafetensors(weights, whole.metadata);
+const path = join(scratch(), 'weights');
+const open = () => openSafetensors(new StoredFile(path));
+
+function decodeSafetensors(content) {
+  // Truncating to nothing makes some file systems flush.
+  const file = openSync(path, constants.O_WRONLY | constants.O_CREAT);
+  ftruncateSync(file, writeSync(file, content));
+  closeSync(file);
+  const { weights, metadata } = open();
+  return { weights: heldIfSmall(weights), metadata };
+}
 
 test('no changed bit of a file that we wrote gives other weights or metadata', () => {
   let refused = 0;
@@ -35,4 +51,32 @@ test('the checksum holds when another tool writes the header in its own order', 
   expect(decodeSafetensors(again)).toEqual(whole);
   again[again.length - 4] ^= 1;
   expect(() => decodeSafetensors(again)).toThrow('its checksum does not match');
+});
+
+test('bfloat16 reads back, in several pieces, and its damage is noticed', () => {
+  const values = new Float32Array(2 ** 22 + 3).map((_, i) => (i % 251) - 100);
+  const written = Buffer.concat([
+    ...safetensorsPieces(new Map([['a', { shape: [values.length], values }]]), {}, 'bf16'),
+  ]);
+  const read = decodeSafetensors(written).weights.get('a').values;
+  expect(Buffer.from(read.buffer).equals(Buffer.from(values.buffer))).toBe(true);
+  written[written.length - 2] ^= 1;
+  expect(() => decodeSafetensors(written)).toThrow('its checksum does not match');
+});
+
+test('a file of 5 GB is read one tensor at a time, and not after it has changed', () => {
+  const gap = 5e9;
+  const header = JSON.stringify({
+    large: { dtype: 'F32', shape: [gap / 4], data_offsets: [0, gap] },
+    last: { dtype: 'F32', shape: [2], data_offsets: [gap, gap + 8] },
+  });
+  const file = openSync(path, 'w');
+  writeSync(file, BigUint64Array.of(BigInt(header.length)));
+  writeSync(file, header);
+  writeSync(file, Float32Array.of(7, 8), 0, 8, 8 + header.length + gap);
+  closeSync(file);
+  const last = heldIfSmall(open().weights).get('last');
+  expect([...valuesOf(last)]).toEqual([7, 8]);
+  writeFileSync(path, bytes);
+  expect(() => valuesOf(last)).toThrow('changed while it was in use');
 });

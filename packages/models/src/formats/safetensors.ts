@@ -3,7 +3,9 @@ import { crc32 } from 'node:zlib';
 import { asBuffer, parseJson } from '@millrace/core/internal';
 import { z } from 'zod';
 import { type Metadata, type NamedArray, sizeOf, type Weights } from '../weights.js';
-import { ELEMENT_TYPES, floatsOf } from './element-types.js';
+import { ELEMENT_TYPES } from './element-types.js';
+import { encodedPieces, ENCODINGS } from './encodings.js';
+import type { StoredFile } from './stored-file.js';
 
 /** As in the format's own library. */
 const MAX_HEADER_BYTES = 100e6;
@@ -13,52 +15,77 @@ const headerSchema = z
   .object({ __metadata__: z.record(z.string(), z.string()).nullish() })
   .catchall(z.object({ dtype: z.string(), shape: z.array(count), data_offsets: z.tuple([count, count]) }));
 
-/** The format has no checksum, so ours is in the metadata. */
-const CHECKSUM = 'millrace_crc32';
+/** The format has no checksum, so ours is in the metadata. It holds until the file is converted to another type. */
+const CHECKSUM_KEYS = { F32: 'millrace_crc32', BF16: 'millrace_crc32_bf16' } as const;
+
+export type SafetensorsDtype = 'f32' | 'bf16';
 
 /** Of the content and not of its layout, so that it outlasts being saved again by another tool. */
-function checksumOf(weights: Weights, metadata: Metadata): string {
+function checksumOf(weights: Weights, metadata: Metadata, crcOf: (name: string) => number): string {
   const sorted = <T>(entries: Iterable<[string, T]>): [string, T][] =>
     [...entries].sort(([a], [b]) => (a < b ? -1 : 1));
-  const tensors = sorted(weights).map(([name, { shape, values }]) => [name, shape, crc32(asBuffer(values))]);
+  const tensors = sorted(weights).map(([name, { shape }]) => [name, shape, crcOf(name)]);
   return crc32(JSON.stringify([Object.fromEntries(sorted(Object.entries(metadata))), tensors]))
     .toString(16)
     .padStart(8, '0');
 }
 
-/** The file in order: its header, and then the arrays' own memory, which is not copied. */
-export function safetensorsParts(weights: Weights, metadata: Metadata = {}): Buffer[] {
-  const stored = { format: 'pt', ...metadata };
-  const header: Record<string, object> = {
-    __metadata__: { ...stored, [CHECKSUM]: checksumOf(weights, stored) },
-  };
+/** The file in order, one tensor at a time. float32 arrays are not copied. */
+export function* safetensorsPieces(
+  weights: Weights,
+  metadata: Metadata = {},
+  dtype: SafetensorsDtype = 'f32',
+): Generator<Buffer> {
+  const [stored, type] = [{ format: 'pt', ...metadata }, dtype === 'f32' ? 'F32' : 'BF16'] as const;
+  const piecesOf = (name: string): Iterable<Buffer> =>
+    encodedPieces(name, weights.get(name) as NamedArray, dtype);
+  const checksum = checksumOf(weights, stored, (name) => {
+    let crc = 0;
+    for (const piece of piecesOf(name)) crc = crc32(piece, crc);
+    return crc;
+  });
+  const header: Record<string, object> = { __metadata__: { ...stored, [CHECKSUM_KEYS[type]]: checksum } };
   let end = 0;
-  for (const [name, { shape, values }] of weights) {
-    header[name] = { dtype: 'F32', shape, data_offsets: [end, (end += values.byteLength)] };
-  }
+  for (const [name, { shape }] of weights)
+    header[name] = {
+      dtype: type,
+      shape,
+      data_offsets: [end, (end += sizeOf(shape) * ENCODINGS[dtype].bytes)],
+    };
   const json = Buffer.from(JSON.stringify(header));
   const padding = Buffer.alloc(-json.length & 7, ' ');
-  const length = BigUint64Array.of(BigInt(json.length + padding.length));
-  return [length, json, padding, ...[...weights.values()].map(({ values }) => values)].map(asBuffer);
+  yield* [asBuffer(BigUint64Array.of(BigInt(json.length + padding.length))), json, padding];
+  for (const name of weights.keys()) yield* piecesOf(name);
 }
 
 export function encodeSafetensors(weights: Weights, metadata?: Metadata): Buffer {
-  return Buffer.concat(safetensorsParts(weights, metadata));
+  return Buffer.concat([...safetensorsPieces(weights, metadata)]);
 }
 
-export function isSafetensors(bytes: Buffer): boolean {
-  return bytes[8] === '{'.charCodeAt(0);
+export function isSafetensors(start: Buffer): boolean {
+  return start[8] === '{'.charCodeAt(0);
 }
 
-/** With `inPlace`, arrays may be views of `bytes`. An error's message completes "The file cannot be read: ". */
-export function decodeSafetensors(bytes: Buffer, inPlace = false): { weights: Weights; metadata: Metadata } {
-  const start = 8 + Number(bytes.readBigUInt64LE(0));
-  if (start > bytes.length) throw new Error('it is cut short');
+function headerOf(file: StoredFile): { header: z.output<typeof headerSchema>; start: number } {
+  const start = 8 + Number(file.bytes(0, 8).readBigUInt64LE(0));
+  if (start > file.size) throw new Error('it is cut short');
   if (start > MAX_HEADER_BYTES) throw new Error('its header is larger than the limit of 100 MB');
-  const header = headerSchema.safeParse(parseJson(bytes.toString('utf8', 8, start))).data;
+  const header = headerSchema.safeParse(parseJson(file.bytes(8, start - 8).toString())).data;
   if (!header) throw new Error('its header is damaged');
+  return { header, start };
+}
+
+/**
+ * The arrays stay in the file. `isChecked` spares a pass over one whose bytes the caller has checked.
+ * An error's message completes "The file cannot be read: ".
+ */
+export function openSafetensors(
+  file: StoredFile,
+  isChecked = false,
+): { weights: Weights; metadata: Metadata } {
+  const { header, start } = headerOf(file);
   const { __metadata__: stored, ...entries } = header;
-  const { [CHECKSUM]: checksum, ...metadata } = stored ?? {};
+  const { [CHECKSUM_KEYS.F32]: _f32, [CHECKSUM_KEYS.BF16]: _bf16, ...metadata } = stored ?? {};
   const weights = new Map<string, NamedArray>();
   let stated = 0;
   for (const [name, { dtype, shape, data_offsets }] of Object.entries(entries)) {
@@ -67,19 +94,23 @@ export function decodeSafetensors(bytes: Buffer, inPlace = false): { weights: We
     if (!type) throw new Error(`${name} has the element type ${dtype}; save it as F32`);
     if (to - from !== sizeOf(shape) * type.bytes)
       throw new Error(`the size of ${name} does not fit its shape`);
-    if (start + Math.max(to, (stated += to - from)) > bytes.length) throw new Error('it is cut short');
-    const own = bytes.subarray(start + from, start + to);
-    const isView = inPlace && dtype === 'F32' && own.byteOffset % 4 === 0;
-    const values = isView ? new Float32Array(own.buffer, own.byteOffset, sizeOf(shape)) : floatsOf(own, type);
-    weights.set(name, { shape, values });
+    if (start + Math.max(to, (stated += to - from)) > file.size) throw new Error('it is cut short');
+    weights.set(name, file.array(start + from, shape, type));
   }
-  // We write only F32, so a file with another type was converted on purpose.
-  const isAsWritten = checksum && Object.values(entries).every(({ dtype }) => dtype === 'F32');
-  if (isAsWritten && checksum !== checksumOf(weights, metadata)) {
-    throw new Error(
-      'it is damaged, as its checksum does not match. Restore it or export it again; ' +
-        `if you changed it on purpose, save it without the metadata key ${CHECKSUM}`,
-    );
+  function crcOf(name: string): number {
+    const [from, to] = entries[name].data_offsets;
+    let crc = 0;
+    file.visit(start + from, to - from, (piece) => (crc = crc32(piece, crc)));
+    return crc;
+  }
+  for (const [type, key] of isChecked ? [] : Object.entries(CHECKSUM_KEYS)) {
+    const isAsWritten = stored?.[key] && Object.values(entries).every(({ dtype }) => dtype === type);
+    if (isAsWritten && stored[key] !== checksumOf(weights, metadata, crcOf)) {
+      throw new Error(
+        'it is damaged, as its checksum does not match. Restore it or export it again; ' +
+          `if you changed it on purpose, save it without the metadata key ${key}`,
+      );
+    }
   }
   return { weights, metadata };
 }

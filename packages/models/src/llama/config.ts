@@ -3,7 +3,7 @@
 import { UserError } from '@millrace/core';
 import { MAX_VOCABULARY, parseJson, parseSettings } from '@millrace/core/internal';
 import { z } from 'zod';
-import { type Metadata, requireAtMost, type Weights } from '../weights.js';
+import { type Metadata, misfit, requireAtMost, type Weights } from '../weights.js';
 
 const size = (most: number): z.ZodInt => z.int().min(1).max(most);
 
@@ -116,6 +116,11 @@ export function llamaLayout(config: LlamaConfig): Map<string, number[]> {
   }
   layout.set(FINAL_NORM, [d]);
   return config.tied ? layout : layout.set(HEAD, [V, d]);
+}
+
+/** The first way in which the weights are not this network's, if there is one. */
+export function llamaMisfit(config: LlamaConfig, weights: Weights): string | undefined {
+  return misfit(new Map([...llamaLayout(config)].map(([name, shape]) => [name, { shape }])), weights);
 }
 
 export function parameterCount(config: LlamaConfig): number {

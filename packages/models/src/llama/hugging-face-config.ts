@@ -1,7 +1,8 @@
 // A Hugging Face config.json as a Llama's configuration, and back. What would compute otherwise than in transformers is refused by name.
 import { UserError } from '@millrace/core';
-import { isTree, parseSettings, readJson, type Tree } from '@millrace/core/internal';
+import { isTree, parseJson, parseSettings, readJson, type Tree } from '@millrace/core/internal';
 import { z } from 'zod';
+import type { Metadata } from '../weights.js';
 import {
   type Architecture,
   ARCHITECTURES,
@@ -134,9 +135,7 @@ function scalingIn(stated: Stated, path: string): Partial<LlamaConfig> {
   return parseSettings(z.object({ rope_scaling: ropeScalingSchema }), { rope_scaling }, () => path);
 }
 
-export async function readHuggingFaceConfig(path: string): Promise<LlamaConfig> {
-  const json = await readJson(path);
-  if (!isTree(json)) throw new UserError(`${path} is missing or is not JSON.`);
+function llamaConfigOf(json: Tree, path: string): LlamaConfig {
   const architecture = architectureOf(json, path);
   const stated = parseSettings(configSchema, { ...FAMILIES[architecture].defaults, ...json }, () => path);
   const feature = unsupported(stated, architecture);
@@ -158,6 +157,29 @@ export async function readHuggingFaceConfig(path: string): Promise<LlamaConfig> 
     ...scalingIn(stated, path),
     ...windowIn(stated, architecture),
   });
+}
+
+/** Published files have odd ones, such as -1, which pass through as they are. */
+const id = z.int().nullish();
+const tokenIdsSchema = z.object({
+  bos_token_id: id,
+  eos_token_id: id.or(z.array(z.int())),
+  pad_token_id: id,
+});
+
+/** `metadata` keeps the ids of the special tokens for an export. */
+export async function readHuggingFaceConfig(
+  path: string,
+): Promise<{ config: LlamaConfig; metadata: Metadata }> {
+  const json = await readJson(path);
+  if (!isTree(json)) throw new UserError(`${path} is missing or is not JSON.`);
+  const config = llamaConfigOf(json, path);
+  return { config, metadata: { token_ids: JSON.stringify(parseSettings(tokenIdsSchema, json, () => path)) } };
+}
+
+/** Those of the config.json that the weights came with, if they came with one. */
+export function storedTokenIds(metadata: Metadata = {}): z.output<typeof tokenIdsSchema> | undefined {
+  return tokenIdsSchema.safeParse(parseJson(metadata.token_ids ?? '')).data;
 }
 
 function windowKeys(config: LlamaConfig): Tree {

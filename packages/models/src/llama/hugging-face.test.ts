@@ -22,7 +22,11 @@ const weights = new Map(
   ]),
 );
 const without = (lacking) => new Map([...weights].filter(([name]) => name !== lacking));
-const read = (more, stored = weights) => readWeightsFile(folderOf(toHuggingFace(stored, config, more)));
+function filesOf(stored, more) {
+  const files = toHuggingFace(stored, config, more);
+  return { ...files, 'model.safetensors': Buffer.concat([...files['model.safetensors']]) };
+}
+const read = (more, stored = weights) => readWeightsFile(folderOf(filesOf(stored, more)));
 
 // test/interop compares such folders with transformers' logits.
 test('a head that differs from the embedding is kept, whatever the config says', async () => {
@@ -70,7 +74,7 @@ test('a missing head is not taken for a tied one', () =>
   expect(read({}, without(HEAD))).rejects.toThrow(`it has no ${HEAD}`));
 
 test('an index that is left over hides neither model.safetensors nor a file that is named', async () => {
-  const files = toHuggingFace(weights, config);
+  const files = filesOf(weights);
   const folder = folderOf({
     ...files,
     'copy.safetensors': files['model.safetensors'],

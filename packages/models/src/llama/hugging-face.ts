@@ -5,10 +5,9 @@ import { join } from 'node:path';
 import { UserError } from '@millrace/core';
 import { readJson } from '@millrace/core/internal';
 import { z } from 'zod';
-import { encodeSafetensors } from '../formats/safetensors.js';
+import { type SafetensorsDtype, safetensorsPieces } from '../formats/safetensors.js';
 import {
   deferredArray,
-  misfit,
   type NamedArray,
   type TrainingState,
   untrained,
@@ -23,7 +22,7 @@ import {
   LAYER_PARTS,
   type LayerPart,
   type LlamaConfig,
-  llamaLayout,
+  llamaMisfit,
   metadataOf,
 } from './config.js';
 import { huggingFaceConfigOf, readHuggingFaceConfig } from './hugging-face-config.js';
@@ -63,10 +62,15 @@ export function toHuggingFace(
   weights: Weights,
   config: LlamaConfig,
   more: object = {},
-): Record<string, Buffer | string> {
-  const json = { ...huggingFaceConfigOf(config), torch_dtype: 'float32', ...more };
+  dtype: SafetensorsDtype = 'f32',
+): Record<string, Iterable<Buffer> | string> {
+  const json = {
+    ...huggingFaceConfigOf(config),
+    torch_dtype: dtype === 'f32' ? 'float32' : 'bfloat16',
+    ...more,
+  };
   return {
-    [WEIGHTS_FILE]: encodeSafetensors(repaired(weights, config, 'halves'), { rope_pairs: 'halves' }),
+    [WEIGHTS_FILE]: safetensorsPieces(repaired(weights, config, 'halves'), { rope_pairs: 'halves' }, dtype),
     [CONFIG_FILE]: `${JSON.stringify(json, null, 2)}\n`,
   };
 }
@@ -89,7 +93,7 @@ export async function readHuggingFace(
   read: (path: string) => Promise<Weights>,
   file?: string,
 ): Promise<TrainingState> {
-  const stated = await readHuggingFaceConfig(join(folder, CONFIG_FILE));
+  const { config: stated, metadata } = await readHuggingFaceConfig(join(folder, CONFIG_FILE));
   const stored = new Map<string, NamedArray>();
   for (const part of await partsOf(folder, file)) {
     for (const [name, array] of await read(join(folder, part))) stored.set(name, array);
@@ -99,11 +103,8 @@ export async function readHuggingFace(
   if (stated.tied && head && !stored.has(EMBEDDING)) stored.set(EMBEDDING, head);
   const weights = trainedWeights(stored, stated.tied ? undefined : metadataOf(stated));
   const config = { ...stated, tied: stated.tied && !weights.has(HEAD) };
-  const problem = misfit(
-    new Map([...llamaLayout(config)].map(([name, shape]) => [name, { shape }])),
-    weights,
-  );
+  const problem = llamaMisfit(config, weights);
   if (problem)
     throw new UserError(`${folder} does not hold the Llama that its ${CONFIG_FILE} describes: ${problem}.`);
-  return untrained(repaired(weights, config, 'neighbours'), metadataOf(config));
+  return untrained(repaired(weights, config, 'neighbours'), { ...metadata, ...metadataOf(config) });
 }

@@ -5,7 +5,8 @@ import { randomFor } from '@millrace/core';
 import { useDevice } from '@millrace/tensor';
 import * as tf from '@tensorflow/tfjs';
 import { beforeEach, describe, expect, test } from 'vitest';
-import { decodeSafetensors, encodeSafetensors } from '../formats/safetensors.js';
+import { encodeSafetensors, openSafetensors } from '../formats/safetensors.js';
+import { StoredFile } from '../formats/stored-file.js';
 import { readWeightsFile } from '../weights-file.js';
 import { weightsOf } from '../weights.js';
 import { completeConfig, parameterCount, storedConfig } from './config.js';
@@ -33,8 +34,12 @@ const cases = JSON.parse(readFileSync(new URL('../../fixtures/llama.json', impor
 const worst = (actual, expected) =>
   Math.max(...Array.from(expected, (value, i) => Math.abs(value - actual[i])));
 
+const whole = (content) =>
+  typeof content === 'string' || Buffer.isBuffer(content) ? content : Buffer.concat([...content]);
+const storedIn = (path) => openSafetensors(new StoredFile(path)).weights;
+
 function fileOf(name, content, folder = scratch()) {
-  writeFileSync(join(folder, name), content);
+  writeFileSync(join(folder, name), whole(content));
   return join(folder, name);
 }
 
@@ -89,7 +94,7 @@ describe.each(cases)('tied: $config.tied', ({ config, weights, batch, ...expecte
       // Saved again without Hugging Face's mark.
       fileOf(
         'bare.safetensors',
-        encodeSafetensors(decodeSafetensors(readFileSync(join(folder, 'model.safetensors'))).weights, {
+        encodeSafetensors(storedIn(join(folder, 'model.safetensors')), {
           format: 'np',
         }),
         folder,
@@ -140,7 +145,7 @@ describe('one network', () => {
   });
 
   test("candle's own file, with its tables and a repeated head, is a tied network", async () => {
-    const stored = new Map(decodeSafetensors(toCandle(weights, config)).weights);
+    const stored = new Map(storedIn(fileOf('c', toCandle(weights, config))));
     stored.set('rot.freq_cis_real', { shape: [2], values: Float32Array.of(1, 1) });
     const state = await readWeightsFile(
       fileOf('c.safetensors', encodeSafetensors(stored, { format: 'none' })),
@@ -150,7 +155,7 @@ describe('one network', () => {
 
   test('files that would be misread are refused', async () => {
     const [bin, files] = [
-      toLlama2c(weights, config),
+      whole(toLlama2c(weights, config)),
       toHuggingFace(weights, config, { rope_scaling: { rope_type: 'yarn' } }),
     ];
     const scaled = join(scratch(), 'scaled');
@@ -168,5 +173,15 @@ describe('one network', () => {
       await expect(readWeightsFile(path)).rejects.toThrow(message);
     }
     expect(() => toLlama2c(weights, { ...config, rope_theta: 5e5 })).toThrow('always uses a rope_theta');
+    for (const [more, named] of [
+      [{ architecture: 'qwen2' }, "Qwen2's biases"],
+      [{ architecture: 'qwen3' }, "Qwen3's norms"],
+      [{ architecture: 'mistral', sliding_window: 20 }, 'a sliding_window of 20'],
+      [{ head_dim: 6 }, 'a head_dim of 6'],
+      [{ rope_scaling: {} }, 'rotary scaling'],
+    ]) {
+      for (const write of [toLlama2c, toCandle])
+        expect(() => write(weights, { ...config, ...more })).toThrow(named);
+    }
   });
 });

@@ -2,7 +2,9 @@
 import { UserError } from '@millrace/core';
 import { asBuffer, LLAMA2C_HEADER_BYTES, LLAMA2C_LATER_MAGIC, llama2cHeader } from '@millrace/core/internal';
 import { rotaryTurns } from '@millrace/tensor';
-import { floatsOf } from '../formats/element-types.js';
+import { ELEMENT_TYPES } from '../formats/element-types.js';
+import { encodedPieces } from '../formats/encodings.js';
+import type { StoredFile } from '../formats/stored-file.js';
 import { type NamedArray, sizeOf, type TrainingState, untrained, type Weights } from '../weights.js';
 import {
   completeConfig,
@@ -18,22 +20,22 @@ import {
 const tablesLength = ({ max_seq_len, dim, n_heads }: LlamaConfig): number => (max_seq_len * dim) / n_heads;
 
 /** `undefined` for some other file. Throws an error whose message completes "The file cannot be read: ". */
-export function fromLlama2c(bytes: Buffer): TrainingState | undefined {
+export function fromLlama2c(file: StoredFile): TrainingState | undefined {
+  const bytes = file.bytes(0, LLAMA2C_HEADER_BYTES);
   if (bytes.toString('latin1', 0, 4) === LLAMA2C_LATER_MAGIC)
     throw new Error("it has a later version of llama2.c's format; export it with --version 0");
   const header = llama2cHeader(bytes);
   if (!header) return undefined;
   const config = completeConfig(header);
   const expected = LLAMA2C_HEADER_BYTES + 4 * (parameterCount(config) + tablesLength(config));
-  if (bytes.length !== expected)
-    throw new Error(
-      `its header is that of a llama2.c model of ${expected} bytes, but it has ${bytes.length}`,
-    );
+  if (file.size !== expected)
+    throw new Error(`its header is that of a llama2.c model of ${expected} bytes, but it has ${file.size}`);
   const weights = new Map<string, NamedArray>();
   let at = LLAMA2C_HEADER_BYTES;
   for (const [name, shape] of llamaLayout(config)) {
     if (name === HEAD) at += 4 * tablesLength(config);
-    weights.set(name, { shape, values: floatsOf(bytes.subarray(at, (at += 4 * sizeOf(shape)))) });
+    weights.set(name, file.array(at, shape, ELEMENT_TYPES[0]));
+    at += 4 * sizeOf(shape);
   }
   return untrained(weights, metadataOf(config));
 }
@@ -60,7 +62,7 @@ export function requireLlama2(config: LlamaConfig, reader: string): void {
   }
 }
 
-export function toLlama2c(weights: Weights, config: LlamaConfig): Buffer {
+export function toLlama2c(weights: Weights, config: LlamaConfig): Iterable<Buffer> {
   requireLlama2(config, 'llama2.c');
   const { dim, hidden_dim, n_layers, n_heads, n_kv_heads, vocab_size, max_seq_len, tied } = config;
   const header = Int32Array.of(
@@ -72,10 +74,17 @@ export function toLlama2c(weights: Weights, config: LlamaConfig): Buffer {
     tied ? vocab_size : -vocab_size,
     max_seq_len,
   );
-  const arrays = [...llamaLayout(config).keys()].map((name) => (weights.get(name) as NamedArray).values);
+  const arrays = [...llamaLayout(config).keys()].map((name) => weights.get(name) as NamedArray);
   // run.c passes over the tables, but candle uses them.
   const turns = rotaryTurns(max_seq_len, dim / n_heads);
-  const tables = [0, 1].map((which) => turns.filter((_, i) => i % 2 === which));
+  const tables = [0, 1].map((which) => ({
+    shape: [turns.length / 2],
+    values: turns.filter((_, i) => i % 2 === which),
+  }));
   arrays.splice(tied ? arrays.length : -1, 0, ...tables);
-  return Buffer.concat([header, ...arrays].map(asBuffer));
+  function* pieces(): Generator<Buffer> {
+    yield asBuffer(header);
+    for (const array of arrays) yield* encodedPieces('model.bin', array, 'f32');
+  }
+  return pieces();
 }

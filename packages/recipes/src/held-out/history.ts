@@ -2,16 +2,16 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { openShards, type ShardSet, type ShardSplit, UserError } from '@millrace/core';
-import { sha256, sum } from '@millrace/core/internal';
+import { sum } from '@millrace/core/internal';
 import { trainedOn, type TrainedRows } from '@millrace/features/internal';
 import type { Checkpoint } from '@millrace/train';
 import { TRAINED_ROWS_FILE } from '@millrace/train/internal';
-import type { Files, Recipe } from '../recipe.js';
+import type { Recipe } from '../recipe.js';
 import type { Log } from '../log.js';
 import { dataOfRun, trainingChecksums } from '../training/data-place.js';
 import { notesOf } from '../training/earlier-run.js';
 import type { OpenWeights } from '../weights/open.js';
-import { companionOf, encodeCompanion, readCompanion, readTrainedRows } from './rows-file.js';
+import { readCompanion, readTrainedRows } from './rows-file.js';
 
 type Recorded = Pick<Checkpoint, 'path' | 'record'>;
 
@@ -73,18 +73,14 @@ export async function trainedRowsOf(
 }
 
 /** The formats that Millrace does not read back. */
-const ONE_WAY_FORMATS = ['onnx', 'parquet'];
+const ONE_WAY_FORMATS = ['onnx', 'parquet', 'gguf'];
 
-/** The file to write beside an export, so that `eval` and --init know what it has trained on. */
-export async function companionFor(
+/** The rows to record beside an export, so that `eval` and --init know what it has trained on. */
+export async function rowsForExport(
   weights: OpenWeights,
   recipe: Recipe,
   format: string,
-  files: Files,
   log: Log,
-): Promise<Files> {
-  const rows = ONE_WAY_FORMATS.includes(format) ? undefined : await trainedRowsOf(weights, recipe, log);
-  const paths = Object.keys(files);
-  const file = paths.find((path) => path.endsWith('.safetensors')) ?? paths[0];
-  return rows ? { [companionOf(file)]: encodeCompanion(sha256(files[file]), rows) } : {};
+): Promise<TrainedRows | undefined> {
+  return ONE_WAY_FORMATS.includes(format) ? undefined : trainedRowsOf(weights, recipe, log);
 }

@@ -1,11 +1,19 @@
 // Builds a Llama from the settings, the data and the weights that it will be given, and checks that they agree.
 import { UserError } from '@millrace/core';
 import { tokensAbout } from '@millrace/core/internal';
-import { tokenizerOfMetadata, tokenizerOfShards } from '@millrace/ingest';
+import { type Tokenizer, tokenizerOfMetadata, tokenizerOfShards } from '@millrace/ingest';
 import { tokenizerMetadata } from '@millrace/ingest/internal';
 import { Llama, type Metadata, type Weights } from '@millrace/models';
-import { llamaSizesOf, llamaWeightName, storedLlamaConfig } from '@millrace/models/internal';
+import {
+  completeLlamaConfig,
+  type LlamaConfig,
+  llamaParameterCount,
+  llamaSizesOf,
+  llamaWeightName,
+  storedLlamaConfig,
+} from '@millrace/models/internal';
 import type { Sources } from '../recipe.js';
+import { requireRoomForWeights } from '../training/memory-check.js';
 import { type LlamaSettings, NEW_NETWORK } from './settings.js';
 import { commonTokenizer, tokenizerBeside } from './tokenizer.js';
 import { windowFor } from './window.js';
@@ -35,27 +43,33 @@ async function fromScratch(settings: LlamaSettings, sources: Sources): Promise<L
     init: start,
   } = model;
   const vocab_size = tokenizer?.size ?? model.vocab_size ?? largest + 1;
-  return new Llama(
-    { ...model, n_heads, max_seq_len, vocab_size },
-    {
-      seed,
-      start,
-      dropout,
-      window: windowFor(settings, max_seq_len, sources),
-      metadata: tokenizer && tokenizerMetadata(tokenizer),
-    },
-  );
+  const config = completeLlamaConfig({ ...model, n_heads, max_seq_len, vocab_size });
+  requireRoomForWeights(4 * llamaParameterCount(config));
+  return new Llama(config, {
+    seed,
+    start,
+    dropout,
+    window: windowFor(settings, max_seq_len, sources),
+    metadata: tokenizer && tokenizerMetadata(tokenizer),
+  });
 }
 
-export async function createLlama(settings: LlamaSettings, sources: Sources): Promise<Llama> {
+export interface Described {
+  readonly config: LlamaConfig;
+  readonly tokenizer?: Tokenizer;
+  /** What is stored with the weights, besides the configuration. */
+  readonly metadata: Metadata;
+}
+
+/** The network that given weights belong to. */
+export async function describeLlama(settings: LlamaSettings, sources: Required<Sources>): Promise<Described> {
   const { log } = sources;
-  if (!sources.weights) return fromScratch(settings, sources);
   const { path, state } = sources.weights;
   const [sizes, stored] = [llamaSizesOf(state.weights), storedLlamaConfig(state.metadata)];
   if (!sizes) throw new UserError(`${path} does not hold the weights of a Llama.`);
   const given = Object.fromEntries(Object.entries(settings.model).filter(([, value]) => value !== undefined));
   const model = { ...stored, ...(given as typeof settings.model), vocab_size: sizes.vocab_size };
-  const { n_heads, max_seq_len = CANDLE_CONTEXT, dropout } = model;
+  const { n_heads, max_seq_len = CANDLE_CONTEXT } = model;
   if (n_heads === undefined) {
     throw new UserError(
       `${path} stores no configuration, and its shapes do not show how many heads it has. ` +
@@ -70,18 +84,25 @@ export async function createLlama(settings: LlamaSettings, sources: Sources): Pr
   const n_kv_heads = model.n_kv_heads ?? Math.ceil(keyRows / (model.head_dim ?? sizes.dim / n_heads));
 
   const own =
-    (await tokenizerOfMetadata(state.metadata)) ?? (await tokenizerBeside(path, sizes.vocab_size, log));
+    (await tokenizerOfMetadata(state.metadata)) ??
+    (await tokenizerBeside(sources.weights, sizes.vocab_size, log));
   const tokenizer =
     sources.purpose === 'use'
       ? own
       : await commonTokenizer(own, sizes.vocab_size, await sources.shards(), log);
-  return new Llama(
-    { ...model, n_heads, n_kv_heads, max_seq_len },
-    {
-      start: 'zeros',
-      dropout,
-      window: windowFor(settings, max_seq_len, sources),
-      metadata: tokenizer && tokenizerMetadata(tokenizer),
-    },
-  );
+  const token_ids = state.metadata?.token_ids;
+  return {
+    config: completeLlamaConfig({ ...model, n_heads, n_kv_heads, max_seq_len }),
+    tokenizer,
+    metadata: { ...(token_ids && { token_ids }), ...(tokenizer && tokenizerMetadata(tokenizer)) },
+  };
+}
+
+export async function createLlama(settings: LlamaSettings, sources: Sources): Promise<Llama> {
+  const { weights } = sources;
+  if (!weights) return fromScratch(settings, sources);
+  const { config, metadata } = await describeLlama(settings, { ...sources, weights });
+  requireRoomForWeights(4 * llamaParameterCount(config));
+  const window = windowFor(settings, config.max_seq_len, sources);
+  return new Llama(config, { start: 'zeros', dropout: settings.model.dropout, window, metadata });
 }

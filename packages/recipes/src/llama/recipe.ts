@@ -6,7 +6,7 @@ import { tokenizerOfMetadata } from '@millrace/ingest';
 import type { Llama } from '@millrace/models';
 import type { Recipe } from '../recipe.js';
 import { count } from '../numbers.js';
-import { LLAMA_EXPORTS } from './exports.js';
+import { LLAMA_DTYPES, LLAMA_EXPORTS } from './exports.js';
 import { keyingOf } from './keying.js';
 import { createLlama, recogniseLlama } from './network.js';
 import { predict, type TextPiece, type TextRequest } from './predictions.js';
@@ -61,4 +61,5 @@ export const llama: Recipe<Llama, LlamaSettings, TextRequest, TextPiece> = {
 
   predict,
   exports: LLAMA_EXPORTS,
+  dtypes: LLAMA_DTYPES,
 };

@@ -4,21 +4,39 @@ import { dirname, join, parse } from 'node:path';
 import { type ShardSet, UserError } from '@millrace/core';
 import { tokensAbout } from '@millrace/core/internal';
 import { readTokenizer, type Tokenizer, tokenizerOfShards } from '@millrace/ingest';
+import { withStops } from '@millrace/ingest/internal';
+import type { Metadata } from '@millrace/models';
+import { storedTokenIds } from '@millrace/models/internal';
 import type { Log } from '../log.js';
 import { count } from '../numbers.js';
+import type { Sources } from '../recipe.js';
 
 export function tokenizerPathFor(model: string): string {
   return join(dirname(model), `${parse(model).name}.tokenizer.bin`);
 }
 
+/** transformers ends generation at config.json's tokens where there is no generation_config.json. */
+function withEndsOfConfig(tokenizer: Tokenizer, metadata?: Metadata): Tokenizer {
+  const ends = [storedTokenIds(metadata)?.eos_token_id ?? []]
+    .flat()
+    .filter((id) => tokenizer.tokenOf(id) !== undefined);
+  return tokenizer.companions['generation_config.json'] ? tokenizer : withStops(tokenizer, ends);
+}
+
 /** The tokenizer that lies with imported weights, under the name that we, llama2.c or Hugging Face give it. */
 export async function tokenizerBeside(
-  path: string,
+  { path, state: { metadata } }: NonNullable<Sources['weights']>,
   vocabulary: number,
   log: Log,
 ): Promise<Tokenizer | undefined> {
   const isFolder = statSync(path).isDirectory();
-  const names = [`tok${vocabulary}.bin`, 'tokenizer.bin', 'tokenizer.json'];
+  // A Hugging Face folder holds one model, whose vocabulary may be padded past its tokenizer's.
+  const isHuggingFace = storedTokenIds(metadata) !== undefined;
+  const names = [`tok${vocabulary}.bin`, 'tokenizer.bin'].toSpliced(
+    isHuggingFace ? 0 : 2,
+    0,
+    'tokenizer.json',
+  );
   const candidates = [
     ...(isFolder ? [] : [tokenizerPathFor(path)]),
     ...names.map((name) => join(isFolder ? path : dirname(path), name)),
@@ -26,9 +44,13 @@ export async function tokenizerBeside(
   for (const candidate of candidates.filter((file) => existsSync(file))) {
     const tokenizer = await readTokenizer(candidate).catch((error: Error) => log.warn(error.message));
     if (!tokenizer) continue;
-    if (tokenizer.size !== vocabulary && !(isFolder && tokenizer.size < vocabulary)) continue;
+    if (isHuggingFace && tokenizer.size > vocabulary)
+      log.warn(
+        `${candidate} has ${count(tokenizer.size)} ids and the model ${count(vocabulary)}, so it is not used.`,
+      );
+    if (isHuggingFace ? tokenizer.size > vocabulary : tokenizer.size !== vocabulary) continue;
     log.info(`Using the tokenizer ${candidate}.`);
-    return tokenizer;
+    return withEndsOfConfig(tokenizer, metadata);
   }
   return undefined;
 }

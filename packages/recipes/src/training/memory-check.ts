@@ -76,6 +76,16 @@ function economiesFor(run: PlannedRun, available: number, earlier: Economies): E
 const sizeText = (bytes: number): string =>
   bytes < 1e9 ? `${count(bytes / 1e6)} MB` : `${(Math.round(bytes / 1e8) / 10).toLocaleString('en-US')} GB`;
 
+/** Call it before a network is built: past the memory, the system ends the process without a word. */
+export function requireRoomForWeights(bytes: number): void {
+  const available = statedMemory() ?? hostMemory();
+  if (bytes <= available) return;
+  throw new UserError(
+    `The weights alone need ${sizeText(bytes)} of memory, and ${sizeText(Math.max(0, available))} is available. ` +
+      'Choose a smaller network, or use a machine with more memory.',
+  );
+}
+
 /**
  * What makes a run fit, of the settings that were left open. `available` is in bytes.
  * `earlier` is what the run has used so far.

@@ -4,7 +4,7 @@ import { loadWeights } from '@millrace/models';
 import { RECIPE_NAMES, recipeNamed } from '../catalog.js';
 import { openDevice } from '../devices/select.js';
 import { SILENT } from '../log.js';
-import type { Network, PredictRequest, Recipe } from '../recipe.js';
+import type { Network, NetworkPlan, PredictRequest, Recipe } from '../recipe.js';
 import { chosenLayers, type SettingsOptions } from '../settings/gather.js';
 import { type Layer, Layers } from '../settings/layers.js';
 import type { CommonSettings } from '../settings/schema.js';
@@ -93,6 +93,32 @@ export async function folderFor({ path, checkpoint }: OpenWeights, named?: strin
   return folder;
 }
 
+export async function planNetwork<Settings extends CommonSettings>(
+  recipe: Recipe<Network, Settings>,
+  weights: OpenWeights,
+  options: LoadOptions,
+  shards?: ShardSet,
+): Promise<NetworkPlan<Settings> & { readonly layers: Layers }> {
+  const { log = SILENT } = options;
+  const { path, state, checkpoint } = weights;
+  const { layers, original } = await chosenLayers(recipe, options, log);
+  // An original tool's config names the device that it trains on, which is not needed here.
+  if (original && options.device === undefined) layers.push({ origin: path, settings: { device: null } });
+  const remembered = { origin: path, settings: notesOf(checkpoint).settings };
+  const stored = { origin: path, settings: recipe.dataSettingsIn?.(state.metadata ?? {}) ?? {} };
+  const all = new Layers(recipe.defaults, [remembered, stored], [...layers, impliedBy(weights, recipe)]);
+  return {
+    layers: all,
+    settings: all.parse(recipe.schema),
+    sources: {
+      weights,
+      shards: async () => shards ?? openShards(await folderFor(weights, options.data), recipe.kinds),
+      purpose: 'use',
+      log,
+    },
+  };
+}
+
 /** Starts the device that suits `use`, and builds a network that has the weights. `shards` is for a set that is open. */
 export async function loadModel<
   Net extends Network,
@@ -106,24 +132,13 @@ export async function loadModel<
 ): Promise<LoadedModel<Net, Settings, Request, Prediction>> {
   const { log = SILENT } = options;
   const weights = await weightsFor(recipe, options);
-  const { path, state, checkpoint } = weights;
-  const { layers, original } = await chosenLayers(recipe, options, log);
-  // An original tool's config names the device that it trains on, which is not needed here.
-  if (original && options.device === undefined) layers.push({ origin: path, settings: { device: null } });
-  const remembered = { origin: path, settings: notesOf(checkpoint).settings };
-  const stored = { origin: path, settings: recipe.dataSettingsIn?.(state.metadata ?? {}) ?? {} };
-  const all = new Layers(recipe.defaults, [remembered, stored], [...layers, impliedBy(weights, recipe)]);
-  const settings = all.parse(recipe.schema);
+  const { path, state } = weights;
+  const { settings, sources, layers } = await planNetwork(recipe, weights, options, shards);
   const placeNetwork = await openDevice(settings, log);
-  const network = await recipe.create(settings, {
-    weights,
-    shards: async () => shards ?? openShards(await folderFor(weights, options.data), recipe.kinds),
-    purpose: 'use',
-    log,
-  });
+  const network = await recipe.create(settings, sources);
   try {
     loadWeights(network.parameters, state.weights, path);
-    await placeNetwork(network, stepFlops(network, use, givenBatchSize(all, settings)));
+    await placeNetwork(network, stepFlops(network, use, givenBatchSize(layers, settings)));
   } catch (error) {
     network.dispose();
     throw error;

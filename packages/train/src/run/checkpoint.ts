@@ -1,6 +1,5 @@
 // One checkpoint: a folder of weights, optimiser state and a JSON record with every checksum. It is written
 // under another name and renamed when all of it is on disk.
-import { createHash } from 'node:crypto';
 import { copyFile, link, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { UserError } from '@millrace/core';
@@ -9,15 +8,14 @@ import {
   parseJson,
   partialPath,
   sha256,
+  sha256OfFile,
   sketchSchema,
-  sum,
   syncFolder,
   unlessMissing,
 } from '@millrace/core/internal';
 import type { TrainingState } from '@millrace/models';
-import { decodeSafetensors, safetensorsParts } from '@millrace/models/internal';
+import { heldIfSmall, openSafetensors, safetensorsPieces, StoredFile } from '@millrace/models/internal';
 import { z } from 'zod';
-import { type OptimizerSettings, stateNames } from '../optimizer.js';
 import { progressSchema } from '../progress.js';
 import { trainerSchema } from '../settings.js';
 
@@ -27,8 +25,6 @@ export const WEIGHTS_FILE = 'weights.safetensors';
 export const TRAINED_ROWS_FILE = 'trained-rows.bin';
 const OPTIMIZER_FILE = 'optimizer.safetensors';
 const FORMAT = { format: 'millrace-checkpoint', version: 1 } as const;
-/** Node reads and hashes no more than 2 GiB at once. */
-const MOST_FILE_FLOATS = 500e6;
 
 const envelopeSchema = z.object({
   format: z.literal(FORMAT.format),
@@ -70,32 +66,15 @@ export interface Checkpoint extends TrainingState {
 
 export class DamagedCheckpoint extends UserError {}
 
-/** Refuses, before any work is done, a run whose checkpoint could not be read back. */
-export function requireSavable(
-  parameters: ReadonlyMap<string, { size: number }>,
-  optimizer: OptimizerSettings,
-): void {
-  const count = sum([...parameters.values()].map(({ size }) => size));
-  const most = MOST_FILE_FLOATS / Math.max(1, stateNames(optimizer).length);
-  if (count <= most) return;
-  throw new UserError(
-    `The network has ${Math.round(count / 1e6)} million parameters. With this optimiser the limit is ${Math.floor(most / 1e6)} million, ` +
-      'as each file of a checkpoint holds 2 GB. Train a smaller network.',
-  );
-}
-
-const checksumOf = (parts: readonly Buffer[]): string =>
-  parts.reduce((hash, part) => hash.update(part), createHash('sha256')).digest('hex');
-
 /** `trainedRows` is a file to share with the checkpoint: as a link, where the disk has those. */
 export async function writeCheckpoint(checkpoint: Checkpoint, trainedRows?: string): Promise<void> {
   const { path, record, step, weights, optimizer, metadata } = checkpoint;
   const files: Record<string, Buffer[]> = {
-    [WEIGHTS_FILE]: safetensorsParts(weights, { ...metadata, model: record.model, step: String(step) }),
-    [OPTIMIZER_FILE]: safetensorsParts(optimizer.tensors),
+    [WEIGHTS_FILE]: [...safetensorsPieces(weights, { ...metadata, model: record.model, step: String(step) })],
+    [OPTIMIZER_FILE]: [...safetensorsPieces(optimizer.tensors)],
   };
   const checksums = Object.fromEntries(
-    Object.entries(files).map(([name, parts]) => [name, checksumOf(parts)]),
+    Object.entries(files).map(([name, parts]) => [name, sha256(...parts)]),
   );
   const content = { ...record, updates: optimizer.updates, files: checksums };
   files[RECORD_FILE] = [
@@ -120,15 +99,17 @@ export async function writeCheckpoint(checkpoint: Checkpoint, trainedRows?: stri
 const damaged = (path: string, file: string, how: string): Error =>
   new DamagedCheckpoint(`${join(path, file)} ${how}.`);
 
-async function read(path: string, file: string): Promise<Buffer> {
-  const bytes = await unlessMissing(readFile(join(path, file)));
-  if (!bytes) throw damaged(path, file, 'is missing');
-  return bytes;
+async function read<T>(path: string, file: string, reader: (file: string) => Promise<T>): Promise<T> {
+  const content = await unlessMissing(reader(join(path, file)));
+  if (content === undefined) throw damaged(path, file, 'is missing');
+  return content;
 }
 
 /** A checkpoint's record, with the checksums of its other files. */
 export async function readRecord(path: string): Promise<z.output<typeof contentSchema>> {
-  const envelope = envelopeSchema.safeParse(parseJson((await read(path, RECORD_FILE)).toString())).data;
+  const envelope = envelopeSchema.safeParse(
+    parseJson(await read(path, RECORD_FILE, (file) => readFile(file, 'utf8'))),
+  ).data;
   if (envelope && envelope.version > FORMAT.version) {
     throw new UserError(`${path} has format version ${envelope.version}, which needs a newer Millrace.`);
   }
@@ -138,19 +119,21 @@ export async function readRecord(path: string): Promise<z.output<typeof contentS
   return content;
 }
 
+/** Weights or optimiser state of over 256 MB are read as they are used, so the folder must stay. */
 export async function readCheckpoint(path: string): Promise<Checkpoint> {
   const { updates, files, ...record } = await readRecord(path);
-  const arrays = [];
-  for (const file of [WEIGHTS_FILE, OPTIMIZER_FILE]) {
-    const bytes = await read(path, file);
-    if (sha256(bytes) !== files[file]) throw damaged(path, file, 'is damaged: its checksum does not match');
-    arrays.push(decodeSafetensors(bytes, file === OPTIMIZER_FILE));
-  }
+  const arraysIn = (name: string): Promise<Pick<Checkpoint, 'weights' | 'metadata'>> =>
+    read(path, name, async (file) => {
+      if ((await sha256OfFile(file)) !== files[name])
+        throw damaged(path, name, 'is damaged: its checksum does not match');
+      const { weights, metadata } = openSafetensors(new StoredFile(file), true);
+      return { weights: heldIfSmall(weights), metadata };
+    });
   return {
     path,
     record,
     step: record.progress.step,
-    ...arrays[0],
-    optimizer: { updates, tensors: arrays[1].weights },
+    ...(await arraysIn(WEIGHTS_FILE)),
+    optimizer: { updates, tensors: (await arraysIn(OPTIMIZER_FILE)).weights },
   };
 }

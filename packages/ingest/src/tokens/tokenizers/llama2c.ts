@@ -117,6 +117,7 @@ export function llama2cTokenizer(bytes: Uint8Array): Vocabulary {
     tokenOf: (id) => names[id],
     idOf: (token) => (names.includes(token) ? names.indexOf(token) : undefined),
     byteLengthOf: (id) => (id < pieces.length ? bytesOf(id, 0, []).length : 0),
+    scores: Float32Array.from(pieces, ({ score }) => score),
     toJson: () => jsonOf(pieces, ids),
   };
 }

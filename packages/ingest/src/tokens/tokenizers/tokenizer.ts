@@ -40,6 +40,8 @@ export interface Vocabulary {
   idOf(token: string): number | undefined;
   /** How many bytes of UTF-8 text a token stands for: none for a special one. */
   byteLengthOf(id: number): number;
+  /** SentencePiece's score of each token, where the file has them. Of two joins, the one that scores higher is first. */
+  readonly scores?: Float32Array;
   /** The same tokenizer as Hugging Face's tokenizer.json. */
   toJson(): string;
 }
