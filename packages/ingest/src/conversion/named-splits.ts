@@ -32,7 +32,7 @@ export const endsInSplit = (name: string): boolean =>
 
 /** Prose is named after its subject, as `how_to_test_soil.txt` is. */
 function mayBeSubject(name: string): boolean {
-  const [, stem] = /^(.*)\.(txt|text|md)(\.gz)?$/i.exec(name) ?? [];
+  const [, stem] = /^(.*)\.(txt|text|md)(\.gz|\.zstd?)?$/i.exec(name) ?? [];
   return (
     Boolean(stem) && !endsInSplit(stem) && hasLetters(stem.slice(0, Math.max(0, stem.search(SPLIT_WORD))))
   );

@@ -77,7 +77,7 @@ async function* parseLogs(
       'games/worker.js',
       async (chunk, run) => {
         const task: ReadTask = { items: chunk.map(({ item }) => item), eastOnly, encoding };
-        return { chunk, ...(await run<ReadResult>('read', task)) };
+        return { chunk, ...(await run<ReadResult>('prepareAndRead', task)) };
       },
       threads,
       { cluster, doubts: ({ skipped }: ReadResult) => [...skipped.values()].some(isUnreadable) },

@@ -1,4 +1,5 @@
 import type { GameResult, Rounds } from '@millrace/core';
+import { prepareFor } from '../inputs/item.js';
 import { chunksOf, refusalOf } from '../inputs/items.js';
 import {
   filesInTurn,
@@ -35,6 +36,7 @@ export async function* readGamesSoFar(
     onSkip?.(skipped);
   }
   for await (const chunk of chunksOf(measuredInTurn(await filesInTurn(inputs), options))) {
+    await prepareFor(chunk.map(({ item }) => item));
     for (const { item } of chunk) {
       const log = readLog(item, encoding);
       if (log instanceof Skip) passOver(log.of(item.source));

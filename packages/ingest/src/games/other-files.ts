@@ -2,7 +2,7 @@
 import { notInEncoding } from '@millrace/core/lean';
 import { Skip } from '../skip.js';
 
-const ARCHIVE_STARTS = ['PK\x03\x04', '7z\xbc', 'Rar!', 'BZh', '\xfd7zXZ', '\x28\xb5\x2f\xfd'];
+const ARCHIVE_STARTS = ['PK\x03\x04', '7z\xbc', 'Rar!', 'BZh', '\xfd7zXZ'];
 const MAHJONG_SOUL = /\.lq\.(GameDetailRecords|ResGameRecord|RecordNewRound)/;
 const LINK_TO_LOG = /[?&]log=\w/;
 

@@ -6,7 +6,7 @@ import { isOpenKe } from './headerless.js';
 
 /** OGB counts each graph's edges on a row of this file, and numbers each one's nodes from 0. */
 export async function requireOneGraph(table: TextSource): Promise<void> {
-  if (!/^num-edge-list\.csv(\.gz)?$/.test(basename(table.source))) return;
+  if (!/^num-edge-list\.csv(\.gz|\.zstd?)?$/.test(basename(table.source))) return;
   for await (const { rows } of readDelimited(table))
     if (rows.length > 1)
       throw new UserError(`${table.source} shows an OGB set of several graphs, and Decagon learns one.`);
@@ -16,7 +16,7 @@ export async function requireOneGraph(table: TextSource): Promise<void> {
 export function otherTablesOf(sources: readonly string[]): Map<string, string> {
   const all = new Set(sources);
   const beside = (source: string, name: string): string | undefined =>
-    [name, `${name}.gz`].map((other) => join(dirname(source), other)).find((path) => all.has(path));
+    [name, `${name}.gz`, `${name}.zst`].map((other) => join(dirname(source), other)).find((path) => all.has(path));
   const others = new Map<string, string>();
   const openKe = new Set(sources.filter(isOpenKe).map(dirname));
   for (const source of sources)
@@ -24,7 +24,7 @@ export function otherTablesOf(sources: readonly string[]): Map<string, string> {
       others.set(source, "OpenKE's triples are in train2id.txt, valid2id.txt and test2id.txt");
 
   const ogb = sources.filter(
-    (source) => /^edge\.csv(\.gz)?$/.test(basename(source)) && beside(source, 'num-edge-list.csv'),
+    (source) => /^edge\.csv(\.gz|\.zstd?)?$/.test(basename(source)) && beside(source, 'num-edge-list.csv'),
   );
   if (ogb.length === 0) return others;
   const [edges] = ogb;

@@ -48,7 +48,7 @@ export function couldBeHeader(head: Head, { row, column }: Ends): boolean {
 /** A table with a row for each node, as Gephi, Neo4j and most knowledge graphs have beside their edges. */
 export function listsNodes(head: Head): boolean {
   const rows = tableRows(head);
-  const words = wordsOf(basename(head.source).replace(/\.\w+(\.gz)?$/i, '')).join(' ');
+  const words = wordsOf(basename(head.source).replace(/\.\w+(\.gz|\.zstd?)?$/i, '')).join(' ');
   if (/\b(edges?|links?|pairs|triples)\b/.test(words)) return false;
   if (/\b(labels|features|attributes)$/.test(words)) return true;
   const ids = valuesIn(rows, 0);
@@ -91,7 +91,7 @@ function endsOfTriples(rows: Rows): Ends | undefined {
 
 /** OpenKE's files have a count, and then head, tail and relation. */
 export const isOpenKe = (source: string): boolean =>
-  /^(train|valid|test)2id\.txt(\.gz)?$/.test(basename(source));
+  /^(train|valid|test)2id\.txt(\.gz|\.zstd?)?$/.test(basename(source));
 
 /** Two columns are an edge list, and three are triples if it is clear which is the relation. */
 export function positionalLayout(head: Head, header?: boolean): Layout {

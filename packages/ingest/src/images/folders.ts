@@ -17,7 +17,7 @@ interface Folder {
 }
 
 const folderNamed = (part: string): Folder => ({
-  name: part.replace(/\.(zip|tar|tar\.gz|tgz)$/i, '').normalize(),
+  name: part.replace(/\.(zip|tar|tar\.(gz|zstd?)|tgz|tzst)$/i, '').normalize(),
   images: [],
   folders: new Map(),
   total: 0,

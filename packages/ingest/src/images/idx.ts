@@ -6,12 +6,12 @@ import { splitInName } from '../conversion/named-splits.js';
 import { unpacked } from '../inputs/content.js';
 import type { ImageShape } from './decode.js';
 
-const NAME = /^(.*)(images|labels)([-._]idx\d([-._]?ubyte)?|[-._]ubyte|\.idx)(\.gz)?$/i;
+const NAME = /^(.*)(images|labels)([-._]idx\d([-._]?ubyte)?|[-._]ubyte|\.idx)(\.gz|\.zstd?)?$/i;
 const UNSIGNED_BYTES = 0x0008;
 const MAX_IMAGE_BYTES = 2 ** 24;
 
 export interface IdxName {
-  /** The same for a file of images and its labels, gzipped or not. */
+  /** The same for a file of images and its labels, compressed or not. */
   readonly pair: string;
   readonly part: 'images' | 'labels';
   readonly isTest: boolean;
@@ -34,8 +34,8 @@ export function labelsBeside(path: string): string | undefined {
   const name = basename(path)
     .replace(/images(?!.*images)/, 'labels')
     .replace(/idx\d/, 'idx1')
-    .replace(/\.gz$/i, '');
-  return [name, `${name}.gz`].map((other) => join(dirname(path), other)).find((other) => existsSync(other));
+    .replace(/\.(gz|zstd?)$/i, '');
+  return [name, `${name}.gz`, `${name}.zst`].map((other) => join(dirname(path), other)).find((other) => existsSync(other));
 }
 
 export interface IdxPiece {

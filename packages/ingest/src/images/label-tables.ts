@@ -17,7 +17,7 @@ const LABEL_NAMES = ['label', 'labels', 'class', 'category', 'target'];
 const isMissing = missingTest();
 
 export const isLabelTableName = (source: string): boolean =>
-  /\.(csv|tsv)(\.gz)?$/i.test(source) && !isSubmission(basename(source));
+  /\.(csv|tsv)(\.gz|\.zstd?)?$/i.test(source) && !isSubmission(basename(source));
 
 /** A table, and its rows that name an image. */
 export interface LabelTable {

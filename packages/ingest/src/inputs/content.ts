@@ -5,9 +5,11 @@ import { buffer } from 'node:stream/consumers';
 import { createGunzip } from 'node:zlib';
 import { UserError } from '@millrace/core';
 import { atPath, codeOf, decoderFor, isUndecodable, messageOf, notInEncoding } from '@millrace/core/internal';
-import { cannotUse } from '../skip.js';
+import { cannotUse, Skip } from '../skip.js';
 import { overExpanded } from './expansion.js';
 import { isGzip } from './gunzip.js';
+import type { StoredChunk } from './gzip-file.js';
+import { isZstd, zstdContent } from './zstd.js';
 
 /** The first `length` bytes, or all if there are fewer, and then the whole stream again. */
 export async function peek(
@@ -29,24 +31,31 @@ export async function peek(
   return { start: Buffer.concat(taken).subarray(0, length), whole: whole() };
 }
 
-/** The bytes, gunzipped if they start as gzip does. */
+async function* gunzipped(packed: AsyncIterable<Uint8Array>): AsyncGenerator<StoredChunk> {
+  const gunzip = createGunzip({ chunkSize: 2 ** 16 });
+  // A failure destroys the gunzip stream, and so reaches whoever reads it.
+  for await (const bytes of pipeline(packed, gunzip, () => {}) as AsyncIterable<Buffer>)
+    yield { bytes, reached: gunzip.bytesWritten };
+}
+
+/** The bytes, unpacked if they start as gzip or zstd does. */
 export async function* unpacked(
   source: string,
-  bytes: AsyncIterable<Uint8Array>,
+  stored: AsyncIterable<Uint8Array>,
 ): AsyncGenerator<Uint8Array> {
-  const { start, whole } = await peek(bytes, 2);
+  const { start, whole } = await peek(stored, 4);
   try {
-    if (!isGzip(start)) return yield* whole;
-    const gunzip = createGunzip({ chunkSize: 2 ** 16 });
+    if (!isGzip(start) && !isZstd(start)) return yield* whole;
     let length = 0;
-    // A failure destroys the gunzip stream, and so reaches whoever reads it.
-    for await (const chunk of pipeline(whole, gunzip, () => {}) as AsyncIterable<Buffer>) {
-      const excess = overExpanded(gunzip.bytesWritten, (length += chunk.length));
-      if (excess) throw new UserError(cannotUse(excess.of(source)));
-      yield chunk;
+    for await (const { bytes, reached } of (isGzip(start) ? gunzipped : zstdContent)(whole)) {
+      const excess = overExpanded(reached, (length += bytes.length));
+      if (excess) throw excess;
+      yield bytes;
     }
   } catch (error) {
-    if (!codeOf(error)?.startsWith('Z_')) throw error;
+    if (error instanceof Skip && !['corrupt', 'truncated'].includes(error.reason))
+      throw new UserError(cannotUse(error.of(source)));
+    if (!(error instanceof Skip) && !codeOf(error)?.startsWith('Z_')) throw error;
     throw new UserError(`${source} cannot be unpacked: ${messageOf(error)}. Fetch or pack it again.`);
   } finally {
     await whole.return();

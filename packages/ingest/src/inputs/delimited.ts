@@ -1,4 +1,4 @@
-// The streaming reader of CSV, TSV and the like, gzipped or not. It knows separators, quotes and lines; what a
+// The streaming reader of CSV, TSV and the like, compressed or not. It knows separators, quotes and lines; what a
 // header, a title or a comment is, and how many cells a row needs, is the caller's to say.
 import { createReadStream } from 'node:fs';
 import { UserError } from '@millrace/core';

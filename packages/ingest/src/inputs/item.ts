@@ -4,6 +4,7 @@ import { crc32, inflateRawSync } from 'node:zlib';
 import { asBuffer, codeOf, messageOf } from '@millrace/core/lean';
 import { Skip, type Skipped, type SkipReason } from '../skip.js';
 import { gunzip, isGzip } from './gunzip.js';
+import { isZstd, loadZstd, ZstdStream } from './zstd.js';
 
 /** The most that one input may hold, packed or unpacked. A long log with a bot's notes has about 2 MB. */
 export const MAX_ITEM_BYTES = 32 * 2 ** 20;
@@ -91,11 +92,31 @@ function readStored(item: Item): Buffer {
   }
 }
 
-/** The item's bytes, gunzipped if need be, and valid until the next call. Throws a `Skip`. */
+function unzstd(packed: Buffer): Buffer {
+  const [stream, chunks] = [new ZstdStream(), [] as Buffer[]];
+  try {
+    let length = 0;
+    for (const chunk of stream.add(packed)) {
+      if ((length += chunk.length) > MAX_ITEM_BYTES) throw tooLarge();
+      chunks.push(chunk);
+    }
+    stream.end();
+    return Buffer.concat(chunks);
+  } finally {
+    stream.close();
+  }
+}
+
+/** To be awaited before `loadItem`, which cannot wait for the zstd library. */
+export async function prepareFor(items: readonly Item[]): Promise<void> {
+  if (items.some(({ source }) => /\.zstd?$/i.test(source))) await loadZstd();
+}
+
+/** The item's bytes, unpacked if need be, and valid until the next call. Throws a `Skip`. */
 export function loadItem(item: Item): Buffer {
   try {
     const bytes = readStored(item);
-    return isGzip(bytes) ? gunzip(bytes, MAX_ITEM_BYTES) : bytes;
+    return isGzip(bytes) ? gunzip(bytes, MAX_ITEM_BYTES) : isZstd(bytes) ? unzstd(bytes) : bytes;
   } catch (error) {
     throw asSkip(error);
   }
@@ -106,6 +127,7 @@ export async function orSkipped<T>(
   item: Item,
   work: (bytes: Uint8Array) => Promise<T>,
 ): Promise<T | Skipped> {
+  await prepareFor([item]);
   try {
     // A copy, since the next item may be read into the same memory.
     return await work(Buffer.from(loadItem(item)));

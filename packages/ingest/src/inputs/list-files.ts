@@ -30,11 +30,14 @@ export interface InputFile extends FoundFile, ReadOptions {
 
 export function archiveKind(path: string): 'zip' | 'tar' | undefined {
   if (/\.zip$/i.test(path)) return 'zip';
-  return /\.(tar|tar\.gz|tgz)$/i.test(path) ? 'tar' : undefined;
+  return /\.(tar|tar\.(gz|zstd?)|tgz|tzst)$/i.test(path) ? 'tar' : undefined;
 }
 
 export const isUnreadArchive = (path: string): boolean =>
-  /\.(7z|rar|tbz2?|txz|tzst|tar\.(bz2|xz|zst|lz4))$/i.test(path);
+  /\.(7z|rar|tbz2?|txz|tar\.(bz2|xz|lz4))$/i.test(path);
+
+/** Without the ending of a compressed file. */
+export const unpackedName = (name: string): string => name.replace(/\.(gz|zstd?)$/i, '');
 
 /** What an operating system leaves beside people's files. */
 export function isClutter(name: string): boolean {

@@ -10,7 +10,7 @@ export interface InputStream<File extends InputFile> {
   /** The file's path, followed by the member's name for an archive. */
   readonly source: string;
   readonly file: File;
-  /** As they are stored, so perhaps gzipped. To be read before the next stream is asked for, or not at all. */
+  /** As they are stored, so perhaps compressed. To be read before the next stream is asked for, or not at all. */
   readonly bytes: AsyncIterable<Uint8Array>;
   readonly encoding?: string;
   /** How many of all the files' bytes are behind us. In an archive it moves a member at a time. */

@@ -1,4 +1,5 @@
-// Streams a tar archive, gzipped or not, holding one member at a time.
+// Streams a tar archive, packed or not, holding one member at a time.
+import { createReadStream } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { pipeline, type Writable } from 'node:stream';
@@ -9,6 +10,7 @@ import { isGzip } from './gunzip.js';
 import { bytesAt, gzipContent, type StoredChunk } from './gzip-file.js';
 import { MAX_ITEM_BYTES, tooLarge } from './item.js';
 import type { Member } from './items.js';
+import { isZstd, zstdContent } from './zstd.js';
 
 /** An archive ends in blocks of zeros. Far more of them is the unfilled part of a download. */
 const CLOSING_ZEROS = { least: 512, most: 2 ** 20 };
@@ -22,6 +24,12 @@ async function contentOf(entry: AsyncIterable<unknown>): Promise<Buffer> {
 async function* plainContent(file: FileHandle): AsyncGenerator<StoredChunk> {
   for (let reached = 0, bytes; (bytes = await bytesAt(file, reached, 2 ** 18)).length > 0;)
     yield { bytes, reached: (reached += bytes.length) };
+}
+
+async function* tarContent(file: FileHandle, path: string): AsyncGenerator<StoredChunk> {
+  const start = await bytesAt(file, 0, 4);
+  if (isZstd(start)) yield* zstdContent(createReadStream(path));
+  else yield* isGzip(start) ? gzipContent(file, path) : plainContent(file);
 }
 
 function linkIn({ name, type, linkname }: tar.Header): Skip | undefined {
@@ -42,9 +50,7 @@ export async function* members(path: string): AsyncGenerator<Member> {
   let failure: unknown;
   async function* content(): AsyncGenerator<Buffer> {
     try {
-      for await (const chunk of isGzip(await bytesAt(file, 0, 2))
-        ? gzipContent(file, path)
-        : plainContent(file)) {
+      for await (const chunk of tarContent(file, path)) {
         const { bytes } = chunk;
         let last = bytes.length - 1;
         while (last >= 0 && bytes[last] === 0) last--;

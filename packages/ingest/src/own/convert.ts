@@ -21,9 +21,9 @@ import {
   type SplitFile,
 } from '../conversion/sources.js';
 import { textOf, unpacked, withNewlines } from '../inputs/content.js';
-import { type Item, loadItem } from '../inputs/item.js';
+import { type Item, loadItem, prepareFor } from '../inputs/item.js';
 import { chunksOf } from '../inputs/items.js';
-import { isDocumentation } from '../inputs/list-files.js';
+import { isDocumentation, unpackedName } from '../inputs/list-files.js';
 import { LineSplitter } from '../inputs/json-records.js';
 import { streamsOf } from '../inputs/streams.js';
 import { Skip, type Skipped } from '../skip.js';
@@ -103,6 +103,7 @@ async function* readFiles<Value>(
   for (const unit of pending) {
     for await (const chunk of chunksOf([unit], firstIndexOf)) {
       for (const { item, index = 0, reached } of chunk) {
+        await prepareFor([item]);
         if (!unit.sources.has(item.source)) continue;
         const place = { unit, index, source: item.source };
         let entries: Entry<OwnRow>[];
@@ -129,7 +130,7 @@ function ownReader<Value>(
   function whyLeftOut(source: string): string | undefined {
     if (named.has(source)) return undefined;
     const { files } = kind;
-    const names = [source, basename(source)].flatMap((name) => [name, name.replace(/\.gz$/i, '')]);
+    const names = [source, basename(source)].flatMap((name) => [name, unpackedName(name)]);
     if (files && names.every((name) => name.search(files) < 0))
       return `its name does not match ${String(files)}`;
     return isDocumentation(source) ? 'it describes the data' : undefined;

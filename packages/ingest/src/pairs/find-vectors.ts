@@ -13,7 +13,7 @@ import { openVectors, type VectorFile } from './vector-file.js';
 import type { Vectors } from './vectors.js';
 
 /** In a folder only the first of these that occurs is read: a CSV beside .npy files describes them. */
-const FORMATS = [/\.(npy|parquet|pq)$/i, /\.(npz|safetensors|fvecs)$/i, /\.(csv|tsv)(\.gz)?$/i];
+const FORMATS = [/\.(npy|parquet|pq)$/i, /\.(npz|safetensors|fvecs)$/i, /\.(csv|tsv)(\.gz|\.zstd?)?$/i];
 
 const hasVectorName = (name: string): boolean => FORMATS.some((format) => format.test(name));
 

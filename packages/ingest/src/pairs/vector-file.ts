@@ -3,6 +3,7 @@ import { stat } from 'node:fs/promises';
 import { UserError } from '@millrace/core';
 import { startOf } from '../inputs/content.js';
 import { isGzip } from '../inputs/gunzip.js';
+import { isZstd } from '../inputs/zstd.js';
 import { isParquet } from '../inputs/parquet-file.js';
 import { type ColumnChoice, type Columns, hasBothSides } from './named-arrays.js';
 import { isNpy, MOST_HEADER_BYTES, openNpy } from './npy.js';
@@ -26,6 +27,7 @@ export const FORMAT_NAMES = '.npy, .npz, Parquet, safetensors, .fvecs or CSV';
 function whyNotVectors(start: Buffer): string {
   if (start.length === 0) return 'is empty';
   if (isGzip(start)) return 'is compressed. Unpack it with gunzip';
+  if (isZstd(start)) return 'is compressed. Unpack it with zstd -d';
   if (start.toString('latin1', 0, 2) === 'PK')
     return 'is a zip or a PyTorch file. Save its tensors with safetensors or np.save, or if it is an .npz, call it so';
   return `is not a ${FORMAT_NAMES} file`;
@@ -56,7 +58,7 @@ async function openAny(file: VectorFile, choice: ColumnChoice): Promise<Vectors>
   if (isParquet(start)) return openParquetVectors(path, name, choice);
   if (/\.fvecs$/i.test(name)) return openFvecs(path, name, start, size);
   if (isSafetensors(start)) return openSafetensors(path, name, size, choice);
-  if (/\.(csv|tsv|txt|vec)(\.gz)?$/i.test(name)) return openTextVectors(file, choice);
+  if (/\.(csv|tsv|txt|vec)(\.gz|\.zstd?)?$/i.test(name)) return openTextVectors(file, choice);
   throw new UserError(`${name} ${whyNotVectors(start)}.`);
 }
 

@@ -12,7 +12,7 @@ import type { LayoutHints } from './layout.js';
 import { parquetTable } from './parquet-table.js';
 import type { TableFile } from './table-file.js';
 
-const TABLE_NAME = /\.(csv|tsv|tab|txt|data|dat|train|val|valid|dev|test|parquet|pq)(\.gz)?$/i;
+const TABLE_NAME = /\.(csv|tsv|tab|txt|data|dat|train|val|valid|dev|test|parquet|pq)(\.gz|\.zstd?)?$/i;
 
 export type FoundTable<File extends InputFile> = Pick<InputStream<File>, 'file' | 'reached'> & {
   readonly table: TableFile;
@@ -39,7 +39,7 @@ export async function* tablesIn<File extends InputFile>(
     if (seen.has(resolve(source))) continue;
     seen.add(resolve(source));
     if (!isTable(source)) {
-      if (/\.arff(\.gz)?$/i.test(source)) arff ??= source;
+      if (/\.arff(\.gz|\.zstd?)?$/i.test(source)) arff ??= source;
       skip({ source, reason: 'ignored', detail: 'its name is not that of a CSV, TSV or Parquet file' });
       continue;
     }

@@ -50,7 +50,7 @@ describe('documents', () => {
     ['a.json', '[{"story": "mill"}]', /keys \(story\) with --text-key/],
     ['a.json', '[{"text": "mill"}, {"te', 'its list does not end'],
     ['a.txt', 'version https://git-lfs.github.com/spec/v1\n', 'git lfs pull'],
-    ['a.jsonl.zst', Buffer.from('28b52ffd00', 'hex'), 'zstd -d'],
+    ['a.jsonl.zst', Buffer.from('28b52ffd00', 'hex'), 'cut short'],
     ['a.txt', Buffer.from('fd377a585a00', 'hex'), 'xz -d'],
     ['a.txt', Buffer.from('café', 'latin1'), 'a.txt is not UTF-8 text. Name its encoding with --encoding'],
   ])('%s is refused with its cause, named or in a folder (%#)', async (name, content, cause) => {

@@ -1,5 +1,6 @@
 // Which files hold tokens or text, by their names, and what the others are.
 import { basename } from 'node:path';
+import { unpackedName } from '../inputs/list-files.js';
 
 export type Format = 'bin' | 'text' | 'jsonl' | 'json' | 'csv' | 'parquet';
 
@@ -23,7 +24,6 @@ interface OtherFormat {
 }
 
 const OTHER_FORMATS: readonly OtherFormat[] = [
-  { ending: /\.zstd?$/, start: '\x28\xb5\x2f\xfd', advice: 'packed with zstd: unpack it with zstd -d' },
   { ending: /\.xz$/, start: '\xfd7zXZ', advice: 'packed with xz: unpack it with xz -d' },
   { ending: /\.bz2$/, start: 'BZh91AY', advice: 'packed with bzip2: unpack it with bzip2 -d' },
   { ending: /\.7z$/, start: '7z\xbc\xaf', advice: 'a 7z archive: unpack it first' },
@@ -49,7 +49,7 @@ const OTHER_FORMATS: readonly OtherFormat[] = [
   { start: '\x93NUMPY', advice: 'a NumPy array: give it a name that ends in .npy' },
 ];
 
-const plainName = (name: string): string => basename(name).toLowerCase().replace(/\.gz$/, '');
+const plainName = (name: string): string => unpackedName(basename(name)).toLowerCase();
 
 export function formatOf(name: string): Format | undefined {
   return (Object.keys(ENDINGS) as Format[]).find((format) => ENDINGS[format].test(plainName(name)));

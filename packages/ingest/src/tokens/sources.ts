@@ -45,7 +45,7 @@ async function recognise(
 ): Promise<{ format: Format } | { detail: string }> {
   const { source } = stream;
   const format = formatOf(source);
-  if (isNamed && !/\.(pkl|model|py)(\.gz)?$/i.test(source)) return { format: format ?? 'text' };
+  if (isNamed && !/\.(pkl|model|py)(\.gz|\.zstd?)?$/i.test(source)) return { format: format ?? 'text' };
   if (isDocumentation(source) && format !== 'bin') return { detail: 'it describes the data' };
   if (!format)
     return {

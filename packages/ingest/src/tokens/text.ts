@@ -1,7 +1,7 @@
 // A file of text, in any format, as the pieces of its documents and the records that had to be skipped.
 import { UserError } from '@millrace/core';
 import { peek, textOf, unpacked } from '../inputs/content.js';
-import type { InputFile } from '../inputs/list-files.js';
+import { type InputFile, unpackedName } from '../inputs/list-files.js';
 import type { InputStream } from '../inputs/streams.js';
 import { Skip, type Skipped } from '../skip.js';
 import { contentOf } from './chat/messages.js';
@@ -23,7 +23,7 @@ export async function openText(
   format: Format,
 ): Promise<TextFile> {
   if (format === 'parquet') {
-    if (source === file.path && !source.endsWith('.gz')) return { source, format, bytes };
+    if (unpackedName(source) === file.path) return { source, format, bytes };
     throw new UserError(`${source}: Parquet cannot be read inside an archive. Unpack it first.`);
   }
   const { start, whole } = await peek(unpacked(source, bytes), 32);
