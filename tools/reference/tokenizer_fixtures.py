@@ -1,11 +1,11 @@
-"""Writes the Rust library's ids for each part that a tokenizer.json can have. Run it from the root."""
+"""Writes the Rust library's ids for each part that a tokenizer.json can have, and the merges that it learns. Run it from the root."""
 
 import hashlib
 import json
 import random
 from pathlib import Path
 
-from tokenizers import Regex, Tokenizer, models, normalizers as N, pre_tokenizers as P, trainers
+from tokenizers import AddedToken, Regex, Tokenizer, decoders as D, models, normalizers as N, pre_tokenizers as P, trainers
 
 random.seed(1)
 WORDS = "Die Mühle Größe über l'été I'LL ΟΔΟΣ мельница 水車 𠀋 ١٢٣ 12345 ½ x_y ... ?! «a» $5 e\u0301 ﬁ 🙂 हिन्दी <s> a-b".split()
@@ -64,3 +64,53 @@ others = [
 cases = [*map(case, pre_tokenizers), *[case(normalizer=n) for n in normalizers], *[case(tokenizer=t) for t in others]]
 answers = {"shared": json.loads(shared), "texts": texts, "cases": cases}
 Path("packages/ingest/fixtures/tokenizer-parts.json").write_text(json.dumps(answers, ensure_ascii=False, separators=(",", ":")))
+
+# Whole tokenizers, put together as published ones are.
+SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+stories = [text(30) + " aaaaaaa ===== 👩‍👩‍👧 한국어 すいしゃ" for _ in range(60)]
+prompts = [*texts[:12], "<|im_start|>user\n 水車は回る 👩‍👩‍👧🇩🇪<|im_end|>\n", " a <mask>  b<think>e\u0301 A\u030a 𝔘 1234567<|endoftext|>"]
+
+
+def byte_level(*steps, normalizer=None, use_regex=False, **options):
+    tokenizer = Tokenizer(models.BPE(**options))
+    tokenizer.normalizer, tokenizer.decoder = normalizer, D.ByteLevel()
+    tokenizer.pre_tokenizer = P.Sequence([*steps, P.ByteLevel(False, use_regex=use_regex)])
+    alphabet = P.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=400, special_tokens=SPECIAL, initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train_from_iterator(stories, trainer)
+    return tokenizer
+
+
+def sentence_piece(pre_tokenizer=None, normalizer=None, normalized=False):
+    learnt = Tokenizer(models.BPE())
+    learnt.pre_tokenizer = P.Metaspace()
+    learnt.train_from_iterator(stories, trainers.BpeTrainer(vocab_size=150, limit_alphabet=60, show_progress=False))
+    model = json.loads(learnt.to_str())["model"]
+    pieces = [*SPECIAL, *[f"<0x{byte:02X}>" for byte in range(256)], *model["vocab"]]
+    vocab, merges = {piece: id for id, piece in enumerate(pieces)}, [tuple(merge) for merge in model["merges"]]
+    tokenizer = Tokenizer(models.BPE(vocab, merges, unk_token=SPECIAL[0], fuse_unk=True, byte_fallback=True))
+    tokenizer.pre_tokenizer, tokenizer.normalizer = pre_tokenizer, normalizer
+    tokenizer.decoder = D.Sequence([D.Replace("▁", " "), D.ByteFallback(), D.Fuse(), D.Strip(" ", 1, 0)])
+    tokenizer.add_special_tokens([AddedToken(name, normalized=normalized, special=True) for name in SPECIAL])
+    return tokenizer
+
+
+def whole(tokenizer):
+    tokenizer.add_tokens([AddedToken("<think>", normalized=False), AddedToken("<mask>", lstrip=True, rstrip=True)])
+    answer = {"json": json.loads(tokenizer.to_str())}
+    for name, tokenizer.encode_special_tokens in [("ids", False), ("plain", True)]:
+        ids = [tokenizer.encode(line, add_special_tokens=False).ids for line in prompts]
+        answer[name] = hashlib.sha256(json.dumps(ids, separators=(",", ":")).encode()).hexdigest()
+    return answer
+
+
+shapes = {
+    "GPT-2": byte_level(use_regex=True),
+    "SmolLM2": byte_level(P.Digits(True), use_regex=True),
+    "Llama 3": byte_level(P.Split(Regex(LLAMA_3), "isolated"), ignore_merges=True),
+    "Qwen2": byte_level(P.Split(Regex(LLAMA_3.replace("{1,3}", "")), "isolated"), normalizer=N.NFC()),
+    "Mistral": sentence_piece(P.Metaspace(prepend_scheme="first", split=False)),
+    "Llama 2": sentence_piece(normalizer=N.Sequence([N.Prepend("▁"), N.Replace(" ", "▁")]), normalized=True),
+}
+answers = {"stories": stories, "prompts": prompts, "shapes": {name: whole(shape) for name, shape in shapes.items()}}
+Path("packages/ingest/fixtures/tokenizer-shapes.json").write_text(json.dumps(answers, ensure_ascii=False, separators=(",", ":")))

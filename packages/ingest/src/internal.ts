@@ -3,6 +3,7 @@ export { filesInTurn, listFiles } from './inputs/list-files.js';
 export { withChatTemplate, withCompanions, withStops } from './tokens/tokenizers/companions.js';
 export { tokenizerMetadata } from './tokens/tokenizers/find.js';
 export { COMPANION_FILES } from './tokens/tokenizers/tokenizer.js';
+export { encodePrompt } from './tokens/tokenizers/prompt.js';
 export { textStream } from './tokens/tokenizers/streaming.js';
 export { readNamedPairs } from './graph/pairs.js';
 export { isPyTorchName, needsOnnx, onnxNameOf } from './pairs/torchscript.js';

@@ -8,13 +8,15 @@ const tokens: KindListing = {
       flags: [
         [
           '--tokenizer <name>',
-          'characters (the default for text), bytes, a tokenizer.bin or a tokenizer.json',
+          'characters (the default for text), bytes, bpe to learn one, a tokenizer.json or .bin, or a model or run that has one',
         ],
+        ['--vocab-size <n>', 'how many ids bpe has (default: by the amount of text)', wholeNumber(1)],
         ['--text-key <key>', 'the key or column of each record that has its text (default: text)'],
         ['--dtype <type>', 'the ids in a .bin with no header: uint16, uint32 or int64 (default: inferred)'],
       ],
       examples: [
         'tokens input.txt --out data/tokens',
+        'tokens corpus/ --tokenizer bpe --vocab-size 4096 --out data/corpus',
         'tokens stories.txt.gz --tokenizer tokenizer.json --out data/stories',
       ],
     },

@@ -83,7 +83,7 @@ export abstract class GatheredRows<Facts> {
     return {};
   }
 
-  sealed({ id }: PartName): void {
+  sealed({ id }: Pick<PartName, 'id'>): void {
     renameSync(this.pathOf('open'), this.pathOf(id));
     this.parts.push(id);
   }

@@ -16,7 +16,9 @@ export async function requireOneGraph(table: TextSource): Promise<void> {
 export function otherTablesOf(sources: readonly string[]): Map<string, string> {
   const all = new Set(sources);
   const beside = (source: string, name: string): string | undefined =>
-    [name, `${name}.gz`, `${name}.zst`].map((other) => join(dirname(source), other)).find((path) => all.has(path));
+    [name, `${name}.gz`, `${name}.zst`]
+      .map((other) => join(dirname(source), other))
+      .find((path) => all.has(path));
   const others = new Map<string, string>();
   const openKe = new Set(sources.filter(isOpenKe).map(dirname));
   for (const source of sources)

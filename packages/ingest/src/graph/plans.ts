@@ -29,7 +29,10 @@ export interface Recognition {
 /** For a file that was found in a folder or an archive, and not named. */
 export function looksLikeTable(source: string): boolean {
   const isNotes = isDocumentation(source) || /^notes?\b/i.test(basename(source));
-  return /\.(csv|tsv|tab|txt|dat|edges|edgelist|triples|cites|sif|ncol|el)(\.gz|\.zstd?)?$/i.test(source) && !isNotes;
+  return (
+    /\.(csv|tsv|tab|txt|dat|edges|edgelist|triples|cites|sif|ncol|el)(\.gz|\.zstd?)?$/i.test(source) &&
+    !isNotes
+  );
 }
 
 function familyOf(

@@ -35,7 +35,9 @@ export function labelsBeside(path: string): string | undefined {
     .replace(/images(?!.*images)/, 'labels')
     .replace(/idx\d/, 'idx1')
     .replace(/\.(gz|zstd?)$/i, '');
-  return [name, `${name}.gz`, `${name}.zst`].map((other) => join(dirname(path), other)).find((other) => existsSync(other));
+  return [name, `${name}.gz`, `${name}.zst`]
+    .map((other) => join(dirname(path), other))
+    .find((other) => existsSync(other));
 }
 
 export interface IdxPiece {

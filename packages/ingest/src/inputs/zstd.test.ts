@@ -46,9 +46,15 @@ test('no cut and no changed byte gives other text', async () => {
 });
 
 test('text, archives, tables and game logs may be packed with zstd', async () => {
-  const corpus = { 'a.jsonl.zst': framed('{"text":"a"}'), 'b.tar.zst': framed(await tarOf({ 'b.txt': 'b' })) };
+  const corpus = {
+    'a.jsonl.zst': framed('{"text":"a"}'),
+    'b.tar.zst': framed(await tarOf({ 'b.txt': 'b' })),
+  };
   expect((await convertedTokens(corpus, { valShare: 0 })).train).toBe('a\n\nb');
-  const folder = folderOf({ 'a.csv.zst': framed('x,y\n1,a\n2,b\n3,a\n'), 'logs/a.json.zst': framed(simulated(0).log) });
+  const folder = folderOf({
+    'a.csv.zst': framed('x,y\n1,a\n2,b\n3,a\n'),
+    'logs/a.json.zst': framed(simulated(0).log),
+  });
   const options = { valShare: 0, threads: 1 };
   const table = convertTable({ ...options, inputs: [folder], label: 'y', out: scratch() });
   expect((await lastValueFrom(table)).manifest.rows.train).toBe(3);

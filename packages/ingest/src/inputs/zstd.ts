@@ -70,7 +70,7 @@ export class ZstdStream {
     for (let at = 0; at < packed.length; at += BUFFER_BYTES) {
       const part = packed.subarray(at, at + BUFFER_BYTES);
       new Uint8Array(library.memory.buffer).set(part, input);
-      for (let [used, made] = [0, 0]; used < part.length || (made === BUFFER_BYTES && this.isWithinFrame); ) {
+      for (let [used, made] = [0, 0]; used < part.length || (made === BUFFER_BYTES && this.isWithinFrame);) {
         cursors().set([input, part.length, used, output, BUFFER_BYTES, 0]);
         const result = library.ZSTD_decompressStream(this.context, scratch + CURSOR_BYTES, scratch);
         if (result < 0) throw new Skip(...(FAULTS[-result] ?? ['corrupt', 'its zstd data is damaged']));

@@ -18,16 +18,19 @@ import { streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
 import { ID_TYPES, type IdType } from './bin-layout.js';
 import { readBin } from './bins.js';
-import type { TokenContext, TokenRow } from './encode-rows.js';
+import { marksDocuments, type TokenContext, type TokenRow } from './encode-rows.js';
 import { chooseSources, type FoundSource, type Source } from './sources.js';
 import { type TextPiece, TOKENS } from './storage.js';
 import { openText, readText, type TextOptions } from './text.js';
+import { requireVocabSize } from './tokenizers/bpe.js';
 import { MAX_TOKENIZER_BYTES, readTokenizer, tokenizerIn } from './tokenizers/find.js';
 import type { Tokenizer } from './tokenizers/tokenizer.js';
 
 interface TokenChoices {
-  /** `characters` (the default for text), or what `readTokenizer` takes. */
-  readonly tokenizer?: string;
+  /** `characters` (the default for text), `bpe` to learn one, what `readTokenizer` takes, or one that is open. */
+  readonly tokenizer?: string | Tokenizer;
+  /** How many ids `bpe` has. Unless given, it suits the amount of training text. */
+  readonly vocabSize?: number;
   /** The key or column of each record that holds its text. `text` unless given. */
   readonly textKey?: string;
   /** The type of the ids in token files that have no header, such as `uint32`. Inferred unless given. */
@@ -45,14 +48,22 @@ function idTypeOf(dtype: string | undefined): IdType | undefined {
   throw new UserError(`--dtype ${dtype} is not one of ${Object.keys(ID_TYPES).join(', ')}.`);
 }
 
-function refuseCharactersForIds(sources: readonly Source[], wereAskedFor: boolean): void {
+function refuseLearningFromIds(sources: readonly Source[], asked?: string | Tokenizer): void {
   const [text, bin] = [false, true].map((isBin) =>
     sources.find(({ format }) => (format === 'bin') === isBin),
   );
-  if (!bin || !(text || wereAskedFor)) return;
+  if (!bin || !(text || asked)) return;
   throw new UserError(
-    `${bin.name} holds ids, so characters cannot be learnt from ${text?.name ?? 'it'}. Name the tokenizer that made it with --tokenizer.`,
+    `${bin.name} holds ids, so ${asked === 'bpe' ? 'a BPE' : 'characters'} cannot be learnt from ${text?.name ?? 'it'}. Name the tokenizer that made it with --tokenizer.`,
   );
+}
+
+function bpeOf({ tokenizer, vocabSize: size }: TokenChoices): TokenContext['bpe'] {
+  if (size === undefined) return tokenizer === 'bpe' ? {} : undefined;
+  if (tokenizer !== 'bpe')
+    throw new UserError('--vocab-size is for a tokenizer that is learnt: add --tokenizer bpe.');
+  requireVocabSize(size);
+  return { size };
 }
 
 async function contentOf(source: string, bytes: AsyncIterable<Uint8Array>): Promise<Buffer> {
@@ -128,13 +139,15 @@ function tokenReader(paths: readonly string[], options: ReadTokensOptions): Read
     options,
     async open(out) {
       const [dtype, inputs] = [idTypeOf(options.dtype), inputsOf(paths, options)];
-      const named = name === 'characters' ? undefined : await readTokenizer(name);
+      const bpe = bpeOf(options);
+      const isLearnt = bpe || name === 'characters';
+      const named = typeof name !== 'string' ? name : isLearnt ? undefined : await readTokenizer(name);
       const listed = (await listSources(inputs, { ...options, out })).filter(
-        ({ absolute }) => absolute !== resolve(name),
+        ({ absolute }) => typeof name !== 'string' || absolute !== resolve(name),
       );
       let found: { source: string; tokenizer: Tokenizer } | undefined;
       const { used, skipped } = await chooseSources(listed, inputs, textKey, async ({ source, bytes }) => {
-        if (named) return;
+        if (named || bpe) return;
         const tokenizer = await tokenizerIn(await contentOf(source, bytes), source);
         if (found && Buffer.compare(found.tokenizer.bytes, tokenizer.bytes) !== 0)
           throw new UserError(
@@ -143,21 +156,25 @@ function tokenReader(paths: readonly string[], options: ReadTokensOptions): Read
         found = { source, tokenizer };
       });
       const tokenizer = named ?? found?.tokenizer;
-      if (!tokenizer) refuseCharactersForIds(used, options.tokenizer !== undefined);
+      if (!tokenizer) refuseLearningFromIds(used, options.tokenizer);
       // Naming the one input after --val too makes a set that is only for evaluating.
       const isAllHeldOut = used.length > 0 && !used.some(({ split }) => split === 'train');
       const context = {
         tokenizer,
+        bpe,
         threads,
         cluster,
         sources: new Map(used.map((source) => [source.name, source])),
       };
-      const how = { marksDocuments: tokenizer?.start !== undefined, textKey, dtype };
+      const how = { marksDocuments: marksDocuments(context), textKey, dtype };
       return {
         given: givenData(isAllHeldOut ? { ...inputs, train: [] } : inputs, listed),
         listed,
         settings: {
-          tokenizer: tokenizer ? `${tokenizer.format} ${sha256(tokenizer.bytes)}` : options.tokenizer,
+          tokenizer: tokenizer
+            ? `${tokenizer.format} ${sha256(tokenizer.bytes)}`
+            : (options.tokenizer as string | undefined),
+          vocab_size: bpe?.size,
           companions: companionsKey(tokenizer),
           text_key: textKey,
           dtype,

@@ -10,7 +10,7 @@ import { NEEDS_END_TOKEN } from './chat/chat-format.js';
 import type { Message } from './chat/messages.js';
 import type { Piece } from './pieces.js';
 import type { Source } from './sources.js';
-import { DocumentHasher } from './text-splits.js';
+import { DocumentHasher, type Placement } from './text-splits.js';
 import type { Tokenizer } from './tokenizers/tokenizer.js';
 import type { Encoded, EncodeTask } from './worker.js';
 
@@ -31,14 +31,23 @@ export interface TokenRow {
   key?: bigint;
   /** The type of its ids, if that had to be inferred. */
   readonly inferred?: IdType;
+  /** Where it goes, if that was decided before it was encoded. */
+  readonly placement?: Placement;
 }
 
 export interface TokenContext extends Pick<ReaderOptions, 'threads' | 'cluster'> {
-  /** `undefined` to learn the characters of the text. */
+  /** `undefined` to learn one from the text: its characters, or with `bpe` a BPE. */
   readonly tokenizer?: Tokenizer;
+  readonly bpe?: { readonly size?: number };
   /** By name, in the order of the inputs. */
   readonly sources: ReadonlyMap<string, Source>;
 }
+
+export type Chunks = AsyncIterable<Chunk<TokenRow>> | Iterable<Chunk<TokenRow>>;
+
+/** Whether a token opens each document. */
+export const marksDocuments = ({ tokenizer, bpe }: TokenContext): boolean =>
+  bpe !== undefined || tokenizer?.start !== undefined;
 
 export const sourceOf = ({ name, record }: Pick<TokenRow, 'name' | 'record'>): string =>
   record === undefined ? name : `${name}:${record}`;
@@ -51,8 +60,8 @@ function codePointsOf(text: string): Ids {
   return points;
 }
 
-async function* keyed(
-  chunks: AsyncIterable<Chunk<TokenRow>>,
+export async function* keyed(
+  chunks: Chunks,
   seed: number,
   { firstIndexOf }: Work,
 ): AsyncGenerator<Chunk<TokenRow>> {
@@ -73,7 +82,7 @@ async function* keyed(
 }
 
 export function encodeRows(
-  chunks: AsyncIterable<Chunk<TokenRow>>,
+  chunks: Chunks,
   { tokenizer, threads, cluster }: TokenContext,
   seed: number,
   work: Work,

@@ -6,6 +6,7 @@ export const END_OF_TEXT = '<|endoftext|>';
 /** Follows each record, where no token marks documents. */
 export const RECORD_END = '\n\n';
 const PIECE_LENGTH = 2 ** 16;
+const LONGEST_WORD = 32;
 /** A shorter document is always one piece. */
 export const LONG_DOCUMENT = PIECE_LENGTH / 2;
 
@@ -25,6 +26,13 @@ function cutOf(text: string): number {
     if (/^(\S \S|.\n\S)$/s.test(text.slice(at - 1, at + 2))) return text[at] === ' ' ? at : at + 1;
   }
   return /[\udc00-\udfff]/.test(text[PIECE_LENGTH]) ? PIECE_LENGTH - 1 : PIECE_LENGTH;
+}
+
+/** A place above 0 to cut a text at: `limit`, or the end of the word before the one that it would split. */
+export function wordEndBefore(text: string, limit: number): number {
+  for (let at = limit; at > Math.max(0, limit - LONGEST_WORD); at--)
+    if (/^\S\s$/.test(text.slice(at - 1, at + 1))) return at;
+  return /[\udc00-\udfff]/.test(text[limit]) ? limit + 1 : limit;
 }
 
 /** Cuts documents into pieces as their text arrives. */

@@ -2,9 +2,10 @@
 import { UserError } from '@millrace/core';
 import { type BuiltInKind, kindWith, type Storage } from '../conversion/storage.js';
 import { Skip } from '../skip.js';
+import { BpePlacer } from './bpe-placer.js';
 import { answeredMessages } from './chat/forms.js';
 import { contentOf, type Message } from './chat/messages.js';
-import { sourceOf, type TokenContext, type TokenRow } from './encode-rows.js';
+import { marksDocuments, sourceOf, type TokenContext, type TokenRow } from './encode-rows.js';
 import { RECORD_END } from './pieces.js';
 import { TokenPlacer } from './token-placer.js';
 
@@ -19,8 +20,8 @@ export interface TextPiece {
 }
 
 /** Where no token marks documents, an empty line follows each record. A stage does not see it. */
-const endsRecord = ({ text = '', record }: TokenRow, { tokenizer }: TokenContext): boolean =>
-  record !== undefined && tokenizer?.start === undefined && text.endsWith(RECORD_END);
+const endsRecord = ({ text = '', record }: TokenRow, context: TokenContext): boolean =>
+  record !== undefined && !marksDocuments(context) && text.endsWith(RECORD_END);
 
 function messagesOfStage(source: string, given: unknown): Message[] {
   try {
@@ -33,7 +34,14 @@ function messagesOfStage(source: string, given: unknown): Message[] {
 export const TOKENS: Storage<TextPiece, TokenRow, TokenContext> = {
   name: 'tokens',
   settingsOf: (shares, { valShare }) => ({ ...shares, share_given: valShare !== undefined }),
-  placer: (writer, context, { valShare }) => new TokenPlacer(writer, context, valShare),
+  placer(writer, context, { valShare }) {
+    const validating = [...context.sources.values()].find(
+      ({ split, isSplitByName }) => split === 'val' && isSplitByName,
+    );
+    if (validating && valShare)
+      throw new UserError(`${validating.name} is validation data by its name, so leave out --val-share.`);
+    return context.bpe ? new BpePlacer(writer, context) : new TokenPlacer(writer, context, valShare);
+  },
   valuesOf(row, context) {
     const { text = '', messages, ids } = row;
     const source = sourceOf(row);
@@ -56,7 +64,7 @@ export const TOKENS: Storage<TextPiece, TokenRow, TokenContext> = {
       const stored = Uint32Array.from(ids);
       if (stored.every((id, i) => id === ids[i])) return { ...row, text: undefined, ids: stored };
     } else if (typeof text === 'string') {
-      const isEnded = from ? endsRecord(from, context) : context.tokenizer?.start === undefined;
+      const isEnded = from ? endsRecord(from, context) : !marksDocuments(context);
       return { ...row, ids: undefined, text: isEnded && text ? text + RECORD_END : text };
     }
     throw new UserError(

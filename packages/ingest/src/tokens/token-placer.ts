@@ -9,7 +9,7 @@ import { BinSplits } from './bin-splits.js';
 import type { Ids } from './bins.js';
 import { openChatFormat } from './chat/chat-format.js';
 import { conversationKey } from './chat/conversation-index.js';
-import { encodeRows, sourceOf, type TokenContext, type TokenRow } from './encode-rows.js';
+import { type Chunks, encodeRows, sourceOf, type TokenContext, type TokenRow } from './encode-rows.js';
 import { PASSAGE_TOKENS, PassageSample } from './passages.js';
 import type { Source } from './sources.js';
 import { type KeyedPiece, TextSplits } from './text-splits.js';
@@ -23,7 +23,7 @@ const OVERLAP = { noted: 0.05, refused: 0.5, fewestPassages: 8 };
 const CODE_POINTS = 0x110000;
 
 /** What waits of a row, beside its ids. Those of a token file have no characters. */
-interface Facts extends KeyedPiece, Pick<TokenRow, 'name' | 'record' | 'inferred' | 'answers'> {
+interface Facts extends KeyedPiece, Pick<TokenRow, 'name' | 'record' | 'inferred' | 'answers' | 'placement'> {
   /** A conversation's key for held-out scores. */
   readonly content?: number;
 }
@@ -64,22 +64,18 @@ export class TokenPlacer extends GatheredRows<Facts> {
     writer: ShardWriter,
     private readonly context: TokenContext,
     private readonly givenShare?: number,
+    private readonly notes: readonly string[] = [],
   ) {
     super(writer);
-    const validating = [...context.sources.values()].find(
-      ({ split, isSplitByName }) => split === 'val' && isSplitByName,
-    );
-    if (validating && givenShare)
-      throw new UserError(`${validating.name} is validation data by its name, so leave out --val-share.`);
     this.texts = new TextSplits(writer.plan.shares.val_share);
   }
 
-  prepare(chunks: AsyncIterable<Chunk<TokenRow>>, work: Work): AsyncIterable<Chunk<TokenRow>> {
+  prepare(chunks: Chunks, work: Work): AsyncIterable<Chunk<TokenRow>> {
     return encodeRows(chunks, this.context, this.writer.plan.shares.seed, work);
   }
 
   add({
-    row: { name, record, opensDocument, text = '', key, inferred, answers, ids },
+    row: { name, record, opensDocument, text = '', key, inferred, answers, placement, ids },
     split,
   }: RowEntry<TokenRow>): void {
     const facts: { -readonly [Key in keyof Facts]: Facts[Key] } = {
@@ -90,6 +86,7 @@ export class TokenPlacer extends GatheredRows<Facts> {
       key,
       record,
     };
+    if (placement) facts.placement = placement;
     if (inferred) facts.inferred = inferred;
     if (answers) Object.assign(facts, { answers, isWhole: true, content: conversationKey(text) });
     this.gather(facts, ids);
@@ -120,7 +117,7 @@ export class TokenPlacer extends GatheredRows<Facts> {
     for (const { facts, source, block, index } of this.rows({ isPlacing: true })) {
       if (index === 0) yield;
       const { record = 0, length, opensDocument, answers, content: key = 0 } = facts;
-      const placement = source.format === 'bin' ? undefined : placeText(facts);
+      const placement = source.format === 'bin' ? undefined : (facts.placement ?? placeText(facts));
       if (placement && 'heldOutAs' in placement) {
         const detail = `the same ${answers ? 'conversation' : 'document'} is in the ${placement.heldOutAs} data, and stays held out`;
         if (opensDocument) writer.skip({ source: sourceOf(facts), reason: 'duplicate', detail });
@@ -152,7 +149,7 @@ export class TokenPlacer extends GatheredRows<Facts> {
     const widths = [...inferred].flatMap(([type, name]) =>
       type === 'uint16' ? [] : `${name} has no header, and is read as ${type} ids. --dtype says otherwise.`,
     );
-    await sink.finish([...overlapNotes(passages, sources), ...widths, ...new Set(starts)]);
+    await sink.finish([...this.notes, ...overlapNotes(passages, sources), ...widths, ...new Set(starts)]);
   }
 
   protected override async *storedValues(shards: ShardSet, split: Split): AsyncGenerator<Values> {

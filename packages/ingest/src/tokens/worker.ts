@@ -37,7 +37,7 @@ export async function encode({
     if (opensDocument)
       return [...(tokenizer.start === undefined ? [] : [tokenizer.start]), ...tokenizer.encode(text)];
     // Some tokenizers put a space before any text. A lead-in, whose own ids are dropped, takes it instead.
-    const lead = text.startsWith(' ') ? 'a' : 'a\n';
+    const lead = /^\s/.test(text) ? 'a' : 'a\n';
     return tokenizer.encode(lead + text).slice(tokenizer.encode(lead).length);
   }
   const encoded: number[][] = [];

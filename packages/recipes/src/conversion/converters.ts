@@ -1,4 +1,5 @@
 // Each built-in kind's conversion and simulated sample, by the options that are the command's flags.
+import { existsSync } from 'node:fs';
 import { type Kind, UserError } from '@millrace/core';
 import { type Side, SIDES } from '@millrace/core/internal';
 import {
@@ -82,6 +83,17 @@ function pairsOptions(request: PairsRequest): ConvertPairsOptions {
   };
 }
 
+type TokensRequest = Parameters<typeof convertTokens>[0];
+
+/** `--tokenizer` may name weights, which `ingest` cannot open. */
+async function tokensOptions(request: TokensRequest): Promise<TokensRequest> {
+  const { tokenizer: name } = request;
+  if (typeof name !== 'string' || ['bpe', 'bytes', 'characters'].includes(name) || !existsSync(name))
+    return request;
+  const { tokenizerOfWeights } = await import('../llama/stored-tokenizer.js');
+  return { ...request, tokenizer: (await tokenizerOfWeights(name)) ?? name };
+}
+
 export const ownConverter = (kind: Kind): Converter => ({
   name: kind.name,
   convert: (request) => convertRows(kind, request),
@@ -89,7 +101,11 @@ export const ownConverter = (kind: Kind): Converter => ({
 
 export const CONVERTERS: readonly Converter[] = [
   { name: 'games', convert: convertGames, sample: { count: 4000, unit: 'games', write: sampleGames } },
-  { name: 'tokens', convert: convertTokens, sample: { count: 600, unit: 'stories', write: sampleStories } },
+  {
+    name: 'tokens',
+    convert: (request) => defer(() => tokensOptions(request)).pipe(switchMap(convertTokens)),
+    sample: { count: 600, unit: 'stories', write: sampleStories },
+  },
   {
     name: 'graph',
     convert: (request) => defer(() => graphOptions(request)).pipe(switchMap(convertGraph)),

@@ -91,7 +91,7 @@ export async function readTokenizer(name: string): Promise<Tokenizer> {
   const stats = await unlessMissing(stat(name));
   if (!stats)
     throw new UserError(
-      `There is no tokenizer ${name}. Give characters, bytes, or the path of a tokenizer's file.`,
+      `There is no tokenizer ${name}. Give bpe, characters, bytes, or the path of a tokenizer, a model or a shard set.`,
     );
   if (stats.isDirectory()) {
     if (!existsSync(join(name, MANIFEST_FILE))) return readTokenizer(join(name, 'tokenizer.json'));

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { sha256 } from '@millrace/core/internal';
+import { sha256, sum } from '@millrace/core/internal';
 import { expect, test } from 'vitest';
 import { tokenizerIn, tokenizerMetadata, tokenizerOfMetadata } from './find.js';
 
@@ -29,5 +29,31 @@ test.each([
     expect(
       (await tokenizerOfMetadata(tokenizerMetadata({ format: 'huggingface', bytes: bytesOf(changes) }))).size,
     ).toBe(600);
+  },
+);
+
+const { prompts, shapes } = JSON.parse(
+  readFileSync(new URL('../../../fixtures/tokenizer-shapes.json', import.meta.url), 'utf8'),
+);
+
+test.each(Object.entries(shapes))(
+  "a tokenizer like %s's gives the Rust library's ids, also with special tokens as text",
+  async (_, { json, ids, plain }) => {
+    const tokenizer = await tokenizerIn(Buffer.from(JSON.stringify(json)), 'a');
+    expect(sha256(JSON.stringify(prompts.map((text) => tokenizer.encode(text))))).toBe(ids);
+    expect(sha256(JSON.stringify(prompts.map((text) => tokenizer.encode(text, [[0, text.length]]))))).toBe(
+      plain,
+    );
+    const mixed = tokenizer.encode('<|im_end|> <|im_end|> <|im_end|>', [[11, 21]]);
+    expect([mixed.filter((id) => id === 2).length, tokenizer.decode(mixed).trim()]).toEqual([
+      2,
+      '<|im_end|>',
+    ]);
+
+    const text = 'Die Mühle 水車 🙂 Ω';
+    // SentencePiece's put a space first.
+    expect(sum([0, ...tokenizer.encode(text)].map(tokenizer.byteLengthOf))).toBe(
+      Buffer.byteLength(text) + Number(json.model.byte_fallback),
+    );
   },
 );

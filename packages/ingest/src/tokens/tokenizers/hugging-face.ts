@@ -4,8 +4,9 @@ import { parseJson } from '@millrace/core/lean';
 import { type AddedToken, AddedTokens } from './added-tokens.js';
 import { exactNormalizer, type Normalizer, stepsOf } from './normalizer.js';
 import { type PreTokenizerConfig, wordsOf } from './pre-tokenizer.js';
+import { stretchesBy } from './stretches.js';
+import { byteName, textOf, type TextRange, type Vocabulary } from './tokenizer.js';
 import { WordCache } from './word-cache.js';
-import { textOf, type TextRange, type Vocabulary } from './tokenizer.js';
 
 const END_OF_TEXT = ['<|endoftext|>', '<|end_of_text|>', '</s>'];
 
@@ -37,6 +38,7 @@ interface TokenizerJson {
     readonly continuing_subword_prefix?: string | null;
     readonly end_of_word_suffix?: string | null;
     readonly byte_fallback?: boolean;
+    readonly ignore_merges?: boolean;
     readonly dropout?: number | null;
   };
   readonly normalizer?: Normalizer | null;
@@ -85,6 +87,16 @@ function wordEncoder(
     );
 }
 
+/** A BPE that only merges characters, and has bytes for those that it lacks. */
+function isSentencePiece(
+  { model = {}, pre_tokenizer }: TokenizerJson,
+  known: ReadonlyMap<string, number>,
+): boolean {
+  const isPlainBpe = model.type === 'BPE' && !model.ignore_merges && !model.end_of_word_suffix;
+  const hasBytes = model.byte_fallback && [...Array(256).keys()].every((byte) => known.has(byteName(byte)));
+  return Boolean(isPlainBpe && hasBytes && (!pre_tokenizer || pre_tokenizer.type === 'Metaspace'));
+}
+
 export async function huggingFaceTokenizer(bytes: Uint8Array): Promise<Vocabulary> {
   const json = parseJson(textOf(bytes)) as TokenizerJson | undefined;
   if (!json?.model) throw new Error(json ? 'it is JSON, but not a tokenizer.json' : 'it is not valid JSON');
@@ -101,12 +113,17 @@ export async function huggingFaceTokenizer(bytes: Uint8Array): Promise<Vocabular
   );
   const encodeWord = wordEncoder(tokenizer, json.model);
   const words = new WordCache((word) => encodeWord(spell(word)));
+  const stretchesOf = isSentencePiece(json, known) ? stretchesBy(known.keys()) : undefined;
 
   function encode(text: string, plain: readonly TextRange[] = []): number[] {
     const ids: number[] = [];
     added.split(text, plain, (part, isFirst) => {
       if (typeof part === 'number') ids.push(part);
-      else for (const word of split(part, isFirst)) words.append(word, ids);
+      else
+        for (const word of split(part, isFirst)) {
+          if (stretchesOf) for (const stretch of stretchesOf(word)) words.append(stretch, ids);
+          else words.append(word, ids);
+        }
     });
     return ids;
   }

@@ -1,4 +1,5 @@
 // SentencePiece's way of encoding a word: keep joining the best-scoring pair of neighbours.
+import { Heap } from './heap.js';
 
 interface Join {
   readonly score: number;
@@ -9,41 +10,13 @@ interface Join {
 }
 
 /** Best first, and leftmost on a tie. A word can be a whole line, in a script without spaces. */
-class Joins {
-  private readonly heap: Join[] = [];
-
-  private precedes(a: Join, b: Join): boolean {
-    return a.score > b.score || (a.score === b.score && a.left < b.left);
-  }
-
-  push(join: Join): void {
-    const { heap } = this;
-    let at = heap.length;
-    for (; at > 0 && this.precedes(join, heap[(at - 1) >> 1]); at = (at - 1) >> 1)
-      heap[at] = heap[(at - 1) >> 1];
-    heap[at] = join;
-  }
-
-  pop(): Join | undefined {
-    const { heap } = this;
-    const [best, last] = [heap.at(0), heap.pop()];
-    if (!last || heap.length === 0) return best;
-    let at = 0;
-    for (let child = 1; child < heap.length; at = child, child = 2 * at + 1) {
-      if (child + 1 < heap.length && this.precedes(heap[child + 1], heap[child])) child++;
-      if (!this.precedes(heap[child], last)) break;
-      heap[at] = heap[child];
-    }
-    heap[at] = last;
-    return best;
-  }
-}
+const precedes = (a: Join, b: Join): boolean => a.score > b.score || (a.score === b.score && a.left < b.left);
 
 /** The parts that are left when no two neighbours make a piece, which is whatever has a score. */
 export function joinedParts(word: string, scoreOf: (piece: string) => number | undefined): string[] {
   // By where each part starts: where it ends (0 once it is joined to the one before), and where that one starts.
   const [ends, before] = [new Int32Array(word.length), new Int32Array(word.length + 1)];
-  const joins = new Joins();
+  const joins = new Heap(precedes);
   function offer(right: number): void {
     if (right === 0 || right === word.length) return;
     const [left, end] = [before[right], ends[right]];

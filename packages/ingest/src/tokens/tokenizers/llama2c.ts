@@ -1,8 +1,8 @@
-// llama2.c's tokenizer.bin: SentencePiece's pieces with their scores. Text is first cut wherever no piece could
-// span, which changes nothing and lets words be remembered.
+// llama2.c's tokenizer.bin: SentencePiece's pieces with their scores.
 import { asBuffer } from '@millrace/core/lean';
 import { joinedParts } from './joins.js';
-import { bpeJson, byteName, textOf, type Vocabulary } from './tokenizer.js';
+import { stretchesBy } from './stretches.js';
+import { bpeJson, byteName, specialTokensJson, textOf, type Vocabulary } from './tokenizer.js';
 import { WordCache } from './word-cache.js';
 
 const [BOS, EOS, FIRST_BYTE, FIRST_PIECE] = [1, 2, 3, 259];
@@ -52,17 +52,9 @@ function jsonOf(pieces: readonly Piece[], ids: ReadonlyMap<string, number>): str
     pattern: { String: from },
     content,
   });
-  const flags = { single_word: false, lstrip: false, rstrip: false, normalized: false, special: true };
-  const single = [{ SpecialToken: { id: '<s>', type_id: 0 } }, { Sequence: { id: 'A', type_id: 0 } }];
   return bpeJson(namesOf(pieces), merges, {
-    added_tokens: SPECIAL.map((content, id) => ({ id, content, ...flags })),
+    ...specialTokensJson(SPECIAL, BOS),
     normalizer: { type: 'Sequence', normalizers: [{ type: 'Prepend', prepend: '▁' }, replace(' ', '▁')] },
-    post_processor: {
-      type: 'TemplateProcessing',
-      single,
-      pair: [...single, single[0], { Sequence: { id: 'B', type_id: 0 } }],
-      special_tokens: { '<s>': { id: '<s>', ids: [BOS], tokens: ['<s>'] } },
-    },
     decoder: {
       type: 'Sequence',
       decoders: [
@@ -79,10 +71,7 @@ export function llama2cTokenizer(bytes: Uint8Array): Vocabulary {
   const { pieces, isWhole } = parse(asBuffer(bytes));
   if (!isWhole || pieces.length < FIRST_PIECE) throw new Error('it is cut short or damaged');
   const ids = new Map(pieces.slice(FIRST_PIECE).map(({ text }, i) => [text, FIRST_PIECE + i]));
-  const pairAt = (text: string, i: number): number => (text.charCodeAt(i - 1) << 16) | text.charCodeAt(i);
-  const pairs = new Set(
-    [...ids.keys()].flatMap((text) => Array.from({ length: text.length - 1 }, (_, i) => pairAt(text, i + 1))),
-  );
+  const intoWords = stretchesBy(ids.keys());
   const scores = new Map([...ids].map(([text, id]) => [text, pieces[id].score]));
   const scoreOf = (text: string): number | undefined => scores.get(text);
   const idsOf = (part: string): number | number[] =>
@@ -91,13 +80,7 @@ export function llama2cTokenizer(bytes: Uint8Array): Vocabulary {
 
   function encode(given: string): number[] {
     const tokens: number[] = [];
-    const text = given && ` ${given}`;
-    for (let start = 0, end = 1; end <= text.length; end++) {
-      const splitsCharacter = (text.charCodeAt(end) & 0xfc00) === 0xdc00;
-      if (end < text.length && (splitsCharacter || pairs.has(pairAt(text, end)))) continue;
-      words.append(text.slice(start, end), tokens);
-      start = end;
-    }
+    for (const word of intoWords(given && ` ${given}`)) words.append(word, tokens);
     return tokens;
   }
 

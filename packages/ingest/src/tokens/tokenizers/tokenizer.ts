@@ -74,7 +74,23 @@ export const textOf = (bytes: Uint8Array): string => Buffer.from(bytes).toString
 
 export const byteName = (byte: number): string => `<0x${byte.toString(16).toUpperCase().padStart(2, '0')}>`;
 
-/** A tokenizer.json whose model joins pieces by `merges`, and spells what it lacks in bytes. */
+/** The parts of a tokenizer.json whose first ids are these special tokens, and which puts `bos` before a text. */
+export function specialTokensJson(tokens: readonly string[], bos: number): object {
+  const flags = { single_word: false, lstrip: false, rstrip: false, normalized: false, special: true };
+  const name = tokens[bos];
+  const single = [{ SpecialToken: { id: name, type_id: 0 } }, { Sequence: { id: 'A', type_id: 0 } }];
+  return {
+    added_tokens: tokens.map((content, id) => ({ id, content, ...flags })),
+    post_processor: {
+      type: 'TemplateProcessing',
+      single,
+      pair: [...single, single[0], { Sequence: { id: 'B', type_id: 0 } }],
+      special_tokens: { [name]: { id: name, ids: [bos], tokens: [name] } },
+    },
+  };
+}
+
+/** A tokenizer.json whose model joins pieces by `merges`. Unless it is byte-level, it spells what it lacks in bytes. */
 export function bpeJson(
   pieces: readonly string[],
   merges: readonly string[][] = [],
@@ -88,7 +104,7 @@ export function bpeJson(
     pre_tokenizer: null,
     post_processor: null,
     decoder: { type: 'Sequence', decoders: [{ type: 'ByteFallback' }, { type: 'Fuse' }] },
-    model: { type: 'BPE', byte_fallback: true, vocab, merges },
+    model: { type: 'BPE', byte_fallback: !('pre_tokenizer' in more), vocab, merges },
     ...more,
   });
 }

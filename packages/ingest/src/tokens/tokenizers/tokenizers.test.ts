@@ -1,8 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { folderOf } from '#support/scratch.js';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { convertedTokens } from '../../testing/tokens.js';
+import { withStops } from './companions.js';
 import { readTokenizer, tokenizerIn, tokenizerMetadata, tokenizerOfMetadata } from './find.js';
+import { openTokenizer } from './open.js';
+import { storedCharacters } from './plain.js';
+import { encodePrompt } from './prompt.js';
 import { textStream } from './streaming.js';
 
 const fixture = (name) => fileURLToPath(new URL(`../../../fixtures/${name}`, import.meta.url));
@@ -51,4 +57,49 @@ test('a damaged tokenizer is refused by name', async () => {
       new RegExp(`^mine cannot be used as a tokenizer: .*${cause}`),
     );
   }
+});
+
+test('a character that the tokenizer lacks becomes its nearest or is left out, with a warning', async () => {
+  const [tokenizer, warnings] = [await openTokenizer(storedCharacters([..."aefcü' "])), []];
+  const read = (text) => tokenizer.decode(encodePrompt(tokenizer, text, (message) => warnings.push(message)));
+  expect([read('cafe'), read('u\u0308'), warnings]).toEqual(['cafe', 'ü', []]);
+  expect(read('Café’\t🙂a')).toBe("cafe' a");
+  expect(warnings).toEqual([expect.stringMatching(/"é" is read as "e", .*"🙂" is left out/)]);
+});
+
+describe('the files beside a tokenizer.json', () => {
+  const { json } = JSON.parse(readFileSync(fixture('tokenizer-shapes.json'), 'utf8')).shapes.Qwen2;
+  const read = (files) => readTokenizer(folderOf({ 'tokenizer.json': JSON.stringify(json), ...files }));
+  const templates = [
+    { name: 'tool_use', template: 'tools' },
+    { name: 'default', template: 'usual' },
+  ];
+  const companions = {
+    'tokenizer_config.json': JSON.stringify({
+      eos_token: { content: '<|im_end|>' },
+      chat_template: templates,
+    }),
+    'special_tokens_map.json': '\ufeff{ "pad_token": "<|endoftext|>" }\r\n',
+    'generation_config.json': '{"eos_token_id": [2, 1], "do_sample": true, "top_k": 20, "top_p": null}',
+  };
+
+  test('go unchanged through a shard set and into weights', async () => {
+    const { out } = await convertedTokens(
+      { 'a.txt': 'mill' },
+      { tokenizer: await read(companions), valShare: 0 },
+    );
+    const tokenizer = await tokenizerOfMetadata(tokenizerMetadata(await readTokenizer(out)));
+    expect(tokenizer.companions).toEqual(companions);
+    expect(tokenizer).toMatchObject({ eos: 2, pad: 0, addsBos: false, eosIds: [2, 1], stops: [0, 2, 1] });
+    expect([tokenizer.chatTemplate, tokenizer.sampling]).toEqual(['usual', { doSample: true, topK: 20 }]);
+    expect(withStops(tokenizer, [1])).toBe(tokenizer);
+    expect(withStops(tokenizer, [7])).toMatchObject({ eosIds: [7, 2, 1], sampling: { topK: 20 } });
+  });
+
+  test('give a template file precedence, and are refused by name if they are damaged', async () => {
+    expect((await read({ ...companions, 'chat_template.jinja': 'own' })).chatTemplate).toBe('own');
+    await expect(read({ 'generation_config.json': '{' })).rejects.toThrow(
+      'its generation_config.json is not',
+    );
+  });
 });

@@ -20,4 +20,4 @@ export class WordCache {
 }
 
 /** A copy. V8 keeps a slice of 13 characters or more as a view, which holds the whole text in memory. */
-export const detached = (word: string): string => (word.length < 13 ? word : structuredClone(word));
+const detached = (word: string): string => (word.length < 13 ? word : structuredClone(word));
