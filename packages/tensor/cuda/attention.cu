@@ -96,15 +96,17 @@ struct Heads {
   // The queries that a block owns. The latest see the most keys, so their blocks start first.
   struct Queries {
     const Attention& a;
-    int sequence, head, first, own, position;
+    int sequence, head, first, own, position, seenKeys;
 
     __device__ explicit Queries(const Attention& a) : a(a), sequence(blockIdx.x / a.H % a.B), head(blockIdx.x % a.H) {
       first = (ceilDivide(a.Q, kOwnRows) - 1 - blockIdx.x / (a.B * a.H)) * kOwnRows;
       own = first + ownRow();
       position = a.T - a.Q + own;
+      seenKeys = position + 1 - a.firstKeyOf(sequence, position);
     }
 
     __device__ Rows rows(const float* turns = nullptr) const { return queryRows(a, sequence, head, first, turns); }
+    __device__ bool sees(int key) const { return isWithin(position - key, seenKeys); }
     __device__ int sumAt() const { return (sequence * a.H + head) * a.Q + own; }
     __device__ bool writesSum() const { return own < a.Q && threadIdx.x % Lanes == 0; }
     __device__ float kept(int key) const { return a.dropout.factor(((sequence * a.H + head) * unsigned(a.T) + key) * a.Q + own); }
@@ -114,14 +116,16 @@ struct Heads {
     __device__ void eachKeys(const float* turns, Body body) const {
       const int keyHead = head / (a.H / a.K), start = a.T - a.Q + first;
       Line *keys = lines(), *values = lines() + kPassingRows;
-      for (int firstKey = 0; firstKey < min(a.T, start + kOwnRows); firstKey += kPassingRows) {
+      const int earliestOfBlock = a.firstKeyOf(sequence, start) / kPassingRows * kPassingRows;
+      const int earliestOfWarp = a.firstKeyOf(sequence, start + firstRowOfWarp()) / kKeysAtOnce * kKeysAtOnce;
+      for (int firstKey = earliestOfBlock; firstKey < min(a.T, start + kOwnRows); firstKey += kPassingRows) {
         __syncthreads();
         stage<kPassingRows>(keys, a.key, keyRows(a, sequence, keyHead, firstKey, turns), a.h);
         stage<kPassingRows>(values, a.value, keyRows(a, sequence, keyHead, firstKey, nullptr), a.h);
         __syncthreads();
         const int seen = min(kPassingRows, min(a.T, start + lastRowOfWarp() + 1) - firstKey);
 #pragma unroll 1
-        for (int i = 0; i < seen; i += kKeysAtOnce) body(firstKey + i, keys + i, values + i);
+        for (int i = max(0, earliestOfWarp - firstKey); i < seen; i += kKeysAtOnce) body(firstKey + i, keys + i, values + i);
       }
     }
   };
@@ -137,7 +141,7 @@ struct Heads {
 #pragma unroll
       for (int i = 0; i < kKeysAtOnce; i++) {
         const float score = query.dot(keys[i]);
-        scores[i] = firstKey + i <= queries.position ? score : -INFINITY;
+        scores[i] = queries.sees(firstKey + i) ? score : -INFINITY;
         largest = fmaxf(largest, scores[i]);
       }
       const float correction = exp2f(before - largest);
@@ -171,7 +175,7 @@ struct Heads {
       for (int i = 0; i < kKeysAtOnce; i++) {
         const float weight = exp2f(query.dot(keys[i]) - logSum);
         const float slope = weight * (outputGradient.dot(values[i]) * queries.kept(firstKey + i) - expected);
-        gradient.add(keys[i], firstKey + i <= queries.position ? slope : 0);
+        gradient.add(keys[i], queries.sees(firstKey + i) ? slope : 0);
       }
     });
     gradient.store(g.query, queries.rows(turns), a.h, rsqrtf(a.h));
@@ -182,13 +186,16 @@ struct Heads {
     const int sequence = blockIdx.x / a.K % a.B, keyHead = blockIdx.x % a.K, group = a.H / a.K;
     const int firstKey = blockIdx.x / (a.B * a.K) * kOwnRows, ownKey = firstKey + ownRow(), cached = a.T - a.Q;
     const Rows rotated = keyRows(a, sequence, keyHead, firstKey, turns), plain = keyRows(a, sequence, keyHead, firstKey, nullptr);
+    const int readers = max(0, a.endOfReaders(sequence, ownKey) - ownKey);
+    const int endOfWarp = a.endOfReaders(sequence, firstKey + lastRowOfWarp()) - cached;
+    const int endOfBlock = a.endOfReaders(sequence, firstKey + kOwnRows - 1) - cached;
     Fragment key, value, keyGradient, valueGradient;
     key.load(a.key, rotated, a.h);
     value.load(a.value, plain, a.h);
     Line *queries = lines(), *outputGradients = lines() + kPassingRows;
     for (int head = keyHead * group; head < (keyHead + 1) * group; head++) {
       const unsigned dropoutRow = ((sequence * a.H + head) * unsigned(a.T) + ownKey) * a.Q;
-      for (int first = max(0, firstKey - cached); first < a.Q; first += kPassingRows) {
+      for (int first = max(0, firstKey - cached); first < endOfBlock; first += kPassingRows) {
         const int count = min(kPassingRows, a.Q - first), at = (sequence * a.H + head) * a.Q + first + threadIdx.x;
         __syncthreads();
         stage<kPassingRows>(queries, a.query, queryRows(a, sequence, head, first, turns), a.h, kLog2E * rsqrtf(a.h));
@@ -196,10 +203,10 @@ struct Heads {
         if (threadIdx.x < count) sums[threadIdx.x] = {a.logSums[at], g.expected[at]};
         __syncthreads();
 #pragma unroll 2
-        for (int i = max(0, firstKey + firstRowOfWarp() - cached - first); i < count; i++) {
+        for (int i = max(0, firstKey + firstRowOfWarp() - cached - first); i < min(count, endOfWarp - first); i++) {
           const float2 sum = sums[i];
           const float unmasked = exp2f(key.dot(queries[i]) - sum.x), kept = a.dropout.factor(dropoutRow + first + i);
-          const float weight = ownKey <= cached + first + i ? unmasked : 0;
+          const float weight = isWithin(cached + first + i - ownKey, readers) ? unmasked : 0;
           valueGradient.add(outputGradients[i], weight * kept);
           keyGradient.add(queries[i], weight * (value.dot(outputGradients[i]) * kept - sum.y));
         }
@@ -213,15 +220,15 @@ struct Heads {
 // Asking for one block at a time lets the assembler take the registers that it needs, and spill none.
 #define KERNEL_FOR(width, lanes, name) extern "C" __global__ void __launch_bounds__(kOwnRows* lanes, 1) name##width
 
-#define KERNELS_FOR(width, lanes)                                                         \
-  KERNEL_FOR(width, lanes, attention)(Attention a, const float* turns) {                    \
-    Heads<width / lanes, lanes>::forward(a, turns);                                       \
-  }                                                                                       \
-  KERNEL_FOR(width, lanes, attentionQueryGradient)(Attention a, const float* turns, Gradients g) { \
-    Heads<width / lanes, lanes>::queryGradient(a, turns, g);                              \
-  }                                                                                       \
-  KERNEL_FOR(width, lanes, attentionKeyGradients)(Attention a, const float* turns, Gradients g) {  \
-    Heads<width / lanes, lanes>::keyGradients(a, turns, g);                               \
+#define KERNELS_FOR(width, lanes)                                                                                       \
+  KERNEL_FOR(width, lanes, attention)(Operands a, const int* positions, const float* turns) {                           \
+    Heads<width / lanes, lanes>::forward({a, positions}, turns);                                                        \
+  }                                                                                                                     \
+  KERNEL_FOR(width, lanes, attentionQueryGradient)(Operands a, const int* positions, const float* turns, Gradients g) { \
+    Heads<width / lanes, lanes>::queryGradient({a, positions}, turns, g);                                               \
+  }                                                                                                                     \
+  KERNEL_FOR(width, lanes, attentionKeyGradients)(Operands a, const int* positions, const float* turns, Gradients g) {  \
+    Heads<width / lanes, lanes>::keyGradients({a, positions}, turns, g);                                                \
   }
 
 KERNELS_FOR(8, 1)

@@ -34,7 +34,8 @@ __device__ float powerOfTwo(float exponent) {
 }
 
 // A block takes 64 rows of a head: first those of the queries, and then those of the keys and values.
-KERNEL roundHeads(Attention a, const float* turns, Rounded r, const float* outputGradient) {
+KERNEL roundHeads(Operands operands, const int* positions, const float* turns, Rounded r, const float* outputGradient) {
+  const Attention a{operands, positions};
   const int allQueries = a.B * a.H * r.queryRows, start = blockIdx.x * kOwnRows + 8 * warpIndex(), row = laneIndex() / 4;
   // Calls body(column, place in the rounded operand) for this lane's pairs in the 8 rows from `first` on.
   auto eachPair = [&](int first, auto body) {
@@ -170,7 +171,7 @@ struct Heads {
 
   // The queries that a warp owns. The latest see the most keys, so their blocks start first.
   struct Queries {
-    static constexpr int kKeySquares = 2;
+    static constexpr int kKeySquares = 2, kKeysAtOnce = 16 * kKeySquares;
     using Scores = Square[kKeySquares];
     const Attention& a;
     const Rounded& r;
@@ -193,24 +194,34 @@ struct Heads {
     }
 
     // Calls body(first key, scores, keys, values) for each 32 keys of which this warp sees any. The scores are not yet
-    // scaled, and those of later keys are minus infinity.
+    // scaled, and those of keys that a query does not see are minus infinity.
     template <class Body>
     __device__ void eachKeys(Body body) const {
       const Own query(r.query, roundedRow());
-      const int firstRow = head / (a.H / a.K) * r.keyRows, position = a.T - a.Q + first;
+      const int sequence = head / a.H, position = a.T - a.Q + first;
+      const int skipped = a.firstKeyOf(sequence, a.T - a.Q + firstOfBlock) / kPassingRows;
+      const int firstRow = head / (a.H / a.K) * r.keyRows + skipped * kPassingRows;
+      const int earliest = a.firstKeyOf(sequence, position) / kKeysAtOnce * kKeysAtOnce;
+      const int seenByAll = a.firstKeyOf(sequence, position + 15);
       pipeline(
-          ceilDivide(min(a.T, a.T - a.Q + firstOfBlock + kOwnRows), kPassingRows),
+          ceilDivide(min(a.T, a.T - a.Q + firstOfBlock + kOwnRows), kPassingRows) - skipped,
           [&](int turn, Passing& room) { room.start(r.key, r.value, firstRow + turn * kPassingRows); },
           [&](int turn, const Passing& passing) {
-            const int seen = min(kPassingRows, position + 16 - turn * kPassingRows);
+            const int firstPassing = (skipped + turn) * kPassingRows, seen = min(kPassingRows, position + 16 - firstPassing);
 #pragma unroll 1
-            for (int row = 0; row < seen; row += 16 * kKeySquares) {
-              const int firstKey = turn * kPassingRows + row;
+            for (int row = max(0, earliest - firstPassing); row < seen; row += kKeysAtOnce) {
+              const int firstKey = firstPassing + row;
               Scores scores;
               query.dot(passing.scored + row * kRowWords, scores);
-              if (firstKey + 16 * kKeySquares - 1 > position) {
+              if (firstKey + kKeysAtOnce - 1 > position) {
                 eachValue(scores, [&](int j, int at) {
                   if (firstKey + 16 * j + Square::column(at) > position + Square::row(at)) scores[j].values[at] = -INFINITY;
+                });
+              }
+              if (firstKey < seenByAll) {
+                const int own[2] = {a.firstKeyOf(sequence, position + Square::row(0)), a.firstKeyOf(sequence, position + Square::row(2))};
+                eachValue(scores, [&](int j, int at) {
+                  if (firstKey + 16 * j + Square::column(at) < own[Square::half(at)]) scores[j].values[at] = -INFINITY;
                 });
               }
               body(firstKey, scores, passing.scored + row * kRowWords, passing.paired + row * kRowWords);
@@ -271,13 +282,16 @@ struct Heads {
     gradient.store(to, queries.rows(turns), a.h, rsqrtf(a.h));
   }
 
-  // The queries of padding add nothing, since their outputs' gradients and sums are zeros.
   template <bool OfKeys, bool OfValues>
   __device__ static void passQueries(const Attention& a, const float* turns, const Rounded& r, float* forKeys, float* forValues) {
     constexpr int kQuerySquares = 2, kAtOnce = 16 * kQuerySquares;
     const int keyHead = blockIdx.x % (a.B * a.K), firstOfBlock = blockIdx.x / (a.B * a.K) * kOwnRows;
     const int firstKey = firstOfBlock + 16 * warpIndex(), cached = a.T - a.Q, group = a.H / a.K;
-    const int skipped = max(0, firstOfBlock - cached) / kPassingRows, each = ceilDivide(a.Q, kPassingRows) - skipped;
+    auto endOfReaders = [&](int key) { return a.endOfReaders(keyHead / a.K, key); };
+    auto readersOf = [&](int key) { return max(0, endOfReaders(key) - key); };
+    const int skipped = max(0, firstOfBlock - cached) / kPassingRows;
+    const int each = max(1, ceilDivide(endOfReaders(firstOfBlock + kOwnRows - 1) - cached, kPassingRows) - skipped);
+    const int readers[2] = {readersOf(firstKey + Square::row(0)), readersOf(firstKey + Square::row(2))};
     const float scale = kLog2E * rsqrtf(a.h);
     const Own key(r.key, keyHead * r.keyRows + firstKey), value(r.value, keyHead * r.keyRows + firstKey);
     Result keyGradient, valueGradient;
@@ -301,7 +315,8 @@ struct Heads {
             const int column = row + 16 * j + Square::column(at), query = place.y + column, own = firstKey + Square::row(at);
             const float4 two = reinterpret_cast<const float4*>(passing.sums)[column / 2];
             const float logSum = at % 2 ? two.z : two.x, expected = at % 2 ? two.w : two.y;
-            const float weight = powerOfTwo(own > cached + query ? -INFINITY : fmaf(weights[j].values[at], scale, -logSum));
+            const bool isSeen = isWithin(cached + query - own, readers[Square::half(at)]);
+            const float weight = powerOfTwo(isSeen ? fmaf(weights[j].values[at], scale, -logSum) : -INFINITY);
             const float kept = keptOf((place.x * unsigned(a.T) + own) * a.Q + query);
             weights[j].values[at] = weight * kept;
             slopes[j].values[at] = weight * (slopes[j].values[at] * kept - expected);
@@ -330,14 +345,17 @@ struct Heads {
 // `blocks` on a multiprocessor at once leave the assembler the registers that it needs.
 #define KERNEL_FOR(width, blocks, name) extern "C" __global__ void __launch_bounds__(kBlock, blocks) name##width##Bf16
 
-#define KERNELS_FOR(width, blocks)                                                                                   \
-  KERNEL_FOR(width, blocks, attention)(Attention a, Rounded r) { Heads<width>::forward(a, r); }                      \
-  KERNEL_FOR(width, blocks, attentionQueryGradient)(Attention a, const float* turns, Rounded r, float* forQueries) { \
-    Heads<width>::queryGradient(a, turns, r, forQueries);                                                            \
-  }                                                                                                                  \
-  KERNEL_FOR(width, blocks, attentionKeyGradients)                                                                   \
-  (Attention a, const float* turns, Rounded r, float* forKeys, float* forValues) {                                   \
-    Heads<width>::keyGradients(a, turns, r, forKeys, forValues);                                                     \
+#define KERNELS_FOR(width, blocks)                                                                        \
+  KERNEL_FOR(width, blocks, attention)(Operands a, const int* positions, Rounded r) {                     \
+    Heads<width>::forward({a, positions}, r);                                                             \
+  }                                                                                                       \
+  KERNEL_FOR(width, blocks, attentionQueryGradient)                                                       \
+  (Operands a, const int* positions, const float* turns, Rounded r, float* forQueries) {                  \
+    Heads<width>::queryGradient({a, positions}, turns, r, forQueries);                                    \
+  }                                                                                                       \
+  KERNEL_FOR(width, blocks, attentionKeyGradients)                                                        \
+  (Operands a, const int* positions, const float* turns, Rounded r, float* forKeys, float* forValues) {   \
+    Heads<width>::keyGradients({a, positions}, turns, r, forKeys, forValues);                             \
   }
 
 KERNELS_FOR(16, 4)

@@ -1,9 +1,11 @@
 // A block of queries lies along the vector lanes, so a softmax needs no sum across lanes and a head of 8 values
 // runs as well as one of 64. The block meets the keys a chunk at a time, and only that chunk's scores exist. The
-// backward pass computes them again. One thread takes a whole key head, with all the query heads that read it.
+// backward pass computes them again. Keys before a block's first document or window are skipped.
+// One thread takes a whole key head, with all the query heads that read it.
 // In bf16 each operand is paired up along its product's depth just before its use. The softmax stays float32.
 #include "attention.h"
 
+#include <cfloat>
 #include <cmath>
 
 #include "bf16.h"
@@ -111,7 +113,8 @@ class KeyHead {
     weights = next;
     slopes = next + kChunk * kBlock;
     for (Index t = 0; t < a.keys; t++) {
-      turn(a.key + keyAt(t), 1, t, 1, 1, keys + t * padded);
+      if (a.areKeysTurned) std::copy_n(a.key + keyAt(t), a.width, keys + t * padded);
+      else turn(a.key + keyAt(t), 1, t, 1, 1, keys + t * padded);
       std::copy_n(a.value + keyAt(t), a.width, values + t * padded);
     }
     Word* room = reinterpret_cast<Word*>(slopes + kChunk * kBlock);
@@ -133,6 +136,7 @@ class KeyHead {
       for (first = 0; first < a.queries; first += kBlock) {
         count = std::min(kBlock, a.queries - first);
         position = a.keys - a.queries + first;
+        earliest = firstKeyOf(position) / kPadding * kPadding;
         seen = divideUp(position + count, kPadding) * kPadding;
         // With this factor the scores are powers of two.
         for (Index q = 0; q < count; q++) {
@@ -145,14 +149,15 @@ class KeyHead {
   }
 
   void forward() {
-    Vec largest[2] = {splat(-INFINITY), splat(-INFINITY)}, totals[2] = {};
+    // Finite, since a query may see nothing of the first chunks.
+    Vec largest[2] = {splat(-FLT_MAX), splat(-FLT_MAX)}, totals[2] = {};
     std::fill_n(sums, padded * kBlock, 0.f);
     const Word* const byQuery = down(queryColumns, padded, kBlock, blockRooms[0]);
-    for (Index from = 0; from < seen; from += kChunk) {
+    for (Index from = earliest; from < seen; from += kChunk) {
       const Index rows = std::min(kChunk, seen - from);
       float* const p = weights;
       timesColumns(keysAlong, from, rows, byQuery, [=](Index row, int v, Vec score) { store(cell(p, row, v), score); });
-      hideFuture(from, rows);
+      hideUnseen(from, rows);
       Vec shrink[2];
       for (int v = 0; v < 2; v++) {
         Vec top = largest[v], other = top, total{};
@@ -206,11 +211,11 @@ class KeyHead {
     const Word* const byOut = down(outColumns, padded, kBlock, blockRooms[1]);
     const Word* const ofQueries = down(queryRows, kBlock, padded, blockRooms[2]);
     const Word* const ofOuts = down(outRows, kBlock, padded, blockRooms[3]);
-    for (Index from = 0; from < seen; from += kChunk) {
+    for (Index from = earliest; from < seen; from += kChunk) {
       const Index rows = std::min(kChunk, seen - from);
       timesColumns(keysAlong, from, rows, byQuery,
                    [=](Index row, int v, Vec score) { store(cell(p, row, v), score - logSums[v]); });
-      hideFuture(from, rows);
+      hideUnseen(from, rows);
       for (Index at = 0; at < rows * kBlock; at += kLanes) store(p + at, powerOfTwo(load(p + at)));
       if (a.dropout.rate > 0) {
         timesColumns(valuesAlong, from, rows, byOut, [=](Index row, int v, Vec sum) {
@@ -246,16 +251,12 @@ class KeyHead {
     return a.dropout.factors(((sequence * a.heads + head) * a.keys + key) * a.queries + first + v * kLanes);
   }
 
-  // Rotates each pair of a head by its angle at position t, or back with a direction of -1.
-  void turn(const float* __restrict from, Index step, Index t, float direction, float factor,
-            float* __restrict to) const {
-    const float* turns = a.turns + t * a.width;
-    for (Index i = 0; i < a.width; i += 2) {
-      float x = from[i * step] * factor, y = from[(i + 1) * step] * factor;
-      float cosine = turns[i], sine = turns[i + 1] * direction;
-      to[i] = x * cosine - y * sine;
-      to[i + 1] = x * sine + y * cosine;
-    }
+  Index positionOf(Index t) const { return a.positions ? a.positions[sequence * a.keys + t] : t; }
+  // The earliest key that token t sees. It never falls from one token to the next.
+  Index firstKeyOf(Index t) const { return t - std::min(positionOf(t), a.window - 1); }
+
+  void turn(const float* from, Index step, Index t, float direction, float factor, float* to) const {
+    a.turn(from, step, positionOf(t), direction, factor, to);
   }
 
   void toColumns(const float* rows, float* columns) const {
@@ -264,13 +265,23 @@ class KeyHead {
     }
   }
 
-  void hideFuture(Index from, Index rows) const {
+  void hideUnseen(Index from, Index rows) const {
     Vec positions;
     for (Index lane = 0; lane < kLanes; lane++) positions[lane] = lane;
     for (Index row = std::max<Index>(0, position + 1 - from); row < rows; row++) {
       for (int v = 0; v < 2; v++) {
         float* at = cell(weights, row, v);
         store(at, positions < float(from + row - position - v * kLanes) ? splat(-INFINITY) : load(at));
+      }
+    }
+    const Index partlySeen = std::min(rows, firstKeyOf(position + count - 1) - from);
+    if (partlySeen <= 0) return;
+    Vec firstRows[2] = {};
+    for (Index q = 0; q < count; q++) firstRows[q / kLanes][q % kLanes] = firstKeyOf(position + q) - from;
+    for (Index row = 0; row < partlySeen; row++) {
+      for (int v = 0; v < 2; v++) {
+        float* at = cell(weights, row, v);
+        store(at, firstRows[v] > float(row) ? splat(-INFINITY) : load(at));
       }
     }
   }
@@ -315,8 +326,8 @@ class KeyHead {
   float *weights, *slopes;                               // [kChunk, kBlock]: the softmax, and the scores' gradient
   const Word *keysAlong, *keysDown, *valuesAlong, *valuesDown;
   Word *blockRooms[4], *chunkRoom;
-  // The block: its head, its first query and that one's position, its size, and how many keys it can see.
-  Index head = 0, first = 0, position = 0, count = 0, seen = 0;
+  // The block: its head, its first query and that one's place among the keys, its size, and the keys that it can see.
+  Index head = 0, first = 0, position = 0, count = 0, earliest = 0, seen = 0;
 };
 
 template <class Body>

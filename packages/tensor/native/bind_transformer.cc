@@ -1,7 +1,7 @@
 // Called from src/backends/cpu/kernels.
 #include <algorithm>
 
-#include "attention.h"
+#include "cached_attention.h"
 #include "exports.h"
 #include "head_loss.h"
 #include "rms_norm.h"
@@ -18,20 +18,50 @@ float* readKeys(Arguments& in, const Attention& a) {
   return in.floats(double(a.sequences) * a.keys, double(a.keyHeads) * a.width);
 }
 
-Attention readAttention(Arguments& in) {
+Attention readSizes(Arguments& in) {
   Attention a{};
-  for (Index* size : {&a.sequences, &a.queries, &a.keys, &a.heads, &a.keyHeads, &a.width}) *size = in.size();
-  in.require(a.queries <= a.keys && a.keyHeads > 0 && a.heads % a.keyHeads == 0 && a.width % 2 == 0,
+  for (Index* size : {&a.sequences, &a.queries, &a.keys, &a.heads, &a.keyHeads, &a.width, &a.window}) *size = in.size();
+  in.require(a.queries <= a.keys && a.keyHeads > 0 && a.heads % a.keyHeads == 0 && a.width % 2 == 0 && a.window > 0 &&
+                 a.window <= a.keys,
              "ends sizes that do not fit together");
+  a.turns = in.floats(a.keys, a.width);
+  return a;
+}
+
+const int32_t* readPositions(Arguments& in, const Attention& a) {
+  const int32_t* positions = in.integers(double(a.sequences) * a.keys);
+  for (Index start = 0; start < a.sequences * a.keys; start += a.keys) {
+    for (Index t = 0; t < a.keys; t++) {
+      in.require(positions[start + t] >= 0 && positions[start + t] <= t, "has a position outside its sequence");
+    }
+  }
+  return positions;
+}
+
+Attention readAttention(Arguments& in) {
+  Attention a = readSizes(in);
   a.isBf16 = in.flag();
   a.dropout = {in.real(), in.word()};
-  a.turns = in.floats(a.keys, a.width);
+  if (in.flag()) a.positions = readPositions(in, a);
   a.query = readQueries(in, a);
   a.key = readKeys(in, a);
   a.value = readKeys(in, a);
   a.output = readQueries(in, a);
   a.logSums = in.floats(double(a.sequences) * a.queries, a.heads);
   return a;
+}
+
+double callCachedAttention(Arguments& in) {
+  Attention a = readSizes(in);
+  in.require(a.sequences == 1, "ends sizes of more than one sequence");
+  a.query = readQueries(in, a);
+  a.key = in.floats(a.queries, double(a.keyHeads) * a.width);
+  a.value = in.floats(a.queries, double(a.keyHeads) * a.width);
+  a.output = readQueries(in, a);
+  a.logSums = in.floats(a.queries, a.heads);
+  float* keys = readKeys(in, a);
+  cachedAttention(a, keys, readKeys(in, a));
+  return 0;
 }
 
 double callAttentionForward(Arguments& in) {
@@ -94,6 +124,7 @@ double callHeadLoss(Arguments& in) {
 const Exports exports{
     {"attentionForward", callAttentionForward},
     {"attentionBackward", callAttentionBackward},
+    {"cachedAttention", callCachedAttention},
     {"rmsNormForward", callRmsNormForward},
     {"rmsNormBackward", callRmsNormBackward},
     {"swigluForward", callSwigluForward},

@@ -6,6 +6,7 @@
 
 #include "cross_entropy.h"
 #include "matmul.h"
+#include "scratch.h"
 #include "thread_pool.h"
 
 namespace millrace {
@@ -13,9 +14,7 @@ namespace {
 
 constexpr double kWorkPerLogit = 48;
 
-}  // namespace
-
-double headLoss(const HeadLoss& head) {
+double lossOfAllRows(const HeadLoss& head) {
   const Index width = head.width, classes = head.classes;
   const Matrix weight = rowMajor(head.weight, width), slopes = rowMajor(head.logits, classes);
   std::vector<float> losses(head.rows);
@@ -36,6 +35,38 @@ double headLoss(const HeadLoss& head) {
     multiply(forWeight.inBf16(head.isBf16), input);
   }
   return std::accumulate(losses.begin(), losses.end(), 0.0);
+}
+
+}  // namespace
+
+// Rows that are left out take no part in the products: the others are gathered first.
+double headLoss(const HeadLoss& head) {
+  const Index width = head.width;
+  std::vector<Index> kept;
+  std::vector<int32_t> labels;
+  for (Index row = 0; row < head.rows; row++) {
+    if (head.labels[row] < 0 || head.labels[row] >= head.classes) continue;
+    kept.push_back(row);
+    labels.push_back(head.labels[row]);
+  }
+  const Index rows = kept.size();
+  if (rows == head.rows) return lossOfAllRows(head);
+  thread_local Scratch scratch;
+  float* const input = scratch.take(2 * rows * width);
+  for (Index i = 0; i < rows; i++) std::copy_n(head.input + kept[i] * width, width, input + i * width);
+  HeadLoss gathered = head;
+  gathered.rows = rows;
+  gathered.labels = labels.data();
+  gathered.input = input;
+  if (!head.inputGradient) return lossOfAllRows(gathered);
+  gathered.inputGradient = input + rows * width;
+  const double loss = lossOfAllRows(gathered);
+  if (rows == 0 && head.weightGradient) std::fill_n(head.weightGradient, head.classes * width, 0.f);
+  std::fill_n(head.inputGradient, head.rows * width, 0.f);
+  for (Index i = 0; i < rows; i++) {
+    std::copy_n(gathered.inputGradient + i * width, width, head.inputGradient + kept[i] * width);
+  }
+  return loss;
 }
 
 }  // namespace millrace

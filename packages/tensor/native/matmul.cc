@@ -6,6 +6,7 @@
 
 #include "bf16.h"
 #include "elementwise.h"
+#include "few_rows.h"
 #include "matmul_bf16.h"
 #include "panels.h"
 #include "thread_pool.h"
@@ -193,6 +194,7 @@ void multiplyDeep(const Product& p, Matrix b) {
 }  // namespace
 
 void multiply(const Product& product, Matrix b) {
+  if (hasFewRows(product, b)) return multiplyFewRows(product, b);
   const bool isBf16 = product.isBf16;
   if (!isBf16 && isDeep(product, b)) return multiplyDeep(product, b);
   const Index m = product.m, n = product.n, tileRows = isBf16 ? kPairTileRows : kTileRows;

@@ -9,6 +9,7 @@ export { CASES as OPERATION_CASES } from './comparison/cases.js';
 export { type Comparison, compareWithCpu, OPERATION_TOLERANCE } from './comparison/compare.js';
 export { webGpuThreshold } from './device.js';
 export { backpropagate } from './ops/backpropagate.js';
+export { cachedAttention, type CachedRows, withRoom } from './ops/cached-attention.js';
 export { graphConvolution, type SparseInput } from './ops/graph-convolution.js';
 export { gruLogits, type GruNetwork, gruScores } from './ops/gru-classifier.js';
 export { LAYER_NORM_EPSILON, layerNormGelu } from './ops/layer-norm.js';

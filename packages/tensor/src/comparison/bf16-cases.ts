@@ -29,5 +29,7 @@ export const BF16_CASES: Record<string, Case> = {
   'bf16 convolution': convolutionCase([2, 7, 6, 3], [5, 3], { padding: 1, activation: 'relu', pool: 2 }, bf16Noise),
   'bf16 convolution, strided': convolutionCase([3, 22, 19, 17], [6, 4], { stride: 2 }, bf16Noise),
   'bf16 head with cross-entropy': rounding(traced([[90, 6], [1100, 6]], (x, w) => linearCrossEntropy(x, w, labelsOf(90, 1100)))),
+  'bf16 attention, in documents': rounding(attentionCase([2, 135, 135, 2, 1, 6], 0.2, { documents: [1, 69, 3, 62, 100, 35] })),
+  'bf16 attention, in a window': rounding(attentionCase([1, 70, 150, 2, 1, 66], 0, { documents: [140, 10], window: 9 })),
   ...Object.fromEntries([8, 32, 48, 50, 128].map((h) => [`bf16 attention, heads of ${h}`, rounding(attentionCase([1, 131, 140, 2, 1, h], 0.1))])),
 };

@@ -1,6 +1,7 @@
 // Cases that between them reach every GPU kernel. Sizes are awkward on purpose.
 import * as tf from '@tensorflow/tfjs';
 import { causalAttention, rotaryTurns } from '../ops/attention.js';
+import { cachedAttention } from '../ops/cached-attention.js';
 import { conv2d, type Conv2dOptions } from '../ops/convolution.js';
 import { accuracy, crossEntropy } from '../ops/cross-entropy.js';
 import { dropout } from '../ops/dropout.js';
@@ -26,7 +27,7 @@ import {
 } from '../ops/update.js';
 import { ownVariable } from '../variables.js';
 import { convolutionCases, linkCases } from './graph-cases.js';
-import { type Case, labelsOf, noise, numbers, picks, traced } from './inputs.js';
+import { type Case, labelsOf, noise, numbers, picks, positionsOf, traced } from './inputs.js';
 
 export function linearCase([rows, inputs, outputs]: number[], activation?: Activation, draw = noise): Case {
   const shapes = [[rows, inputs], [outputs, inputs], ...(activation ? [[outputs]] : [])];
@@ -71,10 +72,35 @@ export function gruClassifierCase([hidden, layers, units, classes]: number[], of
   return () => [...loss(), scores(shapes.map((shape, i) => noise(shape, `input ${i}`))).accuracy];
 }
 
-export function attentionCase([B, Q, T, H, K, h]: number[], rate: number): Case {
-  const options = { sequences: B, heads: H, turns: rotaryTurns(T, h), dropout: { rate, seed: 3 } };
+/** `documents` are lengths, which fill the sequences one after another. */
+export function attentionCase(
+  [B, Q, T, H, K, h]: number[],
+  rate: number,
+  { documents, window }: { documents?: number[]; window?: number } = {},
+): Case {
+  const positions = documents && positionsOf(documents);
+  const options = { sequences: B, heads: H, turns: rotaryTurns(T, h), dropout: { rate, seed: 3 }, positions, window };
   const keys = [B * T, K * h];
   return traced([[B * Q, H * h], keys, keys], (q, k, v) => causalAttention(q.mul(4), k, v, options));
+}
+
+/** The outputs for tokens that come in `pieces`, and the cache that they leave. */
+export function cachedAttentionCase([H, K, h]: number[], pieces: number[], window?: number): Case {
+  const room = pieces.reduce((all, count) => all + count);
+  return () => {
+    const [keys, values] = [0, 1].map(() => tf.variable(tf.zeros([room, K * h]), false));
+    let held = 0;
+    const options = { heads: H, turns: rotaryTurns(room, h), window, held: () => held };
+    const outputs = pieces.map((count) => {
+      const [query, key, value] = [H, K, K].map((heads, i) => noise([count, heads * h], `${held} ${i}`));
+      const output = cachedAttention({ query: query.mul(4), key, value }, { keys, values }, options);
+      held += count;
+      return output;
+    });
+    const left = [keys.clone(), values.clone()];
+    tf.dispose([keys, values]);
+    return [...outputs, ...left];
+  };
 }
 
 export function convolutionCase(
@@ -156,7 +182,10 @@ export const CASES: Record<string, Case> = {
   accuracy: () => [accuracy(noise([75, 3]), labelsOf(75, 3))],
   'head with cross-entropy': traced([[90, 6], [1100, 6]], (x, w) => linearCrossEntropy(x.mul(3), w, labelsOf(90, 1100))),
   attention: attentionCase([2, 37, 37, 4, 2, 6], 0.2),
-  'attention, from a cache': attentionCase([1, 2, 9, 3, 1, 6], 0),
+  'attention, in documents': attentionCase([2, 135, 135, 2, 1, 6], 0.2, { documents: [1, 69, 3, 62, 100, 35] }),
+  'attention, in a window': attentionCase([1, 70, 150, 2, 1, 18], 0, { documents: [140, 10], window: 9 }),
+  'attention, from a cache': cachedAttentionCase([4, 2, 6], [1, 3, 1, 66, 1]),
+  'attention, from a cache in a window': cachedAttentionCase([2, 1, 70], [5, 1, 2, 1], 4),
   ...Object.fromEntries([10, 32, 48, 50, 128].map((h) => [`attention, heads of ${h}`, attentionCase([1, 67, 70, 2, 1, h], 0.1)])),
   RMSNorm: traced([[70, 67], [67]], (x, gain) => rmsNorm(x, gain)),
   'layer norm, GELU and dropout': traced([[70, 67], [67], [67]], (x, gain, bias) =>

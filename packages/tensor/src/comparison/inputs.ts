@@ -37,6 +37,10 @@ export const picks = (length: number, limit: number, key = ''): Int32Array =>
 export const labelsOf = (rows: number, classes: number): Int32Array =>
   picks(rows, classes).map((label, i) => (i % 7 === 3 ? -100 : label));
 
+/** Of the tokens of documents of these lengths. */
+export const positionsOf = (lengths: readonly number[]): Int32Array =>
+  Int32Array.from(lengths.flatMap((length) => [...Array(length).keys()]));
+
 /** The output, and the gradient for each input. */
 export function traced(
   shapes: number[][],

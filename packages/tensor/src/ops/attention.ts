@@ -29,7 +29,7 @@ export interface AttentionLayout extends Dropout {
   readonly documents?: { readonly positions: Int32Array };
 }
 
-type Projections = Record<'query' | 'key' | 'value', tf.Tensor>;
+export type Projections = Record<'query' | 'key' | 'value', tf.Tensor>;
 
 export const Attention: Operation<Projections, AttentionLayout, { logSums: tf.Tensor }> = {
   name: 'Attention',
@@ -71,6 +71,12 @@ export function causalAttention(
   value: tf.Tensor,
   options: AttentionOptions,
 ): tf.Tensor2D {
+  const projections = { query, key, value };
+  return run(Attention, projections, layoutOf(projections, options)).output as tf.Tensor2D;
+}
+
+/** Refuses sizes and options that do not fit together. */
+export function layoutOf({ query, key, value }: Projections, options: AttentionOptions): AttentionLayout {
   const { sequences, heads, turns, dropout, positions, window = Infinity } = options;
   const [[queryRows, queryWidth], [keyRows, keyWidth]] = [query.shape, key.shape];
   requireShape('The query', query, [queryRows, queryWidth]);
@@ -91,21 +97,24 @@ export function causalAttention(
     queries > keys
   )
     throw new RangeError(`Attention cannot have [B, Q, T, H, K, h] = [${sizes.join(', ')}].`);
-  if (turns.length < keys * width)
-    throw new RangeError(`The rotary table is too short for ${keys} positions.`);
+  requireTurns(turns, keys, width);
   if (!(window >= 1 && window === Math.floor(window)))
-    throw new RangeError(`A window must be a whole number of keys, not ${window}.`);
+    throw new RangeError(`A window must be a whole number of keys, at least 1, not ${window}.`);
   if (positions && positions.length !== keyRows)
     throw new RangeError(`There are ${positions.length} positions for ${keyRows} keys.`);
-
   const documents = positions && eachStep({ positions }, () => checkPositions(positions, keys));
-  const layout = withDropout({ sizes, turns, window: Math.min(window, keys), documents }, dropout);
-  return run(Attention, { query, key, value }, layout).output as tf.Tensor2D;
+  return withDropout({ sizes, turns, window: Math.min(window, keys), documents }, dropout);
+}
+
+export function requireTurns(turns: Float32Array, positions: number, headWidth: number): void {
+  if (turns.length < positions * headWidth)
+    throw new RangeError(`The rotary table is too short for ${positions} positions.`);
 }
 
 function checkPositions(positions: Int32Array, length: number): object {
-  for (let i = 0, count = positions.length; i < count; i++) {
-    if (positions[i] !== 0 && (i % length === 0 || positions[i] !== positions[i - 1] + 1)) {
+  for (let start = 0; start < positions.length; start += length) {
+    for (let i = start, next = 0; i < start + length; next = positions[i++] + 1) {
+      if (positions[i] === 0 || positions[i] === next) continue;
       throw new RangeError(
         `Positions count up from 0 in each document and sequence, so token ${i} cannot be at ${positions[i]}.`,
       );
@@ -114,36 +123,41 @@ function checkPositions(positions: Int32Array, length: number): object {
   return {};
 }
 
+/** Of the last `length` tokens of each sequence, [B * length]. */
+function latestPositions({ sizes: [B, , T], documents }: AttentionLayout, length: number): tf.Tensor {
+  const positions = Int32Array.from({ length: B * length }, (_, i) => {
+    const place = T - length + (i % length);
+    return documents?.positions[Math.floor(i / length) * T + place] ?? place;
+  });
+  return tf.tensor(positions);
+}
+
 function portableAttention({ query, key, value }: Projections, layout: AttentionLayout): tf.Tensor2D {
-  const [B, Q, T, H, K, h] = layout.sizes;
-  const byHead = (rows: tf.Tensor, length: number): tf.Tensor =>
-    rows.reshape([B, length, -1, h]).transpose([0, 2, 1, 3]);
-  const positions = layout.documents
-    ? tf.tensor(layout.documents.positions, [B, T])
-    : tf.range(0, T, 1, 'int32').reshape([1, T]);
-  const latest = (length: number): tf.Tensor => positions.slice([0, T - length]);
+  const [, Q, T, , , h] = layout.sizes;
   const table = tf.tensor(layout.turns.slice(0, T * h), [T, h]);
-  function rotated(rows: tf.Tensor, length: number): tf.Tensor {
-    const pairs = length * (h / 2);
-    const [cosine, sine] = tf.split(
-      tf.gather(table, latest(length).flatten()).reshape([-1, 1, pairs, 2]),
-      2,
-      3,
-    );
-    const [x, y] = tf.split(byHead(rows, length).reshape([B, -1, pairs, 2]), 2, 3);
-    return tf.concat([x.mul(cosine).sub(y.mul(sine)), x.mul(sine).add(y.mul(cosine))], 3);
-  }
+  const turnsOf = (length: number): tf.Tensor => tf.gather(table, latestPositions(layout, length));
+  return attendRotated({ query: rotated(query, turnsOf(Q)), key: rotated(key, turnsOf(T)), value }, layout);
+}
+
+/** In stock operations: rows [N, heads * h] by their own rows of the table, [N, h]. */
+export function rotated(rows: tf.Tensor, turns: tf.Tensor): tf.Tensor {
+  const inPairs = (tensor: tf.Tensor): tf.Tensor[] =>
+    tf.split(tensor.reshape([rows.shape[0], -1, (turns.shape[1] ?? 0) / 2, 2]), 2, 3);
+  const [[x, y], [cosine, sine]] = [inPairs(rows), inPairs(turns)];
+  return tf.concat([x.mul(cosine).sub(y.mul(sine)), x.mul(sine).add(y.mul(cosine))], 3).reshape(rows.shape);
+}
+
+/** In stock operations, for queries and keys that are rotated already. */
+export function attendRotated({ query, key, value }: Projections, layout: AttentionLayout): tf.Tensor2D {
+  const [B, Q, T, H, K, h] = layout.sizes;
   // The query heads that share a key head are stacked as further rows.
-  const byKeyHead = (tensor: tf.Tensor, width: number): tf.Tensor => tensor.reshape([B * K, -1, width]);
-  const scores = tf.matMul(byKeyHead(rotated(query, Q), h), byKeyHead(rotated(key, T), h), false, true);
-  const distance = tf
-    .range(T - Q, T)
-    .reshape([Q, 1])
-    .sub(tf.range(0, T));
-  const reach = latest(Q)
-    .cast('float32')
-    .minimum(layout.window - 1)
-    .reshape([-1, 1, Q, 1]);
+  const byKeyHead = (rows: tf.Tensor, length: number): tf.Tensor =>
+    rows.reshape([B, length, -1, h]).transpose([0, 2, 1, 3]).reshape([B * K, -1, h]);
+  const scores = tf.matMul(byKeyHead(query, Q), byKeyHead(key, T), false, true);
+  const distance = tf.range(T - Q, T).reshape([Q, 1]).sub(tf.range(0, T));
+  const reach = layout.documents
+    ? latestPositions(layout, Q).cast('float32').minimum(layout.window - 1).reshape([B, 1, Q, 1])
+    : layout.window - 1;
   const isSeen = distance.greaterEqual(0).logicalAnd(distance.lessEqual(reach));
   const mask = tf.where(isSeen, tf.zeros(isSeen.shape), tf.fill(isSeen.shape, -Infinity));
   let weights = scores
@@ -153,8 +167,8 @@ function portableAttention({ query, key, value }: Projections, layout: Attention
     .reshape([B * H, Q, T])
     .softmax();
   if (layout.rate > 0) weights = weights.mul(dropoutFactors([B * H, T, Q], layout).transpose([0, 2, 1]));
-  const output = tf.matMul(byKeyHead(weights, T), byKeyHead(byHead(value, T), h));
-  return output
+  return tf
+    .matMul(weights.reshape([B * K, -1, T]), byKeyHead(value, T))
     .reshape([B, H, Q, h])
     .transpose([0, 2, 1, 3])
     .reshape([B * Q, H * h]);

@@ -4,8 +4,6 @@ import { type Operation, requireShape, run } from './operation.js';
 
 /** PyTorch's `ignore_index`. */
 const IGNORED = -100;
-/** llama2.c's and nanoGPT's, for a token that is not scored. */
-const UNSCORED = -1;
 
 export interface Labelled {
   readonly labels: Int32Array;
@@ -39,11 +37,11 @@ export const Accuracy: Operation<{ logits: tf.Tensor }, Labelled> = {
   }),
 };
 
-function countKept(labels: Int32Array, classes: number, alsoIgnored = IGNORED): number {
+function countKept(labels: Int32Array, classes: number): number {
   let kept = 0;
   for (let i = 0, count = labels.length; i < count; i++) {
     const label = labels[i];
-    if (label === IGNORED || label === alsoIgnored) continue;
+    if (label === IGNORED) continue;
     if (label < 0 || label >= classes)
       throw new RangeError(`Label ${label} is not one of ${classes} classes.`);
     kept++;
@@ -56,7 +54,7 @@ export const keptLabels = (labels: Int32Array, classes: number): Labelled =>
 
 /** `kept` is at least 1, so that the mean over no tokens is 0. */
 export const scoredTokens = (labels: Int32Array, classes: number): Labelled =>
-  eachStep({ labels }, () => ({ kept: Math.max(1, countKept(labels, classes, UNSCORED)) }));
+  eachStep({ labels }, () => ({ kept: Math.max(1, countKept(labels, classes)) }));
 
 function checkLabels(logits: tf.Tensor, labels: Int32Array): Labelled {
   const classes = logits.shape[1] ?? 0;

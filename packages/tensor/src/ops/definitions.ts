@@ -1,5 +1,6 @@
 // The fused operations' definitions, for which a backend may have kernels.
 export { Attention } from './attention.js';
+export { CachedAttention } from './cached-attention.js';
 export { Convolution } from './convolution.js';
 export { Accuracy, CrossEntropy } from './cross-entropy.js';
 export { Drop } from './dropout.js';

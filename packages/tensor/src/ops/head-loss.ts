@@ -25,7 +25,7 @@ export const HeadLoss: Operation<
 
 /**
  * `crossEntropy(linear(input, weight), labels)` for input [rows, width] and weight [classes, width]. The kernel
- * holds only a slice of the logits at a time. Rows labelled -1 or -100 are left out; if all are, the loss is 0.
+ * holds only a slice of the logits at a time. Rows labelled -100 are left out; if all are, the loss is 0.
  */
 export function linearCrossEntropy(input: tf.Tensor, weight: tf.Tensor, labels: Int32Array): tf.Scalar {
   if (labels.length === 0) return tf.tidy(() => linear(input, weight).sum());

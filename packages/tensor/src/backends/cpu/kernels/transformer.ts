@@ -1,36 +1,27 @@
-import { Attention } from '../../../ops/attention.js';
+import { Attention, type AttentionLayout } from '../../../ops/attention.js';
+import { CachedAttention } from '../../../ops/cached-attention.js';
 import { RmsNorm } from '../../../ops/rms-norm.js';
 import { isBf16 } from '../../../precision.js';
-import { kernel } from '../backend.js';
+import { type Argument, kernel } from '../backend.js';
+
+function argumentsOf({ sizes, window, turns, rate, seed, documents }: AttentionLayout): Argument[] {
+  return [...sizes, window, turns, isBf16(), rate, seed, ...(documents ? [true, documents.positions] : [false])];
+}
 
 export const transformerKernels = [
   kernel(Attention, {
-    accepts: (_, __, layout) => !layout.documents && layout.window === layout.sizes[2],
-
-    forward: (cpu, { query, key, value, output, logSums }, { sizes, rate, seed, turns }) =>
-      cpu.call('attentionForward', ...sizes, isBf16(), rate, seed, turns, query, key, value, output, logSums),
+    forward: (cpu, { query, key, value, output, logSums }, layout) =>
+      cpu.call('attentionForward', ...argumentsOf(layout), query, key, value, output, logSums),
 
     backward(cpu, { query, key, value, output, logSums }, layout, { outputGradient, gradients }) {
-      const given = [
-        ...layout.sizes,
-        isBf16(),
-        layout.rate,
-        layout.seed,
-        layout.turns,
-        query,
-        key,
-        value,
-        output,
-        logSums,
-      ];
-      cpu.call(
-        'attentionBackward',
-        ...given,
-        outputGradient,
-        gradients.query,
-        gradients.key,
-        gradients.value,
-      );
+      const given = [...argumentsOf(layout), query, key, value, output, logSums, outputGradient];
+      cpu.call('attentionBackward', ...given, gradients.query, gradients.key, gradients.value);
+    },
+  }),
+
+  kernel(CachedAttention, {
+    forward(cpu, { query, key, value, output, logSums }, { keys, values, layout: { sizes, window, turns } }) {
+      cpu.call('cachedAttention', ...sizes, window, turns, query, key, value, output, logSums, keys, values);
     },
   }),
 

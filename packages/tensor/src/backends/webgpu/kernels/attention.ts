@@ -3,43 +3,57 @@
 // B sequences, Q queries and T keys in each, H query heads, K key heads, W values in a head.
 import type * as tf from '@tensorflow/tfjs';
 import { Attention, type AttentionLayout } from '../../../ops/attention.js';
+import { CachedAttention } from '../../../ops/cached-attention.js';
 import { sizeOf, withScratch } from '../../backend.js';
 import { type GpuBackend, kernel } from '../backend.js';
 import { Constant, KEPT, type Shader } from '../shader.js';
 
-/** Rotates rows [B * length, heads * W] in the last `length` positions, or back with a direction of -1. */
+/** Needs `p.T`, and `positions` to be read where there are documents. */
+const positionOf = ({ documents }: AttentionLayout): string =>
+  `fn positionOf(b: i32, t: i32) -> i32 { return ${documents ? 'positions[b * p.T + t]' : 't'}; }`;
+
+/**
+ * Rotates rows [B * length, heads * W] in the last `length` places, or back with a direction of -1. They are written
+ * from `firstRow` on.
+ */
 function turn(
   backend: GpuBackend,
   rows: tf.TensorInfo,
   turned: tf.TensorInfo,
-  { sizes, turns }: AttentionLayout,
+  layout: AttentionLayout,
   direction: number,
+  firstRow = 0,
 ): void {
-  const [sequences, , keys, , , width] = sizes;
+  const [[sequences, , T, , , width], [count, rowWidth]] = [layout.sizes, rows.shape];
   backend.forEach(sizeOf(rows) / 2, {
-    read: { rows, turns: new Constant(turns) },
+    read: { rows, turns: new Constant(layout.turns), positions: layout.documents?.positions },
     write: { turned },
-    ints: { keys, width, length: rows.shape[0] / sequences, rowWidth: rows.shape[1] },
+    ints: { T, width, length: count / sequences, rowWidth, start: firstRow * rowWidth },
     floats: { direction },
+    declarations: positionOf(layout),
     body: `
       let at = 2 * index;
-      let pair = (p.keys - p.length + at / p.rowWidth % p.length) * p.width + at % p.width;
+      let row = at / p.rowWidth;
+      let pair = positionOf(row / p.length, p.T - p.length + row % p.length) * p.width + at % p.width;
       let cosine = turns[pair];
       let sine = turns[pair + 1] * p.direction;
-      turned[at] = rows[at] * cosine - rows[at + 1] * sine;
-      turned[at + 1] = rows[at] * sine + rows[at + 1] * cosine;`,
+      turned[p.start + at] = rows[at] * cosine - rows[at + 1] * sine;
+      turned[p.start + at + 1] = rows[at] * sine + rows[at + 1] * cosine;`,
   });
 }
 
 const each = (statement: string): string => `for (var i = 0; i < W; i++) { ${statement} }`;
 
-function common({ sizes: [, Q, T, H, K, width], rate, seed }: AttentionLayout): Partial<Shader> {
+function common(layout: AttentionLayout): Partial<Shader> {
+  const [{ window, rate, seed }, [, Q, T, H, K, width]] = [layout, layout.sizes];
   return {
-    ints: { Q, T, H, K, seed },
+    ints: { Q, T, H, K, window, seed },
     floats: { rate, scale: 1 / Math.sqrt(width) },
     declarations: `
       const W = ${width};
       ${KEPT}
+      ${positionOf(layout)}
+      fn firstKeyOf(b: i32, t: i32) -> i32 { return t - min(positionOf(b, t), p.window - 1); }
       fn queryAt(b: i32, head: i32, q: i32) -> i32 { return ((b * p.Q + q) * p.H + head) * W; }
       fn keyAt(b: i32, keyHead: i32, t: i32) -> i32 { return ((b * p.T + t) * p.K + keyHead) * W; }
       fn keptFor(b: i32, head: i32, q: i32, t: i32) -> f32 { return kept(((b * p.H + head) * p.T + t) * p.Q + q); }`,
@@ -57,7 +71,7 @@ const OWN_QUERY = `
   ${each('own[i] = query[at + i] * p.scale;')}`;
 
 const eachKey = (statements: string): string => `
-  for (var t = 0; t <= p.T - p.Q + q; t++) {
+  for (var t = firstKeyOf(b, p.T - p.Q + q); t <= p.T - p.Q + q; t++) {
     let other = keyAt(b, head / (p.H / p.K), t);
     var score = 0.0;
     ${each('score += own[i] * key[other + i];')}
@@ -78,15 +92,21 @@ const FORWARD = `${OWN_QUERY}
   logSums[index] = top + log(total);
   ${each('output[at + i] = sums[i] / total;')}`;
 
+/** For each query its logSum, and its output times that one's gradient: in one array, as a shader may bind only eight. */
+const FOR_TOTALS = `
+  let at = queryAt(index / (p.Q * p.H), index / p.Q % p.H, index % p.Q);
+  var mean = 0.0;
+  ${each('mean += outputGradient[at + i] * output[at + i];')}
+  totals[2 * index] = logSums[index];
+  totals[2 * index + 1] = mean;`;
+
 const FOR_QUERIES = `${OWN_QUERY}
   var gradient: array<f32, W>;
-  var mean = 0.0;
-  ${each('gradient[i] = outputGradient[at + i]; mean += gradient[i] * output[at + i];')}
-  expected[index] = mean;
+  ${each('gradient[i] = outputGradient[at + i];')}
   ${eachKey(`
     var pull = 0.0;
     ${each('pull += gradient[i] * value[other + i];')}
-    let slope = exp(score - logSums[index]) * (pull * keptFor(b, head, q, t) - mean);
+    let slope = exp(score - totals[2 * index]) * (pull * keptFor(b, head, q, t) - totals[2 * index + 1]);
     ${each('sums[i] += slope * key[other + i];')}`)}
   ${each('queryGradient[at + i] = sums[i] * p.scale;')}`;
 
@@ -99,15 +119,20 @@ const FOR_KEYS = `
   var own: array<vec2f, W>;
   var sums: array<vec2f, W>;
   ${each('own[i] = vec2f(key[at + i] * p.scale, value[at + i]);')}
+  // The last token that sees this key.
+  var last = t;
+  for (var step = 1 << firstLeadingBit(u32(p.T)); step > 0; step /= 2) {
+    if (last + step < p.T && firstKeyOf(b, last + step) <= t) { last += step; }
+  }
   for (var head = keyHead * p.H / p.K; head < (keyHead + 1) * p.H / p.K; head++) {
-    for (var q = p.Q - 1; q >= max(0, t - (p.T - p.Q)); q--) {
+    for (var q = last - (p.T - p.Q); q >= max(0, t - (p.T - p.Q)); q--) {
       let other = queryAt(b, head, q);
       let row = (b * p.H + head) * p.Q + q;
       // The score, and the pull of the output's gradient on this value.
       var products = vec2f();
       ${each('products += own[i] * vec2f(query[other + i], outputGradient[other + i]);')}
       let factor = keptFor(b, head, q, t);
-      let slopes = exp(products.x - logSums[row]) * vec2f(products.y * factor - expected[row], factor);
+      let slopes = exp(products.x - totals[2 * row]) * vec2f(products.y * factor - totals[2 * row + 1], factor);
       ${each('sums[i] += slopes * vec2f(query[other + i], outputGradient[other + i]);')}
     }
   }
@@ -122,14 +147,12 @@ function withTurned(
 ): void {
   withScratch(backend, [inputs[0].shape, inputs[1].shape], (query, key) => {
     [query, key].forEach((turned, i) => turn(backend, inputs[i], turned, layout, 1));
-    work({ query, key, value: inputs[2] });
+    work({ query, key, value: inputs[2], positions: layout.documents?.positions });
   });
 }
 
 export const attentionKernels = [
   kernel(Attention, {
-    accepts: (_, __, layout) => !layout.documents && layout.window === layout.sizes[2],
-
     forward(backend, { query, key, value, output, logSums }, layout) {
       const [B, Q, , H] = layout.sizes;
       withTurned(backend, [query, key, value], layout, (read) =>
@@ -142,18 +165,24 @@ export const attentionKernels = [
       withTurned(backend, [query, key, value], layout, (turned) =>
         withScratch(
           backend,
-          [query.shape, key.shape, logSums.shape],
-          (queryGradient, keyGradient, expected) => {
-            const read = { ...turned, logSums, outputGradient };
+          [query.shape, key.shape, [B * H * Q, 2]],
+          (queryGradient, keyGradient, totals) => {
             backend.forEach(B * H * Q, {
               ...common(layout),
-              read: { ...read, output },
-              write: { queryGradient, expected },
+              read: { logSums, output, outputGradient, positions: layout.documents?.positions },
+              write: { totals },
+              body: FOR_TOTALS,
+            });
+            const read = { ...turned, totals, outputGradient };
+            backend.forEach(B * H * Q, {
+              ...common(layout),
+              read,
+              write: { queryGradient },
               body: FOR_QUERIES,
             });
             backend.forEach(B * K * T, {
               ...common(layout),
-              read: { ...read, expected },
+              read,
               write: { keyGradient, valueGradient: gradients.value },
               body: FOR_KEYS,
             });
@@ -162,6 +191,24 @@ export const attentionKernels = [
           },
         ),
       );
+    },
+  }),
+
+  kernel(CachedAttention, {
+    forward(backend, { query, key, value, output, logSums }, { keys, values, layout }) {
+      const [, Q, T, H] = layout.sizes;
+      turn(backend, key, keys, layout, 1, T - Q);
+      backend.forEach(sizeOf(value), {
+        read: { value },
+        write: { values },
+        ints: { start: (T - Q) * value.shape[1] },
+        body: 'values[p.start + index] = value[index];',
+      });
+      withScratch(backend, [query.shape], (turned) => {
+        turn(backend, query, turned, layout, 1);
+        const read = { query: turned, key: keys, value: values };
+        backend.forEach(H * Q, { ...common(layout), read, write: { output, logSums }, body: FORWARD });
+      });
     },
   }),
 ];
