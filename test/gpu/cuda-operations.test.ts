@@ -64,6 +64,7 @@ test('sizes that take other paths agree', () =>
     'more sequences than blocks': cases.gruCase(2, 1, offsetsOf(Array(600).fill(2))),
     'more units than threads': cases.gruCase(260, 1, [0, 3]),
     'a head too wide for the kernels': cases.attentionCase([1, 3, 3, 1, 1, 130], 0.1),
+    'a cache too wide for the kernels': cases.cachedAttentionCase([1, 1, 130], [2, 1]),
     'attention with no cache': cases.attentionCase([2, 130, 130, 2, 1, 8], 0.1),
     'more targets than a card has warps': convolutionCases([2, 9000, 5, 2, 3, 500], 0)[
       'sparse product, dense input'

@@ -1,6 +1,7 @@
 // A replayed run beside the same run in ordinary steps, for each device that replays.
 import { fromPull, randomFor } from '@millrace/core';
 import { Classifier, EmbeddingConverter, fromLayers, Grp, Llama, readWeights } from '@millrace/models';
+import { KeyValueCache } from '@millrace/models/internal';
 import { crossEntropy, drawDropout, dropout, linear, ownVariable } from '@millrace/tensor';
 import { Replayer } from '@millrace/tensor/internal';
 import { train } from '@millrace/train';
@@ -34,6 +35,19 @@ export const LLAMA = {
   batch(windows, random) {
     const [inputs, targets] = [0, 1].map(() => below(11, 5 * windows, random));
     return { windows, inputs, targets, samples: 5 * windows };
+  },
+};
+
+/** Its documents and its scored targets differ from batch to batch. */
+const PACKED_LLAMA = {
+  ...LLAMA,
+  batch(windows, random) {
+    const batch = LLAMA.batch(windows, random);
+    const positions = new Int32Array(5 * windows);
+    for (let i = 0; i < positions.length; i++)
+      if (i % 5 > 0 && random.below(3) > 0) positions[i] = positions[i - 1] + 1;
+    const targets = batch.targets.map((target, i) => (i % 5 > 0 && random.below(2) ? -100 : target));
+    return { ...batch, positions, targets, samples: targets.filter((target) => target >= 0).length };
   },
 };
 
@@ -161,6 +175,7 @@ export function testReplay() {
   // Each of the two sizes takes one ordinary step and one that is recorded.
   test.each([
     ['Llama', LLAMA],
+    ['Llama on packed documents', PACKED_LLAMA],
     [
       'Llama in bf16, with accumulation, pieces and recomputation',
       { ...LLAMA, loop: { precision: 'bf16', accumulate: 2, pieces: 2, recompute: true } },
@@ -215,6 +230,26 @@ export function testReplay() {
   ])('between steps, %s can be made', async (_, between) => {
     const trial = { ...CONVOLUTIONAL, between, loop: { steps: 18, val_every: 6 } };
     expect((await expectSameBits(trial)).replays).toBeGreaterThan(0);
+  });
+
+  test('generated tokens are replayed, before and after their cache grows', () => {
+    const model = new Llama(
+      { dim: 4, n_layers: 1, n_heads: 1, hidden_dim: 4, vocab_size: 11, max_seq_len: 300 },
+      { start: 'candle' },
+    );
+    const tokens = below(11, 261, randomFor(1));
+    const [ordinary, replayed] = ['0', '1'].map((setting) => {
+      vi.stubEnv('MILLRACE_REPLAY', setting);
+      const [cache, logits] = [new KeyValueCache(), []];
+      for (let end = 251; end <= tokens.length; end++)
+        logits.push(tf.tidy(() => model.nextLogits(tokens.slice(cache.tokens, end), cache).arraySync()));
+      const { replays } = cache.replayer;
+      cache.dispose();
+      return { logits, replays };
+    });
+    model.dispose();
+    expect([ordinary.replays, replayed.replays]).toEqual([0, 3]);
+    expect(replayed.logits).toEqual(ordinary.logits);
   });
 
   test('a clone of a variable keeps its values', async () => {

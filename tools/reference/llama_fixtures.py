@@ -21,6 +21,22 @@ def with_neighbouring_pairs(name, tensor):
     return tensor.reshape(-1, 2, WIDTH // 2, tensor.shape[1]).transpose(1, 2).reshape(tensor.shape)
 
 
+def packed(model, windows):
+    """Runs each document of the windows by itself, and scores two targets in three."""
+    lengths = [[1, 13, 7], [21], [9, 9, 3]]
+    targets = windows[:, 1:].flatten().clone()
+    targets[::3] = -100
+    documents = windows[:, :-1].flatten().split(sum(lengths, []))
+    loss = F.cross_entropy(torch.cat([model(document[None]).logits[0] for document in documents]), targets)
+    names, parameters = zip(*model.named_parameters())
+    return {
+        "positions": [i for document in documents for i in range(len(document))],
+        "targets": targets.tolist(),
+        "loss": loss.item(),
+        "gradients": {name: with_neighbouring_pairs(name, g) for name, g in zip(names, torch.autograd.grad(loss, parameters))},
+    }
+
+
 def network(tied, layers):
     sizes = {"hidden_size": HEADS * WIDTH, "intermediate_size": 9, "num_hidden_layers": layers, "vocab_size": VOCABULARY}
     heads = {"num_attention_heads": HEADS, "num_key_value_heads": KEY_HEADS}
@@ -37,6 +53,7 @@ def network(tied, layers):
         "windows": windows.tolist(),
         "weights": {name: with_neighbouring_pairs(name, p.data) for name, p in model.named_parameters()},
         "gradients": {name: with_neighbouring_pairs(name, p.grad) for name, p in model.named_parameters()},
+        "packed": packed(model, windows),
         "logits": logits[0],
         "loss": loss.item(),
     }

@@ -31,7 +31,7 @@ export {
 export { toGguf } from './llama/gguf.js';
 export { storedTokenIds } from './llama/hugging-face-config.js';
 export { CONFIG_FILE as HUGGING_FACE_CONFIG } from './llama/hugging-face.js';
-export { KeyValueCache } from './llama/llama.js';
+export { KeyValueCache } from './llama/cache.js';
 export { DEFAULT_DECAGON, LINK_LOSSES } from './decagon/config.js';
 export { unitRows } from './embedding/converter.js';
 export { DEFAULT_EMBEDDING, embeddingConfigOf } from './embedding/layout.js';

@@ -9,7 +9,6 @@ import type { Optimizer } from './optimizer.js';
 
 export class Stepper<B extends Batch> {
   readonly replayer = new Replayer();
-  private readonly mayReplay = process.env.MILLRACE_REPLAY !== '0';
   /** Batches that differ in these share a recording, until the model is seen to read them. */
   private readonly unread = new Set(['samples', 'next']);
   private readonly ragged: readonly string[];
@@ -25,7 +24,7 @@ export class Stepper<B extends Batch> {
   /** Returns the batches' scores before the update. The caller reads or disposes of them. */
   take(batches: readonly B[], plan: StepPlan): PendingScores[] {
     const { model, optimizer } = this;
-    if (!this.mayReplay || this.replayer.obstacle || !model.replayable)
+    if (!this.replayer.isAllowed || this.replayer.obstacle || !model.replayable)
       return gradientStep(model, optimizer, batches, plan);
     const { step, rate, settings, ...choices } = plan;
     const { counts, shares } = weigh(batches);

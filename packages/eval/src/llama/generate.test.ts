@@ -3,21 +3,23 @@ import { useDevice } from '@millrace/tensor';
 import * as tf from '@tensorflow/tfjs';
 import { lastValueFrom, take, toArray } from 'rxjs';
 import { expect, test } from 'vitest';
-import { drawToken, generateTokens } from './generate.js';
+import { generateTokens } from './generate.js';
 
-test.each([
-  // temperature, top-p, each token's share
-  [1, 1, [0.1, 0.6, 0.3]],
-  [1, 0.7, [0, 2 / 3, 1 / 3]],
-  [1, 0, [0, 1, 0]],
-  [0.5, 1, [1 / 46, 36 / 46, 9 / 46]],
-  [0, 1, [0, 1, 0]],
-])('at temperature %j and top-p %j, tokens are drawn in their shares', (temperature, topP, shares) => {
-  const logits = Float32Array.of(0.1, 0.6, 0.3).map((share) => 500 + Math.log(share));
-  const drawn = Array.from({ length: 1000 }, (_, i) => drawToken(logits, temperature, topP, i / 1000));
-  shares.forEach((share, id) =>
-    expect(drawn.filter((token) => token === id).length / 1000).toBeCloseTo(share, 2),
+test('after a prompt of several pieces, each greedy token is the likeliest of a whole pass', async () => {
+  await useDevice();
+  const config = { dim: 8, n_layers: 1, n_heads: 2, vocab_size: 30, max_seq_len: 600, tied: false };
+  const model = new Llama(config, { start: 'candle' });
+  const prompt = Array.from({ length: 500 }, (_, i) => (i * i) % 29);
+  const drawn = await lastValueFrom(
+    generateTokens(model, prompt, { temperature: 0 }).pipe(take(20), toArray()),
   );
+  const likeliest = tf.tidy(() =>
+    model
+      .logits(Int32Array.from([...prompt, ...drawn]))
+      .argMax(1)
+      .arraySync(),
+  );
+  expect(drawn).toEqual(likeliest.slice(499, 519));
 });
 
 test('text follows its seed, goes on past the context, and leaves no tensor', async () => {

@@ -11,7 +11,7 @@ import { readWeightsFile } from '../weights-file.js';
 import { weightsOf } from '../weights.js';
 import { completeConfig, parameterCount, storedConfig } from './config.js';
 import { Llama, toCandle, toHuggingFace, toLlama2c } from '../index.js';
-import { KeyValueCache } from './llama.js';
+import { KeyValueCache } from './cache.js';
 
 const cases = JSON.parse(readFileSync(new URL('../../fixtures/llama.json', import.meta.url), 'utf8')).map(
   (given) => ({
@@ -70,8 +70,30 @@ describe.each(cases)('tied: $config.tied', ({ config, weights, batch, ...expecte
     },
   );
 
-  test('the cache gives the logits of a whole pass', async () => {
-    await useDevice();
+  test.each(['portable', 'auto'])(
+    "packed documents with unscored targets have transformers' loss and gradients for each alone (%s)",
+    async (kernels) => {
+      await useDevice({ kernels });
+      const [model, { positions, targets, loss, gradients }] = [
+        Llama.from({ weights }, config),
+        expected.packed,
+      ];
+      const packed = { ...batch, positions: Int32Array.from(positions), targets: Int32Array.from(targets) };
+      tf.tidy(() => {
+        const { value, grads } = tf.variableGrads(
+          () => model.score(packed).loss,
+          [...model.parameters.values()],
+        );
+        expect(value.dataSync()[0]).toBeCloseTo(loss, 5);
+        for (const [name, variable] of model.parameters)
+          expect(worst(grads[variable.name].dataSync(), gradients[name].values), name).toBeLessThan(1e-5);
+      });
+      model.dispose();
+    },
+  );
+
+  test.each(['portable', 'auto'])('the cache gives the logits of a whole pass (%s)', async (kernels) => {
+    await useDevice({ kernels });
     const [model, cache] = [Llama.from({ weights }, config), new KeyValueCache()];
     const before = tf.memory().numTensors;
     for (const end of [5, 6, 7, 20, 21]) {

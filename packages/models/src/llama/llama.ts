@@ -22,6 +22,7 @@ import type { Model, ScoreContext, Scores } from '../model.js';
 import { hasLargeProducts } from '../product-size.js';
 import { isUnchanged } from '../unchanged.js';
 import { type Metadata, type TrainingState, withWeights } from '../weights.js';
+import type { KeyValueCache } from './cache.js';
 import {
   completeConfig,
   EMBEDDING,
@@ -51,34 +52,11 @@ export interface LlamaOptions {
   readonly window?: number;
 }
 
-/** Each layer's keys and values for the tokens so far, [tokens, K * h]. The caller disposes of it. */
-export class KeyValueCache {
-  private layers: tf.Tensor[][] = [];
-
-  get tokens(): number {
-    return this.layers.at(0)?.[0].shape[0] ?? 0;
-  }
-
-  /** Appends to a layer's keys and values, and gives all of them. */
-  extend(layer: number, added: tf.Tensor[]): tf.Tensor[] {
-    const earlier = this.layers.at(layer);
-    this.layers[layer] = added.map((rows, i) =>
-      tf.keep(earlier ? tf.concat([earlier[i], rows]) : rows.clone()),
-    );
-    tf.dispose(earlier);
-    return this.layers[layer];
-  }
-
-  /** Empties it. It can be used again. */
-  dispose(): void {
-    tf.dispose(this.layers.splice(0));
-  }
-}
-
 interface Pass {
   /** Dropout applies if there is one. */
   readonly random?: Random;
   readonly cache?: KeyValueCache;
+  readonly positions?: Int32Array;
   readonly firstRow?: number;
   readonly recompute?: boolean;
 }
@@ -141,12 +119,19 @@ export class Llama implements Model<TokenBatch> {
 
   /** @internal [1, V] for the token after `tokens`, which follow those in the cache and are added to it. */
   nextLogits(tokens: Int32Array, cache: KeyValueCache): tf.Tensor2D {
-    return tf.tidy(() => linear(this.states(tokens, 1, { cache }).slice(tokens.length - 1), this.head));
+    return cache.extend(tokens, (own) =>
+      linear(this.states(own, 1, { cache }).slice(own.length - 1), this.head),
+    );
   }
 
-  score({ inputs, targets, windows, firstRow }: TokenBatch, context?: ScoreContext): Scores {
+  score({ inputs, targets, positions, windows, firstRow }: TokenBatch, context?: ScoreContext): Scores {
     const random = context?.training && this.dropoutRate > 0 ? context.random() : undefined;
-    const states = this.states(inputs, windows, { random, firstRow, recompute: context?.recompute });
+    const states = this.states(inputs, windows, {
+      random,
+      positions,
+      firstRow,
+      recompute: context?.recompute,
+    });
     return { loss: linearCrossEntropy(states, this.head, targets) };
   }
 
@@ -177,23 +162,24 @@ export class Llama implements Model<TokenBatch> {
   /** [N, d]: what the head reads. */
   private states(tokens: Int32Array, sequences: number, pass: Pass = {}): tf.Tensor2D {
     const { dim, n_layers, n_heads: heads, norm_eps } = this.config;
-    const { random, cache, firstRow = 0 } = pass;
+    const { random, cache, positions, firstRow = 0 } = pass;
     const length = tokens.length / sequences;
     const drop = (perToken = dim): Dropout | undefined =>
       random && drawDropout(this.dropoutRate, random, firstRow * length * perToken);
-    const turns = this.turnsFor(length + (cache?.tokens ?? 0));
+    const turns = this.turnsFor(cache?.room ?? length);
     const parts = [...layerLayout(this.config).keys()];
     let x = dropout(lookup(this.weight(EMBEDDING), tokens), drop());
     for (let layer = 0; layer < n_layers; layer++) {
       const part = (name: LayerPart): tf.Variable => this.weight(nameOf(layer, name));
       const window = slidingWindowOf(this.config, layer);
-      const attention = { sequences, heads, turns, window, dropout: drop(heads * length) };
+      const attention = { sequences, heads, turns, positions, window, dropout: drop(heads * length) };
       const [afterAttention, afterFeedForward] = [drop(), drop()];
       const block = (input: tf.Tensor2D): tf.Tensor2D => {
         const asked = rmsNorm(input, part('attentionNorm'), norm_eps);
-        const [query, ...own] = this.queryKeyValue(asked, part);
-        const [key, value] = cache?.extend(layer, own) ?? own;
-        const attended = causalAttention(query, key, value, attention);
+        const [query, key, value] = this.queryKeyValue(asked, part);
+        const attended =
+          cache?.attend(layer, [query, key, value], attention) ??
+          causalAttention(query, key, value, attention);
         const middle = added(input, attended, part('output'), afterAttention);
         const fed = rmsNorm(middle, part('feedForwardNorm'), norm_eps);
         const [gate, up] = projections(fed, [part('gate'), part('up')]);

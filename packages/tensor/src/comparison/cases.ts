@@ -79,7 +79,14 @@ export function attentionCase(
   { documents, window }: { documents?: number[]; window?: number } = {},
 ): Case {
   const positions = documents && positionsOf(documents);
-  const options = { sequences: B, heads: H, turns: rotaryTurns(T, h), dropout: { rate, seed: 3 }, positions, window };
+  const options = {
+    sequences: B,
+    heads: H,
+    turns: rotaryTurns(T, h),
+    dropout: { rate, seed: 3 },
+    positions,
+    window,
+  };
   const keys = [B * T, K * h];
   return traced([[B * Q, H * h], keys, keys], (q, k, v) => causalAttention(q.mul(4), k, v, options));
 }

@@ -152,11 +152,20 @@ export function attendRotated({ query, key, value }: Projections, layout: Attent
   const [B, Q, T, H, K, h] = layout.sizes;
   // The query heads that share a key head are stacked as further rows.
   const byKeyHead = (rows: tf.Tensor, length: number): tf.Tensor =>
-    rows.reshape([B, length, -1, h]).transpose([0, 2, 1, 3]).reshape([B * K, -1, h]);
+    rows
+      .reshape([B, length, -1, h])
+      .transpose([0, 2, 1, 3])
+      .reshape([B * K, -1, h]);
   const scores = tf.matMul(byKeyHead(query, Q), byKeyHead(key, T), false, true);
-  const distance = tf.range(T - Q, T).reshape([Q, 1]).sub(tf.range(0, T));
+  const distance = tf
+    .range(T - Q, T)
+    .reshape([Q, 1])
+    .sub(tf.range(0, T));
   const reach = layout.documents
-    ? latestPositions(layout, Q).cast('float32').minimum(layout.window - 1).reshape([B, 1, Q, 1])
+    ? latestPositions(layout, Q)
+        .cast('float32')
+        .minimum(layout.window - 1)
+        .reshape([B, 1, Q, 1])
     : layout.window - 1;
   const isSeen = distance.greaterEqual(0).logicalAnd(distance.lessEqual(reach));
   const mask = tf.where(isSeen, tf.zeros(isSeen.shape), tf.fill(isSeen.shape, -Infinity));

@@ -41,7 +41,9 @@ export const CachedAttention: Operation<Projections, CachedLayout, { logSums: tf
       return all;
     }
     const [allKeys, allValues] = [append(keys, rotated(key, turns)), append(values, value)];
-    return { output: attendRotated({ query: rotated(query, turns), key: allKeys, value: allValues }, layout) };
+    return {
+      output: attendRotated({ query: rotated(query, turns), key: allKeys, value: allValues }, layout),
+    };
   },
 };
 

@@ -1,5 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { describe, expect, test } from 'vitest';
+import { cachedAttentionCase } from '../comparison/cases.js';
+import { positionsOf } from '../comparison/inputs.js';
 import { backends, expectAgreement, expectClose, noise, toTensor, trace, use } from '../testing/backends.js';
 import {
   causalAttention,
@@ -28,6 +30,31 @@ describe('the kernels agree with the portable forms', () => {
       noise([B * T, K * h], 3),
     ];
     return expectAgreement(() => trace((q, k, v) => causalAttention(q, k, v, options), inputs));
+  });
+
+  test.each([
+    // B, Q, T, documents, window
+    [2, 37, 37, [1, 1, 30, 5, 37], undefined],
+    [1, 12, 170, [165, 5], undefined],
+    [1, 60, 70, [45, 25], 9],
+    [1, 3, 50, undefined, 1],
+  ])('attention %j %j %j in documents of %j and a window of %j', (B, Q, T, documents, window) => {
+    const positions = documents && positionsOf(documents);
+    const options = {
+      sequences: B,
+      heads: 2,
+      turns: rotaryTurns(T, 4),
+      dropout: { rate: 0.2, seed: 7 },
+      positions,
+      window,
+    };
+    const inputs = [noise([B * Q, 8], 1, 3), noise([B * T, 4], 2, 3), noise([B * T, 4], 3)];
+    return expectAgreement(() => trace((q, k, v) => causalAttention(q, k, v, options), inputs));
+  });
+
+  test.each([undefined, 66])('attention from a cache, in a window of %j', (window) => {
+    const compute = cachedAttentionCase([4, 2, 10], [1, 2, 1, 66, 1], window);
+    return expectAgreement(() => tf.tidy(() => compute().map((tensor) => tensor.dataSync())));
   });
 
   test.each([
@@ -75,6 +102,37 @@ describe.each(backends)('on %s', (backend) => {
     expectClose([attend(1e4).slice(0, 21 * 8)], [attend(0).slice(0, 21 * 8)], Number.MIN_VALUE);
   });
 
+  test('a document changes no bit of the others, which are as they are alone', async () => {
+    await use(backend);
+    const attend = (x, lengths) =>
+      tf.tidy(() => {
+        const rows = tf.tensor(x.slice(), [x.length / 8, 8]);
+        const options = {
+          sequences: 1,
+          heads: 2,
+          turns: rotaryTurns(50, 4),
+          positions: lengths && positionsOf(lengths),
+        };
+        return causalAttention(rows, rows, rows, options).dataSync();
+      });
+    const others = (values) => [values.slice(0, 11 * 8), values.slice(37 * 8)];
+    const { values } = noise([50, 8], 1);
+    const packed = others(attend(values, [11, 26, 13]));
+    expect(others(attend(values.slice().fill(1e4, 11 * 8, 37 * 8), [11, 26, 13]))).toEqual(packed);
+    expectClose(
+      packed,
+      others(values).map((document) => attend(document)),
+      1e-6,
+    );
+  });
+
+  test('with no scored token, the loss and its gradients are zero', async () => {
+    await use(backend);
+    const loss = (x, w) => linearCrossEntropy(x, w, new Int32Array(40).fill(-100));
+    const results = trace(loss, [noise([40, 9], 1), noise([50, 9], 2)]);
+    expect(new Set(results.flatMap((values) => [...values].map(Math.abs)))).toEqual(new Set([0]));
+  });
+
   test('dropout drops its share, keeps the mean, and differs by seed', async () => {
     await use(backend);
     const [a, b] = [1, 2].map((seed) =>
@@ -95,6 +153,11 @@ describe.each(backends)('on %s', (backend) => {
       expect(() => causalAttention(k, k, k, { sequences: 1, heads: 2, turns: rotaryTurns(3, 4) })).toThrow(
         'too short',
       );
+      const attend = (more) => () =>
+        causalAttention(k, k, k, { sequences: 2, heads: 2, turns: rotaryTurns(2, 4), ...more });
+      expect(attend({ positions: Int32Array.of(0, 1, 2, 3) })).toThrow('token 2 cannot be at 2');
+      expect(attend({ positions: Int32Array.of(0, 1) })).toThrow('2 positions for 4 keys');
+      expect(attend({ window: 0 })).toThrow('A window must be');
       expect(() => lookup(q, Int32Array.of(4))).toThrow('Id 4');
       expect(() => linearCrossEntropy(k, k, Int32Array.of(0, 1, 2, 4))).toThrow('Label 4');
     });

@@ -5,8 +5,8 @@ import { isExclusive, unshare } from '../variables.js';
 import { Recording, type Track } from './recording.js';
 import { isAsItWas, keptInPlace, type VariableState, variablesNow } from './variable-states.js';
 
-/** What a step gives: a few named scalars for each of its batches. */
-export type Results = Readonly<Record<string, tf.Scalar>>[];
+/** What a step gives: a few named tensors for each of its batches. */
+export type Results = Readonly<Record<string, tf.Tensor>>[];
 
 export class RecordedStep {
   replays = 0;
@@ -78,8 +78,7 @@ export class RecordedStep {
 
   private tensorsOf(results: readonly tf.TensorInfo[]): Results {
     let next = 0;
-    const tensor = (): tf.Scalar =>
-      tf.engine().makeTensorFromTensorInfo(results[next++], this.machine) as tf.Scalar;
+    const tensor = (): tf.Tensor => tf.engine().makeTensorFromTensorInfo(results[next++], this.machine);
     return this.names.map((names) => Object.fromEntries(names.map((name) => [name, tensor()])));
   }
 }

@@ -24,6 +24,7 @@ function fill(inputs: Arrays, arrays: Arrays): void {
 }
 
 export class Replayer {
+  readonly isAllowed = process.env.MILLRACE_REPLAY !== '0';
   /** How many steps were replayed. */
   replays = 0;
   /** What the steps do that rules replay out. */
@@ -38,9 +39,10 @@ export class Replayer {
    * Gives what `step(arrays)` gives, and has its effects. Steps with one `key` must have arrays of the same types and
    * lengths, and differ in nothing but the values in those and what `eachStep` makes.
    */
+  take<Given extends Results>(key: string, arrays: Arrays, step: (arrays: Arrays) => Given): Given;
   take(key: string, arrays: Arrays, step: (arrays: Arrays) => Results): Results {
     const machine = currentMachine();
-    if (!machine?.startTrack || this.obstacle) return step(arrays);
+    if (!machine?.startTrack || !this.isAllowed || this.obstacle) return step(arrays);
     const entry = this.entryFor(key);
     if (!entry) return this.takeOrdinary(machine, () => step(arrays));
     if (entry.step?.isIntact()) {

@@ -5,7 +5,15 @@ import { isBf16 } from '../../../precision.js';
 import { type Argument, kernel } from '../backend.js';
 
 function argumentsOf({ sizes, window, turns, rate, seed, documents }: AttentionLayout): Argument[] {
-  return [...sizes, window, turns, isBf16(), rate, seed, ...(documents ? [true, documents.positions] : [false])];
+  return [
+    ...sizes,
+    window,
+    turns,
+    isBf16(),
+    rate,
+    seed,
+    ...(documents ? [true, documents.positions] : [false]),
+  ];
 }
 
 export const transformerKernels = [

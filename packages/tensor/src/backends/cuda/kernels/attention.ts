@@ -28,7 +28,8 @@ const operandsOf = (
   { query, key, value, output, logSums }: Tensors,
   { sizes, window, rate, seed }: AttentionLayout,
   areKeysTurned = false,
-): Struct => Operands(query, key, value, output, logSums, ...sizes, window, areKeysTurned, Dropout(rate, seed));
+): Struct =>
+  Operands(query, key, value, output, logSums, ...sizes, window, areKeysTurned, Dropout(rate, seed));
 
 /** What every kernel of cuda/attention.cu and cuda/bf16-attention.cu takes first. */
 const argumentsOf = (tensors: Tensors, layout: AttentionLayout): Argument[] => [
@@ -107,7 +108,14 @@ export const attentionKernels = [
       cuda.launch('cached-attention.append', pairBlocks, operandsOf(tensors, layout), turns, keys, values);
       const operands = operandsOf({ ...tensors, key: keys, value: values }, layout, true);
       if (Q === 1) cuda.launch('cached-attention.attendWithOneQuery', H, operands, turns);
-      else cuda.launch(`attention.attention${widthFor(layout)}`, queryBlocks(layout), operands, undefined, turns);
+      else
+        cuda.launch(
+          `attention.attention${widthFor(layout)}`,
+          queryBlocks(layout),
+          operands,
+          undefined,
+          turns,
+        );
     },
   }),
 ];
