@@ -9,6 +9,7 @@ test('after a prompt of several pieces, each greedy token is the likeliest of a 
   await useDevice();
   const config = { dim: 8, n_layers: 1, n_heads: 2, vocab_size: 30, max_seq_len: 600, tied: false };
   const model = new Llama(config, { start: 'candle' });
+  const before = tf.memory().numTensors;
   const prompt = Array.from({ length: 500 }, (_, i) => (i * i) % 29);
   const drawn = await lastValueFrom(
     generateTokens(model, prompt, { temperature: 0 }).pipe(take(20), toArray()),
@@ -20,6 +21,7 @@ test('after a prompt of several pieces, each greedy token is the likeliest of a 
       .arraySync(),
   );
   expect(drawn).toEqual(likeliest.slice(499, 519));
+  await expect.poll(() => tf.memory().numTensors).toBe(before);
 });
 
 test('text follows its seed, goes on past the context, and leaves no tensor', async () => {
