@@ -134,7 +134,7 @@ test('mistakes exit 2 with the way out', async () => {
     [['convert', 'games', '--out', data], 'would replace the data'],
     [['eval', out, '--split', 'test'], 'no test data'],
     [['predict', out, join(data, 'manifest.json')], 'cannot be used (unrelated)'],
-    [['export', out, '--format', 'onnx', '--out', 'x'], 'pth or safetensors'],
+    [['export', out, '--format', 'gguf', '--out', 'x'], 'pth or onnx or safetensors'],
     [['export', trained.weights, '--format', 'pth', '--out', trained.weights], 'would replace an input'],
   ]) {
     expect(await refusal(args)).toContain(message);

@@ -9,7 +9,7 @@ import { Grp, readWeightsFile } from '@millrace/models';
 import { useDevice } from '@millrace/tensor';
 import { train } from '@millrace/train';
 import * as tf from '@tensorflow/tfjs';
-import { firstValueFrom, lastValueFrom, of, repeat, toArray } from 'rxjs';
+import { concat, firstValueFrom, lastValueFrom, of, repeat, toArray } from 'rxjs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { json } from '../support/command.js';
 import { scratch } from '../support/scratch.js';
@@ -115,13 +115,19 @@ describe.skipIf(!MILLRACE_DATA)('real games', () => {
 test.skipIf(!MILLRACE_TENHOU_LOGS)(
   "Tenhou's logs give the final scores and places that they state",
   async () => {
+    const games = concat(
+      ...[3, 4].map((players) => readGames([MILLRACE_TENHOU_LOGS], { players, eastOnly: true })),
+    );
     let checked = 0;
-    for await (const game of toPull(readGames([MILLRACE_TENHOU_LOGS], { eastOnly: true }))) {
+    for await (const game of toPull(games)) {
+      if (['three-player', 'four-player'].includes(game.reason)) continue;
       const text = readFileSync(game.source, 'utf8');
       const [, hundreds, whole] = /owari="([^"]+)"|"sc":\s*\[([^\]]+)\]/.exec(text) ?? [];
       if (!hundreds && !whole) continue;
       const stated = (hundreds ?? whole).split(',').map(Number);
-      const [scores, points] = [0, 1].map((member) => [0, 2, 4, 6].map((at) => stated[at + member]));
+      const [scores, points] = [0, 1].map((member) =>
+        game.finalScores.map((_, seat) => stated[2 * seat + member]),
+      );
       expect(game).toMatchObject({
         finalScores: scores.map((score) => score * (hundreds ? 100 : 1)),
         rankByPlayer: points.map((own) => points.filter((other) => other > own).length),

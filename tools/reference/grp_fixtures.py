@@ -9,7 +9,7 @@ from torch import nn
 from torch.optim import lr_scheduler
 
 from fixtures import fixture, traced, write
-from mortal_grp import ORDERS, Grp
+from mortal_grp import Grp
 
 
 def operations():
@@ -29,7 +29,7 @@ def operations():
 def grp():
     def game(length):
         row = lambda at: [at, random.randrange(3), random.randrange(2), *(random.randrange(500) * 100 for _ in range(4))]
-        return {"rounds": [row(at) for at in range(length)], "rank_by_player": random.choice(ORDERS)}
+        return {"rounds": [row(at) for at in range(length)], "rank_by_player": random.choice(model.orders)}
 
     model, games = Grp(hidden=5, layers=3), [game(length) for length in (4, 1, 9)]
     optimizer = torch.optim.AdamW(model.parameters(), lr=0.01)

@@ -7,7 +7,16 @@ export {
   defineDataset,
 } from './dataset.js';
 export { UserError } from './errors.js';
-export { type Game, type GameResult, labelOf, RANK_ORDERS, ranksOf, type Rounds } from './games/game.js';
+export {
+  type Game,
+  type GameResult,
+  labelOf,
+  ORDERS_OF,
+  type Players,
+  RANK_ORDERS,
+  ranksOf,
+  type Rounds,
+} from './games/game.js';
 export { fromPull, pacedMap, pullStage, toPull } from './pull.js';
 export { permutation, type Random, randomFor } from './random.js';
 export { withRanks } from './ranks/mpi-ranks.js';

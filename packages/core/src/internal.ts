@@ -13,14 +13,24 @@ export {
 } from './files.js';
 export { type FolderLock, lockFolder } from './folder-lock.js';
 export {
+  aboutGames,
   type FlatGame,
   GAME_VIEW_COLUMNS,
   gamesToArrow,
   type GameView,
   gameViews,
+  playersOf,
   roundsIn,
 } from './games/game-columns.js';
-export { ROUND_WIDTH, SCORES_AT, SEATS } from './games/game.js';
+export {
+  DEFAULT_PLAYERS,
+  isPlayers,
+  PLAYERS_IN_WORDS,
+  playersInRow,
+  POINTS_PER_UNIT,
+  roundWidth,
+  SCORES_AT,
+} from './games/game.js';
 export { mapInOrder } from './pull.js';
 export { type PackedError, packError, unpackError } from './ranks/messages.js';
 export { ALONE, stretchOf } from './ranks/ranks.js';

@@ -1,7 +1,7 @@
 export { evaluateGrp } from './grp/evaluate.js';
 export { predictGame } from './grp/predict.js';
 export { encodePredictions, type PredictionRecord } from './grp/prediction-records.js';
-export { roundName } from './grp/probabilities.js';
+export { placeNames, roundName } from './grp/probabilities.js';
 export { meanScores, type Metrics } from '@millrace/models';
 export { metricTables } from './report/figures.js';
 export type { Evaluation } from './report/report.js';

@@ -1,5 +1,5 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
-export { DEFAULT_PTS } from './grp/predict.js';
+export { ptsFor } from './grp/predict.js';
 export { predictionRecords } from './grp/prediction-records.js';
 export { usableWindows } from './llama/evaluate.js';
 export { encodeEmbeddings } from './decagon/node-table.js';

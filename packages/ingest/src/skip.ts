@@ -4,6 +4,7 @@ export type SkipReason =
   | 'duplicate'
   | 'east-only'
   | 'empty'
+  | 'four-player'
   | 'ignored'
   | 'malformed'
   | 'multiple-games'

@@ -1,6 +1,7 @@
 export { encodeSafetensors } from './formats/safetensors.js';
 export { Grp } from './grp/grp.js';
 export { toMortalCheckpoint } from './grp/mortal-checkpoint.js';
+export { grpToOnnx } from './grp/to-onnx.js';
 export { fromLayers, type LayersOptions } from './layers.js';
 export { meanScores } from './mean-scores.js';
 export type { Metrics } from './running-means.js';

@@ -4,7 +4,7 @@ export { type Dtype, isExactInBf16 } from './formats/encodings.js';
 export type { GgufMetadata } from './formats/gguf.js';
 export { openSafetensors, type SafetensorsDtype, safetensorsPieces } from './formats/safetensors.js';
 export { StoredFile } from './formats/stored-file.js';
-export { DEFAULT_GRP, grpConfigOf } from './grp/grp.js';
+export { DEFAULT_GRP, grpConfigOf, requirePlayers } from './grp/grp.js';
 export { sliceFor } from './mean-scores.js';
 export {
   addTo,

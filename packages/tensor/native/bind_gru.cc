@@ -1,10 +1,10 @@
 // Called from src/backends/cpu/kernels.
 #include <algorithm>
 
+#include "elementwise.h"
 #include "exports.h"
 #include "gru_classifier.h"
 #include "gru_slice.h"
-#include "thread_pool.h"
 
 namespace millrace {
 namespace {
@@ -64,24 +64,13 @@ double callGruClassifier(Arguments& in) {
 double callSumSlices(Arguments& in) {
   const Index rows = in.size(), width = in.size();
   const float *table = in.floats(rows, width), factor = in.real();
-  struct Part {
-    const float* columns;
-    Index count;
-    float* sums;
-  };
-  std::vector<Part> parts;
+  std::vector<ColumnSums> parts;
   for (Index column = 0; column < width; column += parts.back().count) {
     const Array sums = in.anyArray(0);
     in.require(sums.type == Array::kFloat && column + sums.length <= width, "does not fit the table");
-    parts.push_back({table + column, sums.length, static_cast<float*>(sums.data)});
+    parts.push_back({column, sums.length, static_cast<float*>(sums.data)});
   }
-  eachVectorOfAll(parts, 8.0 * rows, [=](const Part& part) {
-    return [=](auto at) {
-      Vec total{};
-      for (Index row = 0; row < rows; row++) total += at.get(part.columns + row * width);
-      at.put(part.sums, total * factor);
-    };
-  });
+  sumRows(table, rows, width, factor, parts);
   return 0;
 }
 

@@ -1,7 +1,6 @@
 #include "elementwise.h"
 
 #include <numeric>
-#include <vector>
 
 #include "thread_pool.h"
 
@@ -24,12 +23,18 @@ void dropOut(const Dropout& rule, const float* input, float* output, Index count
   eachVectorInParts(count, 2 * kWorkPerValue, [=](auto at) { at.put(output, at.get(input) * rule.factors(at.at)); });
 }
 
-void sumRows(const float* table, Index rows, Index width, float factor, float* sums) {
-  eachVectorInParts(width, rows * kWorkPerValue, [=](auto at) {
-    Vec total{};
-    for (Index row = 0; row < rows; row++) total += at.get(table + row * width);
-    at.put(sums, total * factor);
+void sumRows(const float* table, Index rows, Index width, float factor, const std::vector<ColumnSums>& parts) {
+  eachVectorOfAll(parts, rows * kWorkPerValue, [=](const ColumnSums& part) {
+    return [=, columns = table + part.first](auto at) {
+      Vec total{};
+      for (Index row = 0; row < rows; row++) total += at.get(columns + row * width);
+      at.put(part.sums, total * factor);
+    };
   });
+}
+
+void sumRows(const float* table, Index rows, Index width, float factor, float* sums) {
+  sumRows(table, rows, width, factor, {{0, width, sums}});
 }
 
 double sumOfSquares(const float* values, Index count) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "dropout.h"
 
 namespace millrace {
@@ -11,6 +13,12 @@ void reluBackward(const float* outputGradient, const float* output, float leak, 
 void dropOut(const Dropout& rule, const float* input, float* output, Index count);
 // sums[width] = factor * the sum of the table's rows, in their order.
 void sumRows(const float* table, Index rows, Index width, float factor, float* sums);
+// The same into several arrays, which divide the columns among them in their order.
+struct ColumnSums {
+  Index first, count;
+  float* sums;
+};
+void sumRows(const float* table, Index rows, Index width, float factor, const std::vector<ColumnSums>& parts);
 double sumOfSquares(const float* values, Index count);
 
 }  // namespace millrace

@@ -10,8 +10,8 @@ namespace millrace {
 inline Vec absolute(Vec x) { return Vec(Bits(x) & 0x7fffffff); }
 
 // Both give a NaN if either is one.
-inline Vec larger(Vec a, Vec b) { return (b > a) | (b != b) ? b : a; }
-inline Vec smaller(Vec a, Vec b) { return (b < a) | (b != b) ? b : a; }
+inline Vec larger(Vec a, Vec b) { return ((b > a) | (b != b)) ? b : a; }
+inline Vec smaller(Vec a, Vec b) { return ((b < a) | (b != b)) ? b : a; }
 
 // `exponential` stops short of overflow, and of zero.
 inline Vec fullExponential(Vec x) {

@@ -1,17 +1,25 @@
-import { type KindListing, type ModelListing, PREDICTIONS_FILE } from '../listing.js';
+import { oneOf } from '../flag-values.js';
+import { type Flag, type KindListing, type ModelListing, PREDICTIONS_FILE } from '../listing.js';
+
+const PLAYERS: Flag = [
+  '--players <n>',
+  'the players in a game: 3 or 4 (default: 4)',
+  oneOf({ 3: 3, 4: 4 }, '3 or 4'),
+];
 
 const games: KindListing = {
   name: 'games',
   usage: {
     convert: {
-      flags: [['--east-only', 'keep East-only games too']],
+      flags: [PLAYERS, ['--east-only', 'keep East-only games too']],
       examples: [
         'games logs/2023.zip logs/2024 --out data/games',
         "games 'logs/2023/**/*.json.gz' --val logs/2024 --out data/games",
+        'games logs/ --players 3 --out data/sanma',
       ],
     },
     sample: {
-      flags: [['--no-tiles', 'write only the events that move points']],
+      flags: [PLAYERS, ['--no-tiles', 'write only the events that move points']],
       examples: ['games --count 1000 --out logs/simulated'],
     },
   },
@@ -37,6 +45,6 @@ export const grp: ModelListing = {
         "grp.pth game.mjlog --set 'reward.pts=[90,45,0,-135]' --json",
       ],
     },
-    export: { examples: ['runs/grp --format pth --out grp.pth'] },
+    export: { examples: ['runs/grp --format pth --out grp.pth', 'runs/grp --format onnx --out grp.onnx'] },
   },
 };

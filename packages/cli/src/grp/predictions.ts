@@ -1,5 +1,7 @@
 // What `millrace predict` gives for games. It holds one batch of them at a time, so a corpus may have any size.
-import { encodePredictions, type PredictionRecord, roundName } from '@millrace/eval';
+import type { Players } from '@millrace/core';
+import { encodePredictions, placeNames, type PredictionRecord, roundName } from '@millrace/eval';
+import { ptsFor } from '@millrace/eval/internal';
 import type { grp, OutputFile } from '@millrace/recipes';
 import { formatFor, type Loaded, type Request, type Result } from '../presenter.js';
 import { Progress } from '../progress.js';
@@ -13,9 +15,10 @@ const signed = (value?: number): string =>
 
 function gameTable(game: PredictionRecord): Lines {
   const { final_scores, rank_by_player } = game;
+  const players = game.expected_points[0].length as Players;
   const rows = game.rounds.flatMap(([round, honba, , ...scores], at) =>
     game.rank_probabilities[at].map((places, seat) => [
-      seat === 0 ? `${roundName(round)}-${honba}` : '',
+      seat === 0 ? `${roundName(round, players)}-${honba}` : '',
       String(seat),
       String(scores[seat]),
       ...places.map(percent),
@@ -25,7 +28,7 @@ function gameTable(game: PredictionRecord): Lines {
   );
   return [
     game.source,
-    table([['round', 'seat', 'score', '1st', '2nd', '3rd', '4th', 'expected', 'reward'], ...rows]),
+    table([['round', 'seat', 'score', ...placeNames(players), 'expected', 'reward'], ...rows]),
     final_scores && rank_by_player
       ? `Final scores ${final_scores.join(' ')}; places ${rank_by_player.map((rank) => rank + 1).join(' ')}.`
       : 'The game is not finished.',
@@ -76,7 +79,7 @@ export async function present(
   model: Loaded<typeof grp>,
   { out, json, ...request }: Request,
 ): Promise<Result | AsyncIterable<string>> {
-  const { pts } = model.settings.reward;
+  const pts = ptsFor(model.network.config.players, model.settings.reward.pts);
   if (!out) return printed(model.predict(request), pts, json);
   const skipped = new SkippedInputs();
   // One bad log must not cost the rewards of a whole corpus.

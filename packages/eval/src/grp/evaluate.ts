@@ -1,14 +1,13 @@
-import { type PackedBatch, RANK_ORDERS, type ShardSet, type Split, toPull, UserError } from '@millrace/core';
-import { ROUND_WIDTH } from '@millrace/core/internal';
+import { ORDERS_OF, type PackedBatch, type ShardSet, type Split, toPull, UserError } from '@millrace/core';
+import { playersInRow, playersOf } from '@millrace/core/internal';
 import { gameBatches } from '@millrace/features';
 import type { Grp } from '@millrace/models';
+import { requirePlayers } from '@millrace/models/internal';
 import { valuesOf } from '@millrace/tensor/internal';
 import type { Chart } from '../report/chart.js';
 import { baselineLogits, fitBaseline } from './baseline.js';
-import { ORDERS, rankProbabilities, roundName } from './probabilities.js';
+import { placeNames, rankProbabilities, roundName } from './probabilities.js';
 import { type GrpMetrics, Scorecard } from './scorecard.js';
-
-const PLACES = ['1st', '2nd', '3rd', '4th'];
 
 export interface GrpEvaluation {
   readonly metrics: GrpMetrics & { readonly baseline: GrpMetrics };
@@ -16,18 +15,20 @@ export interface GrpEvaluation {
 }
 
 /** One chart per seat for the first game of a batch. */
-function gameCharts(logits: Float32Array, { values, offsets, labels }: PackedBatch): Chart[] {
-  const rounds = rankProbabilities(logits.subarray(0, offsets[1] * ORDERS));
+function gameCharts(logits: Float32Array, { values, width, offsets, labels }: PackedBatch): Chart[] {
+  const players = playersInRow(width);
+  const [orders, places] = [ORDERS_OF[players], placeNames(players)];
+  const rounds = rankProbabilities(logits.subarray(0, offsets[1] * orders.length), players);
   const nameOf = (row: number): string => {
-    const [round, honba] = values.subarray(row * ROUND_WIDTH);
-    return honba > 0 ? `${roundName(round)}-${honba}` : roundName(round);
+    const [round, honba] = values.subarray(row * width);
+    return honba > 0 ? `${roundName(round, players)}-${honba}` : roundName(round, players);
   };
-  return RANK_ORDERS[labels[0]].map((truePlace, seat) => ({
-    title: `One game: seat ${seat}, who finished ${PLACES[truePlace]}`,
+  return orders[labels[0]].map((truePlace, seat) => ({
+    title: `One game: seat ${seat}, who finished ${places[truePlace]}`,
     x: 'round',
     y: 'probability',
     stacked: true,
-    series: PLACES.map((name, place) => ({
+    series: places.map((name, place) => ({
       name,
       points: rounds.map((seats, row) => [nameOf(row), seats[seat][place]]),
     })),
@@ -41,10 +42,12 @@ export async function evaluateGrp(
   split: Split | 'all' = 'val',
   { signal }: { readonly signal?: AbortSignal } = {},
 ): Promise<GrpEvaluation> {
+  const { players } = model.config;
+  requirePlayers(model.config, playersOf(shards.manifest), `${shards.folder} holds games of`);
   const games = shards.split(split);
   if (games.rows === 0) throw new UserError(`${shards.folder} has no ${split} data. Choose another --split.`);
-  const slopes = await fitBaseline(shards.split('train'));
-  const cards = { model: new Scorecard(), baseline: new Scorecard() };
+  const slopes = await fitBaseline(shards.split('train'), players);
+  const cards = { model: new Scorecard(players), baseline: new Scorecard(players) };
   let oneGame: Chart[] | undefined;
   for await (const batch of toPull(gameBatches(games, { batchSize: 2048 }), signal)) {
     const logits = await valuesOf(() => model.logits(batch));

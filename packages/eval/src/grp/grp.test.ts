@@ -31,7 +31,8 @@ const near = (rows) => rows.map((row) => row.map((value) => expect.closeTo(value
 function splitOf(games) {
   const flat = games.map(({ rounds, rankByPlayer }) => ({
     source: '',
-    numbers: Int32Array.from([...rounds.flat(), 0, 0, 0, 0, ...rankByPlayer]),
+    players: rankByPlayer.length,
+    numbers: Int32Array.from([...rounds.flat(), ...rankByPlayer.map(() => 0), ...rankByPlayer]),
   }));
   const rowGroups = [{ rows: games.length, read: async () => gamesToArrow(flat) }];
   return {
@@ -71,11 +72,11 @@ test('an unfinished game has the same past, and no reward for its last round', (
 });
 
 test("a scorecard counts each seat's place, not each place's seat", () => {
-  const card = new Scorecard();
+  const card = new Scorecard(4);
   const logits = new Float32Array(48);
   logits[labelOf([1, 2, 3, 0])] = logits[24 + labelOf([1, 2, 3, 0])] = Math.log(69);
   const values = Float32Array.of(0, 0, 0, 0, 0, 0, 0, 7, 0, 0, 0, 0, 0, 0);
-  card.add(logits, { values, labels: Int32Array.of(labelOf([1, 2, 3, 0]), labelOf([1, 2, 0, 3])) });
+  card.add(logits, { values, width: 7, labels: Int32Array.of(labelOf([1, 2, 3, 0]), labelOf([1, 2, 0, 3])) });
   const [hit, miss] = [-Math.log(69 / 92), Math.log(92)].map((loss) => expect.closeTo(loss, 6));
   expect(card.metrics).toMatchObject({
     accuracy: 0.5,
@@ -97,14 +98,14 @@ test('the baseline finds the slope that its data was drawn with', async () => {
     );
     return { rounds: [[2, 0, 0, ...scores]], rankByPlayer: RANK_ORDERS[ranksOf(noisy).indexOf(0)] };
   });
-  const slopes = await fitBaseline(splitOf(games));
+  const slopes = await fitBaseline(splitOf(games), 4);
   expect(slopes[2]).toBeCloseTo(1.2, 1);
   expect(slopes[7]).toBe(1.65);
 });
 
 test('the full evaluation agrees with periodic validation, whatever the batches', async () => {
   const split = splitOf([1, 2, 3, 3, 1].map((length) => ({ ...game, rounds: game.rounds.slice(0, length) })));
-  const { metrics } = await evaluateGrp(model, { split: () => split });
+  const { metrics } = await evaluateGrp(model, { manifest: {}, split: () => split });
   const { loss, accuracy } = await meanScores(model, gameBatches(split, { batchSize: 3 }));
   expect(metrics).toMatchObject({
     loss: expect.closeTo(loss, 5),

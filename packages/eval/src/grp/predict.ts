@@ -1,12 +1,22 @@
 // Rank probabilities, and the reward that Mortal's reinforcement learning takes from them.
-import type { GameResult, Rounds } from '@millrace/core';
-import { SCORES_AT, SEATS, sum } from '@millrace/core/internal';
+import { type GameResult, type Players, type Rounds, UserError } from '@millrace/core';
+import { playersInRow, SCORES_AT, sum } from '@millrace/core/internal';
 import { gameFeatures } from '@millrace/features';
 import type { Grp } from '@millrace/models';
+import { requirePlayers } from '@millrace/models/internal';
 import * as tf from '@tensorflow/tfjs';
 import { rankProbabilities } from './probabilities.js';
 
-export const DEFAULT_PTS: readonly number[] = [3, 1, -1, -3];
+/** Those for four are Mortal's. Both add up to zero, with two points between places. */
+const DEFAULT_PTS = { 3: [2, 0, -2], 4: [3, 1, -1, -3] };
+
+/** What each place is worth: `pts`, or else the default. */
+export function ptsFor(players: Players, pts: readonly number[] = DEFAULT_PTS[players]): number[] {
+  if (pts.length === players) return [...pts];
+  throw new UserError(
+    `reward.pts has ${pts.length} values, but must have one for each of the ${players} places.`,
+  );
+}
 
 export interface RewardOptions {
   /** What each place is worth, first to last. */
@@ -33,14 +43,17 @@ function changes(rows: readonly (readonly number[])[]): number[][] {
 
 type GameToPredict = { readonly rounds: Rounds } & Partial<GameResult>;
 
-function gameLogits(model: Grp, { rounds }: GameToPredict): tf.Tensor2D {
-  return model.logits({ values: gameFeatures(rounds), offsets: Int32Array.of(0, rounds.length) });
+/** For games laid end to end. */
+export function logitsOf(model: Grp, rounds: Rounds, offsets: Int32Array): tf.Tensor2D {
+  const values = gameFeatures(rounds);
+  if (rounds.length > 0) requirePlayers(model.config, playersInRow(rounds[0].length), 'The game has');
+  return model.logits({ values, offsets });
 }
 
 /** Gives its answer at once, so it needs a device other than WebGPU. For one game the CPU is the quickest anyway. */
 export function predictGame(model: Grp, game: GameToPredict, options?: RewardOptions): GamePrediction {
   return predictionOf(
-    tf.tidy(() => gameLogits(model, game).dataSync<'float32'>()),
+    tf.tidy(() => logitsOf(model, game.rounds, Int32Array.of(0, game.rounds.length)).dataSync<'float32'>()),
     game,
     options,
   );
@@ -49,11 +62,12 @@ export function predictGame(model: Grp, game: GameToPredict, options?: RewardOpt
 export function predictionOf(
   logits: Float32Array,
   { rounds, rankByPlayer, finalScores }: GameToPredict,
-  { pts = DEFAULT_PTS, uniformInit = false }: RewardOptions = {},
+  { pts: given, uniformInit = false }: RewardOptions = {},
 ): GamePrediction {
-  if (pts.length !== SEATS) throw new RangeError('pts must have a value for each of the four places.');
-  const probabilities = rankProbabilities(logits);
-  if (uniformInit) for (const places of probabilities[0]) places.fill(1 / SEATS);
+  const players = playersInRow(rounds[0].length);
+  const pts = ptsFor(players, given);
+  const probabilities = rankProbabilities(logits, players);
+  if (uniformInit) for (const places of probabilities[0]) places.fill(1 / players);
   const expectedPoints = probabilities.map((seats) =>
     seats.map((places) => sum(places.map((chance, place) => chance * pts[place]))),
   );

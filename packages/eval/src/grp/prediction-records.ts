@@ -1,12 +1,10 @@
 // A game's prediction as one record, which has the same keys in JSON and in Parquet.
-import type { GameResult, Rounds } from '@millrace/core';
+import { type GameResult, ORDERS_OF, type Rounds } from '@millrace/core';
 import { numbers, parquetPieces, texts } from '@millrace/core/internal';
-import { gameFeatures } from '@millrace/features';
 import type { Grp } from '@millrace/models';
 import { valuesOf } from '@millrace/tensor/internal';
 import { Bool, type Data, Field, List, makeData, RecordBatch, util } from 'apache-arrow';
-import { predictionOf, type RewardOptions } from './predict.js';
-import { ORDERS } from './probabilities.js';
+import { logitsOf, predictionOf, type RewardOptions } from './predict.js';
 
 /** About 3 MB. */
 const GROUP_GAMES = 2048;
@@ -34,11 +32,11 @@ export async function predictionRecords(
 ): Promise<PredictionRecord[]> {
   const offsets = new Int32Array(games.length + 1);
   games.forEach(({ rounds }, i) => (offsets[i + 1] = offsets[i] + rounds.length));
-  const values = gameFeatures(games.flatMap(({ rounds }) => rounds));
-  const logits = await valuesOf(() => model.logits({ values, offsets }));
+  const [allRounds, orders] = [games.flatMap(({ rounds }) => rounds), ORDERS_OF[model.config.players].length];
+  const logits = await valuesOf(() => logitsOf(model, allRounds, offsets));
   return games.map((game, i) => {
     const prediction = predictionOf(
-      logits.subarray(offsets[i] * ORDERS, offsets[i + 1] * ORDERS),
+      logits.subarray(offsets[i] * orders, offsets[i + 1] * orders),
       game,
       options,
     );

@@ -1,8 +1,8 @@
 // Adds up one predictor's metrics from its logits.
-import { type PackedBatch, RANK_ORDERS } from '@millrace/core';
-import { ROUND_WIDTH, SEATS, sum } from '@millrace/core/internal';
+import { ORDERS_OF, type PackedBatch, type Players } from '@millrace/core';
+import { sum } from '@millrace/core/internal';
 import { firstLargest } from '../largest.js';
-import { ORDERS, roundName, softmax, sumByPlace } from './probabilities.js';
+import { roundName, softmax, sumByPlace } from './probabilities.js';
 
 const ROUNDS = 16;
 const CALIBRATION_BINS = 20;
@@ -10,7 +10,7 @@ const CALIBRATION_BINS = 20;
 export type GrpMetrics = {
   /** Mean cross-entropy of the finishing order, in nats. */
   readonly loss: number;
-  /** How often the likeliest of the 24 orders is the true one. */
+  /** How often the likeliest of the orders is the true one. */
   readonly accuracy: number;
   /** How often a seat's likeliest place is its true one. */
   readonly seat_accuracy: number;
@@ -30,20 +30,25 @@ export class Scorecard {
   private ordersRight = 0;
   private seatsRight = 0;
 
-  add(logits: Float32Array, { values, labels }: PackedBatch): void {
-    const [probabilities, places] = [new Float64Array(ORDERS), new Float64Array(SEATS * SEATS)];
+  constructor(private readonly players: Players) {}
+
+  add(logits: Float32Array, { values, width, labels }: PackedBatch): void {
+    const { players } = this;
+    const orders = ORDERS_OF[players];
+    const [probabilities, places] = [new Float64Array(orders.length), new Float64Array(players * players)];
     labels.forEach((label, row) => {
-      const round = values[row * ROUND_WIDTH];
-      for (let order = 0; order < ORDERS; order++) probabilities[order] = logits[row * ORDERS + order];
-      this.losses[round] += softmax(probabilities) - logits[row * ORDERS + label];
+      const round = values[row * width];
+      for (let order = 0; order < orders.length; order++)
+        probabilities[order] = logits[row * orders.length + order];
+      this.losses[round] += softmax(probabilities) - logits[row * orders.length + label];
       this.counts[round]++;
       if (firstLargest(probabilities) === label) this.ordersRight++;
-      sumByPlace(probabilities, places);
-      for (let seat = 0; seat < SEATS; seat++) {
-        const truePlace = RANK_ORDERS[label][seat];
-        if (firstLargest(places, seat * SEATS, SEATS) === truePlace) this.seatsRight++;
-        for (let place = 0; place < SEATS; place++)
-          this.addToBin(places[seat * SEATS + place], place === truePlace);
+      sumByPlace(probabilities, players, places);
+      for (let seat = 0; seat < players; seat++) {
+        const truePlace = orders[label][seat];
+        if (firstLargest(places, seat * players, players) === truePlace) this.seatsRight++;
+        for (let place = 0; place < players; place++)
+          this.addToBin(places[seat * players + place], place === truePlace);
       }
     });
   }
@@ -51,12 +56,12 @@ export class Scorecard {
   get metrics(): GrpMetrics {
     const rounds = sum(this.counts);
     const byRound = [...this.counts].flatMap((count, round) =>
-      count ? [[roundName(round), this.losses[round] / count] as const] : [],
+      count ? [[roundName(round, this.players), this.losses[round] / count] as const] : [],
     );
     return {
       loss: sum(this.losses) / rounds,
       accuracy: this.ordersRight / rounds,
-      seat_accuracy: this.seatsRight / (SEATS * rounds),
+      seat_accuracy: this.seatsRight / (this.players * rounds),
       loss_by_round: Object.fromEntries(byRound),
       rounds,
     };

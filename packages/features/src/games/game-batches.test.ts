@@ -1,4 +1,4 @@
-import { RANK_ORDERS, type ShardSplit } from '@millrace/core';
+import { ORDERS_OF, type ShardSplit } from '@millrace/core';
 import { gamesToArrow } from '@millrace/core/internal';
 import fc from 'fast-check';
 import { lastValueFrom, take, toArray } from 'rxjs';
@@ -6,16 +6,20 @@ import { expect, test } from 'vitest';
 import { toPadded } from '../sequences.js';
 import { gameBatches, gameBatchesPerEpoch } from './game-batches.js';
 
-/** Game `id` has its id as honba, label id % 24, and scores that tell each seat's final place. */
-function splitOf(groupSizes, reads = []): ShardSplit {
+/** Game `id` has its id as honba, label id % orders, and scores that tell each seat's final place. */
+function splitOf(groupSizes, reads = [], orders = ORDERS_OF[4]): ShardSplit {
   let [rows, samples] = [0, 0];
   const rowGroups = groupSizes.map((size, index) => {
     const games = Array.from({ length: size }, () => {
-      const [id, ranks] = [rows, RANK_ORDERS[rows++ % 24]];
+      const [id, ranks] = [rows, orders[rows++ % orders.length]];
       const scores = ranks.map((rank) => 40_000 - 10_000 * rank);
       const rounds = Array.from({ length: 1 + (id % 5) }, (_, round) => [round, id, 0, ...scores]);
       samples += rounds.length;
-      return { source: '', numbers: Int32Array.from([...rounds.flat(), ...scores, ...ranks]) };
+      return {
+        source: '',
+        players: scores.length,
+        numbers: Int32Array.from([...rounds.flat(), ...scores, ...ranks]),
+      };
     });
     return { rows: size, read: async () => (reads.push(index), gamesToArrow(games)) };
   });
@@ -75,16 +79,16 @@ test('the order depends on the seed and the epoch, and batches average the size 
   expect(new Set(ids.slice(0, 20).map((id) => Math.floor(id / 100))).size).toBe(3);
 });
 
-test('shuffled seats move the scores and the label together', async () => {
-  const [{ values, labels }] = await all(splitOf([200]), { batchSize: 9999, seed: 1, shuffleSeats: true });
+test.each([3, 4])('shuffled seats move the scores and the label of %i players together', async (players) => {
+  const [split, orders] = [splitOf([200], [], ORDERS_OF[players]), ORDERS_OF[players]];
+  const [{ values, width, labels }] = await all(split, { batchSize: 9999, seed: 1, shuffleSeats: true });
   labels.forEach((label, row) =>
-    expect([...values.subarray(row * 7 + 3, row * 7 + 7)]).toEqual(
-      RANK_ORDERS[label].map((rank) => 4 - rank),
+    expect([...values.subarray(row * width + 3, (row + 1) * width)]).toEqual(
+      orders[label].map((rank) => 4 - rank),
     ),
   );
-  expect(
-    labels.filter((label, row) => label === values[row * 7 + 1] % 24).length / labels.length,
-  ).toBeLessThan(0.1);
+  const unmoved = labels.filter((label, row) => label === values[row * width + 1] % orders.length);
+  expect(unmoved.length / labels.length).toBeLessThan(2.4 / orders.length);
 });
 
 test('only the window at the cursor is read, and a split that fits in one is read once', async () => {

@@ -1,7 +1,7 @@
 // The keys of all kinds of row but tokens. A key comes from what the network is shown of a row, so it
 // survives another seed, order or file name, and for tables and images another label.
-import { defineKind, type Kind, kindOf, type ShardSet, type ShardSplit } from '@millrace/core';
-import { aboutExamples, fixedRows, ROUND_WIDTH, SEATS, spellingKey } from '@millrace/core/internal';
+import { defineKind, type Kind, kindOf, type Players, type ShardSet, type ShardSplit } from '@millrace/core';
+import { aboutExamples, fixedRows, playersOf, roundWidth, spellingKey } from '@millrace/core/internal';
 import type { Data, RecordBatch } from 'apache-arrow';
 import type { Value } from '../examples/encode.js';
 import { type ReadColumn, tableReader } from '../examples/labelled-batches.js';
@@ -14,7 +14,7 @@ type RowHasher = RowReader<void>;
 
 const columnOf = (batch: RecordBatch, name: string): Data => batch.getChild(name)?.data[0] as Data;
 
-const games = (hash: Hash): RowHasher => ({
+const games = (hash: Hash, players: Players): RowHasher => ({
   // Without the result, all games of one round would be the same game.
   columns: ['rounds', 'final_scores'],
   view(batch) {
@@ -26,8 +26,8 @@ const games = (hash: Hash): RowHasher => ({
     const scores = columnOf(batch, 'final_scores').children[0].values as Int32Array;
     return (row) =>
       void hash
-        .add(boards, offsets[row] * ROUND_WIDTH, offsets[row + 1] * ROUND_WIDTH)
-        .add(scores, row * SEATS, (row + 1) * SEATS);
+        .add(boards, offsets[row] * roundWidth(players), offsets[row + 1] * roundWidth(players))
+        .add(scores, row * players, (row + 1) * players);
   },
 });
 
@@ -142,7 +142,7 @@ function hasherOf(hash: Hash, shards: ShardSet, { columns, content }: RowKeyOpti
     );
   switch (shards.manifest.kind) {
     case 'games':
-      return games(hash);
+      return games(hash, playersOf(shards.manifest));
     case 'graph':
       return edges(hash);
     case 'images':

@@ -4,7 +4,7 @@ import { statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Manifest, openShards } from '@millrace/core';
-import { fixedRows, gameViews, ROUND_WIDTH, SHARD_FORMAT } from '@millrace/core/internal';
+import { fixedRows, gameViews, roundWidth, SHARD_FORMAT } from '@millrace/core/internal';
 import { fingerprintOf, keyOf } from '../fingerprint.js';
 import {
   listParts,
@@ -59,8 +59,11 @@ async function carryOver(
         const [gameAt, scoresAt] = [gameViews(batch), fixedRows<Int32Array>(batch, 'final_scores')];
         const ranksAt = fixedRows<Int8Array>(batch, 'rank_by_player');
         for (let row = 0; row < group.rows; row++) {
-          const { rounds, start, end } = gameAt(row);
-          const boards = (rounds as Int32Array).subarray(start * ROUND_WIDTH, end * ROUND_WIDTH);
+          const { players, rounds, start, end } = gameAt(row);
+          const boards = (rounds as Int32Array).subarray(
+            start * roundWidth(players),
+            end * roundWidth(players),
+          );
           const content = keyOf(Int32Array.of(...boards, ...scoresAt(row), ...ranksAt(row)));
           if (!seen.splitOf(content))
             seen.add(content, { fingerprint: 0n, format: NO_FORMAT }, split, fingerprints);

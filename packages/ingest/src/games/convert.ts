@@ -1,9 +1,18 @@
 // Game logs to shards: list the files, parse them on workers, and hand the games to the writer.
-import { fromPull, type Game, labelOf, type Manifest, toPull } from '@millrace/core';
-import { type FlatGame, gamesToArrow, ROUND_WIDTH, roundsIn, SEATS, sum } from '@millrace/core/internal';
+import { fromPull, type Game, labelOf, type Manifest, type Players, toPull, UserError } from '@millrace/core';
+import {
+  aboutGames,
+  DEFAULT_PLAYERS,
+  type FlatGame,
+  gamesToArrow,
+  PLAYERS_IN_WORDS,
+  roundsIn,
+  roundWidth,
+  sum,
+} from '@millrace/core/internal';
 import type { Observable, OperatorFunction } from 'rxjs';
 import { convert } from '../conversion/conversion.js';
-import { DrawnSplits } from '../conversion/drawn-splits.js';
+import { type DrawnLayout, DrawnSplits } from '../conversion/drawn-splits.js';
 import { rowsOf, writeShards } from '../conversion/pipeline.js';
 import type { Chunk, Entry, Reader, Work } from '../conversion/reader.js';
 import {
@@ -19,45 +28,64 @@ import { keyOf } from '../fingerprint.js';
 import { chunksOf } from '../inputs/items.js';
 import { isUnreadable, type Skipped } from '../skip.js';
 import { onWorkers } from '../worker-pool.js';
+import { playersAsked } from './players.js';
 import type { ReadResult, ReadTask } from './worker.js';
 
 const GROUP_ROWS = 4096;
 
 export interface ReadGamesOptions extends ReaderOptions {
+  /** Four by default. Games of the other number are skipped. */
+  readonly players?: Players;
   /** Keep East-only games, whose last round looks like the middle of a full game. */
   readonly eastOnly?: boolean;
 }
 
-export interface ConvertGamesOptions extends ConvertOptions, Pick<ReadGamesOptions, 'eastOnly'> {}
+export interface ConvertGamesOptions extends ConvertOptions, Pick<ReadGamesOptions, 'players' | 'eastOnly'> {}
 
 function flattened({ source, rounds, finalScores, rankByPlayer }: Game): FlatGame {
   labelOf(rankByPlayer);
+  const players = rankByPlayer.length as Players;
   const numbers = [...rounds.flat(), ...finalScores, ...rankByPlayer];
   const isWhole =
-    rounds.length > 0 && rounds.every((row) => row.length === ROUND_WIDTH) && finalScores.length === SEATS;
+    rounds.length > 0 &&
+    rounds.every((row) => row.length === roundWidth(players)) &&
+    finalScores.length === players;
   if (!isWhole || !numbers.every(Number.isInteger)) {
-    throw new RangeError(`${source}: a game needs rounds of seven whole numbers, and four final scores.`);
+    throw new RangeError(
+      `${source}: a game of ${PLAYERS_IN_WORDS[players]} players needs rounds of ${roundWidth(players)} whole numbers, and ${players} final scores.`,
+    );
   }
-  return { source, numbers: Int32Array.from(numbers) };
+  return { source, players, numbers: Int32Array.from(numbers) };
 }
 
 function unflattened(game: FlatGame): Game {
+  const { source, players } = game;
   const rest = [...game.numbers];
-  const rounds = Array.from({ length: roundsIn(game) }, () => rest.splice(0, ROUND_WIDTH));
-  return { source: game.source, rounds, finalScores: rest.splice(0, SEATS), rankByPlayer: rest };
+  const rounds = Array.from({ length: roundsIn(game) }, () => rest.splice(0, roundWidth(players)));
+  return { source, rounds, finalScores: rest.splice(0, players), rankByPlayer: rest };
+}
+
+/** Where the reader's settings do not say how many players a set has, its first game does. */
+function layoutFor(settings: Manifest['settings']): DrawnLayout<FlatGame> {
+  let players = settings.players as Players | undefined;
+  return {
+    toArrow: gamesToArrow,
+    groupRows: GROUP_ROWS,
+    samplesIn: roundsIn,
+    sourceOf: ({ source }) => source,
+    keysOf(game) {
+      if (game.players !== (players ??= game.players))
+        throw new UserError(`${game.source}: games of three and of four players cannot go in one shard set.`);
+      return { content: keyOf(game.numbers), bytes: game.numbers.byteLength };
+    },
+    about: () => aboutGames(players ?? DEFAULT_PLAYERS),
+  };
 }
 
 const GAMES: Storage<Game | Skipped, FlatGame, undefined> = {
   name: 'games',
   settingsOf: ({ val_share, seed }) => ({ val_share, seed: val_share > 0 ? seed : 0 }),
-  placer: (writer) =>
-    new DrawnSplits<FlatGame>(writer, {
-      toArrow: gamesToArrow,
-      groupRows: GROUP_ROWS,
-      samplesIn: roundsIn,
-      sourceOf: ({ source }) => source,
-      keysOf: ({ numbers }) => ({ content: keyOf(numbers), bytes: numbers.byteLength }),
-    }),
+  placer: (writer) => new DrawnSplits(writer, layoutFor(writer.plan.settings)),
   valuesOf: (game) => [unflattened(game)],
   rowOf: (game) => flattened(game as Game),
   contextOf: () => undefined,
@@ -69,14 +97,14 @@ export const games: BuiltInKind<Game | Skipped> = kindWith(GAMES);
 async function* parseLogs(
   files: Sources,
   { pending, firstIndexOf, signal }: Work<SourceFile>,
-  { eastOnly = false, encoding, threads, cluster }: ReadGamesOptions,
+  { players = DEFAULT_PLAYERS, eastOnly = false, encoding, threads, cluster }: ReadGamesOptions,
 ): AsyncGenerator<Chunk<FlatGame>> {
   const pendingBytes = pending === files ? undefined : sum(Array.from(pending, ({ bytes }) => bytes));
   const parsed = fromPull(() => chunksOf(pending, firstIndexOf)).pipe(
     onWorkers(
       'games/worker.js',
       async (chunk, run) => {
-        const task: ReadTask = { items: chunk.map(({ item }) => item), eastOnly, encoding };
+        const task: ReadTask = { items: chunk.map(({ item }) => item), players, eastOnly, encoding };
         return { chunk, ...(await run<ReadResult>('prepareAndRead', task)) };
       },
       threads,
@@ -90,7 +118,7 @@ async function* parseLogs(
       last = unit;
       const skip = skipped.get(i);
       if (skip) return { unit, index, skipped: skip };
-      const row = { source: item.source, numbers: numbers.subarray(offsets[i], offsets[i + 1]) };
+      const row = { source: item.source, players, numbers: numbers.subarray(offsets[i], offsets[i + 1]) };
       return {
         unit,
         index,
@@ -108,13 +136,13 @@ function gameReader(paths: readonly string[], options: ReadGamesOptions): Reader
   return {
     options,
     async open(out) {
-      const inputs = inputsOf(paths, options);
+      const [inputs, players] = [inputsOf(paths, options), playersAsked(options)];
       const units = await Sources.find(inputs, { ...options, out });
       const read = (work: Work<SourceFile>): AsyncIterable<Chunk<FlatGame>> =>
         parseLogs(units, work, options);
       return {
         given: { inputs, files: units.found },
-        settings: { east_only: options.eastOnly ?? false },
+        settings: { east_only: options.eastOnly ?? false, ...aboutGames(players) },
         hasVal: inputs.val.length > 0,
         survey: () => Promise.resolve({ context: undefined, units, read }),
       };

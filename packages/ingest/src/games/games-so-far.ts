@@ -1,4 +1,5 @@
-import type { GameResult, Rounds } from '@millrace/core';
+import type { GameResult, Players, Rounds } from '@millrace/core';
+import { PLAYERS_IN_WORDS } from '@millrace/core/lean';
 import { prepareFor } from '../inputs/item.js';
 import { chunksOf, refusalOf } from '../inputs/items.js';
 import {
@@ -9,7 +10,9 @@ import {
   type ReadOptions,
 } from '../inputs/list-files.js';
 import { Skip, type Skipped } from '../skip.js';
+import { playersAsked } from './players.js';
 import { readLog } from './read-log.js';
+import { isOfOtherPlayers } from './scorekeeper.js';
 
 /** A game that may still be going on. */
 export interface GameSoFar extends Partial<GameResult> {
@@ -23,14 +26,15 @@ function* measuredInTurn(files: Iterable<FoundFile>, options: ReadOptions): Gene
 }
 
 /**
- * Reads finished and unfinished games, in order. Anything else is an error, or goes to `onSkip` if that is given.
- * A damaged archive is an error without `acceptDamaged`.
+ * Reads finished and unfinished games of `players`, four by default, in order. Anything else is an error, or goes to
+ * `onSkip` if that is given. A damaged archive is an error without `acceptDamaged`.
  */
 export async function* readGamesSoFar(
   inputs: readonly string[],
-  options: ReadOptions & { readonly onSkip?: (skipped: Skipped) => void } = {},
+  options: ReadOptions & { readonly players?: Players; readonly onSkip?: (skipped: Skipped) => void } = {},
 ): AsyncGenerator<GameSoFar> {
   const { encoding, acceptDamaged, onSkip } = options;
+  const players = playersAsked(options);
   function passOver(skipped: Skipped): void {
     if (!(skipped.reason === 'damaged' ? acceptDamaged : onSkip)) throw refusalOf(skipped);
     onSkip?.(skipped);
@@ -38,7 +42,9 @@ export async function* readGamesSoFar(
   for await (const chunk of chunksOf(measuredInTurn(await filesInTurn(inputs), options))) {
     await prepareFor(chunk.map(({ item }) => item));
     for (const { item } of chunk) {
-      const log = readLog(item, encoding);
+      const log = readLog(item, players, encoding);
+      if (log instanceof Skip && isOfOtherPlayers(log))
+        log.message += `, and the model is for ${PLAYERS_IN_WORDS[players]}`;
       if (log instanceof Skip) passOver(log.of(item.source));
       else if (log.rounds.length === 0) passOver(new Skip('empty', 'no round has started').of(item.source));
       else

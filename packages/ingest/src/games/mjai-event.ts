@@ -1,7 +1,7 @@
 // One mjai line to its event. JSON.parse spends most of its time making strings of tiles that nobody reads, so
 // lines of plain strings, whole numbers and lists are read straight from their bytes. Whatever that reader
 // does not accept, a damaged line included, goes to JSON.parse.
-import { parseJson, SEATS } from '@millrace/core/lean';
+import { parseJson } from '@millrace/core/lean';
 
 /** The fields that bear on the points. */
 export interface MjaiEvent {
@@ -29,6 +29,7 @@ const HANDS = { least: 200, most: 380 };
 const WORDS = [
   ...['type', 'bakaze', 'tehais', 'scores', 'deltas', 'actor', 'kyoku', 'honba', 'kyotaku', 'oya', 'names'],
   ...['start_game', 'start_kyoku', 'hora', 'ryukyoku', 'reach_accepted', 'end_kyoku', 'end_game'],
+  ...['nukidora', 'kita'],
   ...['tsumo', 'dahai', 'reach', 'chi', 'pon', 'daiminkan', 'kakan', 'ankan', 'dora', 'E', 'S', 'W', 'N'],
 ];
 const [TYPE, BAKAZE, TEHAIS, SCORES, DELTAS, ACTOR, KYOKU, HONBA, KYOTAKU, OYA, NAMES] = WORDS.keys();
@@ -69,9 +70,13 @@ function numberEnd(bytes: Uint8Array, at: number): number {
   return at === start || at - start > (bytes[start] === ZERO ? 1 : MOST_DIGITS) ? FAILED : at;
 }
 
-/** A list of four numbers, which are put into `points`. */
+/** A list of three or four numbers, which are put into `points`. */
 function pointsEnd(bytes: Uint8Array, at: number, points: number[]): number {
   for (let seat = 0; seat < points.length; seat++) {
+    if (seat === 3 && bytes[at] === CLOSE_LIST) {
+      points.pop();
+      break;
+    }
     if (bytes[at] !== (seat === 0 ? OPEN_LIST : COMMA)) return FAILED;
     at = numberEnd(bytes, afterSpace(bytes, at + 1));
     if (at === FAILED) return FAILED;
@@ -124,7 +129,7 @@ function plainEvent(bytes: Uint8Array, at: number, end: number): MjaiEvent | und
     if (key === FAILED || key >= NAMES) {
       at = valueEnd(bytes, at, 0);
       // The players' names matter only where there are not four.
-      if (key === NAMES && last.length !== SEATS) return undefined;
+      if (key === NAMES && last.length !== 4) return undefined;
     } else if (key <= BAKAZE) {
       at = stringEnd(bytes, at);
       if (last.word === FAILED) return undefined;

@@ -1,20 +1,10 @@
-// mjai logs, one JSON event a line, in the dialects of Mortal, gimite's server and akochan.
-import { SEATS } from '@millrace/core/lean';
+// mjai logs, one JSON event a line, in the dialects of Mortal, gimite's server and akochan, and those for three players.
+import type { Players } from '@millrace/core';
 import { Fingerprint } from '../fingerprint.js';
 import { Skip } from '../skip.js';
 import { type MjaiEvent, parseEvent } from './mjai-event.js';
 import { skipTurns } from './mjai-turns.js';
-import {
-  corrupt,
-  DRAW,
-  type GameLog,
-  pointsOf,
-  Scorekeeper,
-  seatOf,
-  secondGame,
-  threePlayer,
-  wholeNumber,
-} from './scorekeeper.js';
+import { CHAIRS, corrupt, DRAW, type GameLog, Scorekeeper, secondGame, wholeNumber } from './scorekeeper.js';
 
 const [TAB, RETURN, NEWLINE, SPACE, OPEN_LIST] = Buffer.from('\t\r\n [');
 const TO_THE_FIRST_HAND = 200;
@@ -26,52 +16,53 @@ function windOf(bakaze: unknown): number {
   return wind;
 }
 
-function optionalPoints(value: unknown, name: string): number[] | undefined {
-  return value == null ? undefined : pointsOf(value, name);
-}
-
 class MjaiReader {
-  private readonly keeper = new Scorekeeper();
   private hasOpening = false;
+  private hasThreeNames = false;
   private ending: GameLog['ending'] | undefined;
+
+  constructor(private readonly keeper: Scorekeeper) {}
 
   take(event: MjaiEvent): void {
     const { keeper } = this;
     switch (event.type) {
       case 'start_game':
         if (this.ending || keeper.rounds.length > 0) throw secondGame();
-        if (Array.isArray(event.names) && event.names.length === SEATS - 1) throw threePlayer();
+        this.hasThreeNames = Array.isArray(event.names) && event.names.length === 3;
+        if (this.hasThreeNames) keeper.seePlayers(3);
         this.hasOpening = true;
         return;
       case 'start_kyoku':
         if (this.ending) throw this.ending instanceof Skip ? this.ending : secondGame();
+        // Without scores to show it, only its names can say that a game has three players.
+        if (event.scores == null && keeper.rounds.length === 0 && !this.hasThreeNames) keeper.seePlayers(4);
         return keeper.startRound(
           {
-            round: windOf(event.bakaze) * SEATS + wholeNumber(event.kyoku, 'kyoku', 1, SEATS) - 1,
+            round: windOf(event.bakaze) * CHAIRS + wholeNumber(event.kyoku, 'kyoku', 1, CHAIRS) - 1,
             honba: event.honba,
             kyotaku: event.kyotaku,
-            scores: optionalPoints(event.scores, 'scores'),
+            scores: this.optionalPoints(event.scores, 'scores'),
             dealer: event.oya ?? undefined,
           },
           this.hasOpening,
         );
       case 'reach_accepted':
         // Some servers repeat the payment in `deltas`. It is one payment.
-        return keeper.payRiichi(seatOf(event.actor, 'actor'));
+        return keeper.payRiichi(event.actor, 'actor');
       case 'hora':
       case 'ryukyoku':
         if (this.ending) throw this.ending instanceof Skip ? this.ending : secondGame();
         return keeper.settle(
           event.type === 'hora' ? event.actor : DRAW,
-          optionalPoints(event.deltas, 'deltas'),
-          optionalPoints(event.scores, 'scores'),
+          this.optionalPoints(event.deltas, 'deltas'),
+          this.optionalPoints(event.scores, 'scores'),
         );
       case 'end_game':
-        this.ending ??= keeper.finish(optionalPoints(event.scores, 'scores'));
+        this.ending ??= keeper.finish(this.optionalPoints(event.scores, 'scores'));
         return;
       case 'nukidora':
       case 'kita':
-        throw threePlayer();
+        return keeper.seePlayers(3);
       case 'error':
         this.ending ??= new Skip('truncated', 'the game was aborted with an error');
     }
@@ -85,12 +76,16 @@ class MjaiReader {
     const ending = this.ending ?? new Skip('truncated', 'it has no end_game event');
     return { format: 'mjai', fingerprint, rounds: this.keeper.rounds, ending };
   }
+
+  private optionalPoints(value: unknown, name: string): number[] | undefined {
+    return value == null ? undefined : this.keeper.pointsOf(value, name);
+  }
 }
 
 const isBlank = (byte: number): boolean => byte === SPACE || (byte <= RETURN && byte >= TAB);
 
-export function readMjai(bytes: Buffer): GameLog {
-  const reader = new MjaiReader();
+export function readMjai(bytes: Buffer, players: Players): GameLog {
+  const reader = new MjaiReader(new Scorekeeper(players));
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const lineEnd = bytes.includes(NEWLINE) ? NEWLINE : RETURN;
   // The players, the deals, the calls and the results tell one log from another.

@@ -4,7 +4,7 @@ import { asTenhouJson, eventsOf, simulated } from '../testing/logs.js';
 import { readLog } from './read-log.js';
 
 const { game, log } = simulated(1, true);
-const read = (content, encoding) => readLog({ source: 'a', content: Buffer.from(content) }, encoding);
+const read = (content, encoding) => readLog({ source: 'a', content: Buffer.from(content) }, 4, encoding);
 const tenhou = JSON.stringify(asTenhouJson(game, '南'));
 const SHIFT_JIS = { 和: '\x98\x61', 了: '\x97\xb9', 南: '\x93\xec', 流: '\x97\xac', 局: '\x8b\xc7' };
 const inShiftJis = Buffer.from(

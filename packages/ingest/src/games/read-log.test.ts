@@ -15,6 +15,7 @@ import { read } from './worker.js';
 function outcome(content, eastOnly = false) {
   const { numbers, skipped, fingerprints } = read({
     items: [{ source: 'log', content: Buffer.from(content) }],
+    players: 4,
     eastOnly,
   });
   const all = [...numbers];
@@ -262,6 +263,7 @@ describe('a bad log is never labelled', () => {
 test('the quick reader of a line agrees with JSON.parse', () => {
   const samples = [
     '{"type":"start_kyoku","bakaze":"S","kyoku":2,"honba":10,"kyotaku":0,"oya":1,"scores":[-100, 0,25000,999999999],"x":[["a"],[]]}',
+    '{"type":"hora","deltas":[1,-2,0],"scores":[35000, 1,2]}',
     '{"actor": 3, "type": "hora", "deltas": [1,-2,0,40], "ura": null, "ok": true, "no": false}',
   ];
   const edit = fc.tuple(fc.nat(130), fc.nat(1), fc.constantFrom('', ...'{}[]",:-0 19.e\\\tatx'));

@@ -1,4 +1,5 @@
 // One log's bytes to its game, in whichever of the three formats it is. File names say nothing reliable.
+import type { Players } from '@millrace/core';
 import { decodeText, notInEncoding, parseJson } from '@millrace/core/lean';
 import { type Item, loadItem } from '../inputs/item.js';
 import { Skip } from '../skip.js';
@@ -21,41 +22,41 @@ function decoded(bytes: Buffer, encoding?: string): string {
 }
 
 /** Some tools save a game's events as one JSON list. */
-function readEventList(text: string): GameLog {
+function readEventList(text: string, players: Players): GameLog {
   const events = parseJson(text);
   if (!Array.isArray(events))
     throw new Skip(
       text.endsWith(']') ? 'corrupt' : 'truncated',
       'it starts as a list of events, but is not valid JSON',
     );
-  return readMjai(Buffer.from(events.map((event) => `${JSON.stringify(event)}\n`).join('')));
+  return readMjai(Buffer.from(events.map((event) => `${JSON.stringify(event)}\n`).join('')), players);
 }
 
-function parseLog(stored: Buffer, encoding?: string): GameLog {
+function parseLog(stored: Buffer, players: Players, encoding?: string): GameLog {
   let head = stored.toString('latin1', 0, 128);
   const other = otherFormat(head);
   if (other) throw other;
   const bytes = encoding ? Buffer.from(decoded(stored, encoding)) : stored;
   if (encoding) head = bytes.toString('latin1', 0, 128);
   const asMjai = (): GameLog =>
-    readMjai(head.startsWith(BYTE_ORDER_MARK) ? bytes.subarray(BYTE_ORDER_MARK.length) : bytes);
+    readMjai(head.startsWith(BYTE_ORDER_MARK) ? bytes.subarray(BYTE_ORDER_MARK.length) : bytes, players);
   if (MJAI_START.test(head) && !LIST_START.test(head)) return asMjai();
   // Bytes that are not UTF-8 in a player's name or a cut-off character harm nothing.
   const text = new TextDecoder().decode(bytes).trim();
   if (text === '') throw new Skip('empty', 'the file is empty');
-  if (text.startsWith('<') && text.includes('<mjloggm')) return readTenhouXml(text);
-  if (MJAI_START.test(text)) return text.startsWith('[') ? readEventList(text) : asMjai();
+  if (text.startsWith('<') && text.includes('<mjloggm')) return readTenhouXml(text, players);
+  if (MJAI_START.test(text)) return text.startsWith('[') ? readEventList(text, players) : asMjai();
   if (text.startsWith('{') && /"log"\s*:/.test(text)) {
     // Its results and rules are named in Japanese, and a win that could not be read would pass for a draw.
     if (text.endsWith('}') && text.includes('\ufffd') && !text.includes(WIN)) decoded(bytes);
-    return readTenhouJson(text);
+    return readTenhouJson(text, players);
   }
   throw otherContent(text, encoding);
 }
 
-export function readLog(item: Item, encoding?: string): GameLog | Skip {
+export function readLog(item: Item, players: Players, encoding?: string): GameLog | Skip {
   try {
-    return parseLog(loadItem(item), encoding);
+    return parseLog(loadItem(item), players, encoding);
   } catch (error) {
     if (error instanceof Skip) return error;
     throw new Error(

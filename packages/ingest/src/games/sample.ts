@@ -1,7 +1,8 @@
-import { fromPull } from '@millrace/core';
+import { fromPull, type Players } from '@millrace/core';
 import { makeFolder } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import { onWorkers } from '../worker-pool.js';
+import { playersAsked } from './players.js';
 import type { SampleTask } from './worker.js';
 
 const GAMES_PER_TASK = 100;
@@ -12,6 +13,8 @@ export interface SampleGamesOptions {
   readonly seed?: number;
   /** With `false`, only the events that move points are written, which takes a twentieth of the space. */
   readonly tiles?: boolean;
+  /** Four by default. */
+  readonly players?: Players;
   readonly threads?: number;
 }
 
@@ -21,12 +24,14 @@ export function sampleGames({
   count,
   seed = 0,
   tiles = true,
+  players: given,
   threads,
 }: SampleGamesOptions): Observable<number> {
   return fromPull(async function* (): AsyncGenerator<SampleTask> {
+    const players = playersAsked({ players: given });
     await makeFolder(out);
     for (let from = 0; from < count; from += GAMES_PER_TASK) {
-      yield { out, seed, tiles, from, to: Math.min(count, from + GAMES_PER_TASK) };
+      yield { out, seed, tiles, players, from, to: Math.min(count, from + GAMES_PER_TASK) };
     }
   }).pipe(
     onWorkers(

@@ -1,20 +1,24 @@
 // Follows a game's points through any log format, and refuses a game whose numbers do not add up.
-import type { GameResult } from '@millrace/core';
-import { ranksOf, SEATS, sum } from '@millrace/core/lean';
+import type { GameResult, Players } from '@millrace/core';
+import { PLAYERS_IN_WORDS, ranksOf, sum } from '@millrace/core/lean';
 import { Skip } from '../skip.js';
 
 export const STICK = 1000;
-export const STARTING_SCORE = 25_000;
+export const STARTING_SCORE = { 3: 35_000, 4: 25_000 } as const;
+/** Most logs of three players keep a fourth, empty seat, and all number their rounds as if it dealt. */
+export const CHAIRS = 4;
 export const DRAW = 'draw';
 export const LOG_FORMATS = ['mjai', 'xml', 'json'] as const;
-const NORTH_1 = 12;
+const WEST = 2;
 const MAX_POINTS = 10_000_000;
 const MAX_ROUNDS = 1000;
 
 export const corrupt = (detail: string): Skip => new Skip('corrupt', detail);
-export const threePlayer = (): Skip => new Skip('three-player', 'it is a game of three players');
 export const secondGame = (): Skip =>
   new Skip('multiple-games', 'a second game starts: give each its own file');
+
+export const isOfOtherPlayers = ({ reason }: Pick<Skip, 'reason'>): boolean =>
+  reason === 'three-player' || reason === 'four-player';
 
 export function wholeNumber(value: unknown, name: string, least: number, most: number): number {
   if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) return value;
@@ -23,21 +27,10 @@ export function wholeNumber(value: unknown, name: string, least: number, most: n
   );
 }
 
-export function seatOf(value: unknown, name: string): number {
-  return wholeNumber(value, name, 0, SEATS - 1);
-}
-
-export function pointsOf(value: unknown, name: string): number[] {
-  if (Array.isArray(value) && value.length === SEATS - 1) throw threePlayer();
-  if (!Array.isArray(value) || value.length !== SEATS) throw corrupt(`${name} is not a list of four numbers`);
-  for (let seat = 0; seat < SEATS; seat++) wholeNumber(value[seat], name, -MAX_POINTS, MAX_POINTS);
-  return value as number[];
-}
-
 const differ = (a: readonly number[], b: readonly number[]): boolean => a.some((value, i) => value !== b[i]);
 
 export interface RoundStart {
-  /** East 1 is 0, North 4 is 15. */
+  /** East 1 is 0, South 1 is 4 and North 4 is 15, for any number of players. */
   readonly round: unknown;
   readonly honba: unknown;
   /** The last two are worked out where the log leaves them out. */
@@ -64,7 +57,7 @@ export interface GameLog {
 export class Scorekeeper {
   readonly rounds: number[][] = [];
   /** `undefined` after a result that states no points. */
-  private scores: number[] | undefined = [STARTING_SCORE, STARTING_SCORE, STARTING_SCORE, STARTING_SCORE];
+  private scores: number[] | undefined;
   /** All points in play, sticks included. */
   private total = 0;
   private round = 0;
@@ -73,6 +66,29 @@ export class Scorekeeper {
   private results = 0;
   /** What the round's only result says the scores are now. Servers differ on this in a multiple ron. */
   private claimed: number[] | undefined;
+
+  /** A game of another number of players is refused as soon as that shows. */
+  constructor(readonly players: Players) {
+    this.scores = Array.from({ length: players }, () => STARTING_SCORE[players]);
+  }
+
+  /** Takes note that the log shows this many players. */
+  seePlayers(shown: Players): void {
+    const count = PLAYERS_IN_WORDS[shown];
+    if (shown !== this.players) throw new Skip(`${count}-player`, `it is a game of ${count} players`);
+  }
+
+  /** A score or a payment for each player. */
+  pointsOf(value: unknown, name: string): number[] {
+    if (!Array.isArray(value) || (value.length !== 3 && value.length !== CHAIRS))
+      throw corrupt(`${name} is not a list of ${PLAYERS_IN_WORDS[this.players]} numbers`);
+    if (value.length === 3) this.seePlayers(3);
+    for (let seat = 0; seat < value.length; seat++) wholeNumber(value[seat], name, -MAX_POINTS, MAX_POINTS);
+    if (value.length === this.players) return value as number[];
+    if (value[3] === 0) return value.slice(0, 3) as number[];
+    if (this.rounds.length === 0) this.seePlayers(4);
+    throw corrupt(`${name} has points for the empty fourth seat`);
+  }
 
   /** `hasOpening`: the log's header was seen, so a first round other than East 1 is no sign of a lost start. */
   startRound(start: RoundStart, hasOpening: boolean): void {
@@ -87,10 +103,12 @@ export class Scorekeeper {
     const atTheStart = round === 0 && honba === 0;
     if (isFirst && !atTheStart && !(hasOpening && start.scores))
       throw new Skip('truncated', 'its start is missing');
-    if (isFirst && atTheStart && scores[SEATS - 1] === 0 && scores[0] > 0) throw threePlayer();
+    if (isFirst && atTheStart && scores.at(3) === 0 && scores[0] > 0) this.seePlayers(3);
     if (!isFirst && atTheStart) throw secondGame();
     if (round < this.round) throw corrupt('the rounds are out of order');
-    if (start.dealer !== undefined && start.dealer !== round % SEATS) {
+    const dealer = round % CHAIRS;
+    if (dealer === this.players) throw corrupt('the empty fourth seat deals');
+    if (start.dealer !== undefined && start.dealer !== dealer) {
       throw corrupt('the dealer does not fit the round: seat 0 must deal first');
     }
     const implied = isFirst ? 0 : (this.total - sum(scores)) / STICK;
@@ -101,15 +119,21 @@ export class Scorekeeper {
       throw corrupt(`the scores of round ${this.rounds.length + 1} do not follow from the round before`);
     }
     // Mortal numbers North rounds like West ones, and its weights expect that.
-    const number = round < NORTH_1 ? round : round - SEATS;
-    this.rounds.push([number, honba, kyotaku, scores[0], scores[1], scores[2], scores[3]]);
+    const number = Math.min(Math.floor(round / CHAIRS), WEST) * this.players + dealer;
+    // Spreading the scores would be slower.
+    this.rounds.push(
+      this.players === 3
+        ? [number, honba, kyotaku, scores[0], scores[1], scores[2]]
+        : [number, honba, kyotaku, scores[0], scores[1], scores[2], scores[3]],
+    );
     this.scores = scores;
     this.round = round;
     this.results = this.settled = 0;
     this.claimed = undefined;
   }
 
-  payRiichi(seat: number): void {
+  payRiichi(who: unknown, name = 'the seat'): void {
+    const seat = wholeNumber(who, name, 0, this.players - 1);
     this.requireRound();
     if (this.scores) this.scores[seat] -= STICK;
   }
@@ -127,7 +151,7 @@ export class Scorekeeper {
     this.settled |= seats;
     this.claimed = ++this.results === 1 && deltas ? scoresAfter : undefined;
     if (!deltas) this.scores = scoresAfter;
-    else for (let seat = 0; this.scores && seat < SEATS; seat++) this.scores[seat] += deltas[seat];
+    else for (let seat = 0; this.scores && seat < this.players; seat++) this.scores[seat] += deltas[seat];
   }
 
   /** The result, checked against the final scores that the log states, with or without leftover sticks. */

@@ -1,26 +1,29 @@
 // Whole games by Tenhou's flow and payments. Who wins, and how much, is drawn at random with about the
 // frequencies of strong human play; nobody plays tiles here.
-import type { Random } from '@millrace/core';
-import { ranksOf, SEATS, sum } from '@millrace/core/lean';
+import type { Players, Random } from '@millrace/core';
+import { ranksOf, sum } from '@millrace/core/lean';
 import { STARTING_SCORE, STICK } from './scorekeeper.js';
 
-const [LAST_REGULAR_ROUND, LAST_ROUND, TARGET_SCORE] = [7, 11, 30_000];
-const ALL_SEATS = [0, 1, 2, 3];
+/** A ron pays 4 times a hand's basic points, or 6 times to the dealer. */
+const BASIC_POINTS = [240, 320, 480, 640, 960, 1280, 1920, 2000, 3000, 4000, 8000];
 
-/** [a hand's basic points, its share of wins]. A ron pays 4 times that, or 6 times to the dealer. */
-const HANDS = [
-  [240, 0.13],
-  [320, 0.04],
-  [480, 0.16],
-  [640, 0.07],
-  [960, 0.15],
-  [1280, 0.11],
-  [1920, 0.09],
-  [2000, 0.17],
-  [3000, 0.067],
-  [4000, 0.011],
-  [8000, 0.002],
-];
+/** `hands` are the shares of wins that have those points, and `noten` is paid at a draw. */
+const PLAY = {
+  3: {
+    targetScore: 40_000,
+    noten: 2000,
+    hands: [0.032, 0.033, 0.063, 0.078, 0.089, 0.125, 0.095, 0.283, 0.154, 0.045, 0.003],
+    chances: { abortive: 0.03, riichi: 0.25, draw: 0.13, selfDraw: 0.51 },
+  },
+  4: {
+    targetScore: 30_000,
+    noten: 3000,
+    hands: [0.13, 0.04, 0.16, 0.07, 0.15, 0.11, 0.09, 0.17, 0.067, 0.011, 0.002],
+    chances: { abortive: 0.006, riichi: 0.18, draw: 0.155, selfDraw: 0.41 },
+  },
+};
+
+const seatsOf = (players: Players): number[] => [0, 1, 2, 3].slice(0, players);
 
 export interface Result {
   /** Absent in a draw. The two are equal for a self-draw. */
@@ -30,7 +33,7 @@ export interface Result {
 }
 
 export interface SimulatedRound {
-  /** [round, honba, kyotaku, four scores] */
+  /** [round, honba, kyotaku, each seat's score] */
   readonly row: number[];
   /** Seats whose riichi was accepted. */
   readonly riichi: number[];
@@ -53,58 +56,57 @@ function weighted(random: Random, weights: readonly number[]): number {
   );
 }
 
+/** With three players nobody pays the empty seat's share, so a self-draw is worth less than a ron. */
 function win(
   random: Random,
-  dealer: number,
+  { players, dealer }: { readonly players: Players; readonly dealer: number },
   winner: number,
   payer: number,
   honba: number,
   sticks: number,
 ): Result {
-  const [basic] =
-    HANDS[
-      weighted(
-        random,
-        HANDS.map(([, share]) => share),
-      )
-    ];
+  const basic = BASIC_POINTS[weighted(random, PLAY[players].hands)];
   const pay = (times: number): number => Math.ceil((basic * times) / 100) * 100;
-  const deltas = ALL_SEATS.map((seat) => {
+  const deltas = seatsOf(players).map((seat) => {
     if (seat === winner) return 0;
     if (payer === winner) return -pay(dealer === winner || dealer === seat ? 2 : 1) - 100 * honba;
-    return seat === payer ? -pay(dealer === winner ? 6 : 4) - 300 * honba : 0;
+    return seat === payer ? -pay(dealer === winner ? 6 : 4) - 100 * (players - 1) * honba : 0;
   });
   deltas[winner] = sticks * STICK - sum(deltas);
   return { winner, payer, deltas };
 }
 
-function playRound(random: Random, row: number[]): SimulatedRound & { dealerStays: boolean } {
+function playRound(
+  random: Random,
+  players: Players,
+  row: number[],
+): SimulatedRound & { dealerStays: boolean } {
   const [round, honba, kyotaku, ...scores] = row;
-  const dealer = round % SEATS;
+  const [seats, dealer, { noten, chances }] = [seatsOf(players), round % players, PLAY[players]];
   const chance = (probability: number): boolean => random.float() < probability;
-  if (chance(0.006)) {
-    const results = [{ deltas: [0, 0, 0, 0] }];
+  if (chance(chances.abortive)) {
+    const results = [{ deltas: seats.map(() => 0) }];
     return { row, riichi: [], riichiDealtIn: false, abortive: true, results, dealerStays: true };
   }
-  const riichi = ALL_SEATS.filter((seat) => scores[seat] >= STICK && chance(0.18));
+  const riichi = seats.filter((seat) => scores[seat] >= STICK && chance(chances.riichi));
   const common = { row, riichi, riichiDealtIn: false, abortive: false };
-  if (chance(0.155)) {
-    const ready = ALL_SEATS.filter((seat) => riichi.includes(seat) || chance(0.3));
+  if (chance(chances.draw)) {
+    const ready = seats.filter((seat) => riichi.includes(seat) || chance(0.3));
     const share = (seat: number): number =>
-      ready.includes(seat) ? 3000 / ready.length : -3000 / (SEATS - ready.length);
-    const deltas = ALL_SEATS.map((seat) => (ready.length % SEATS === 0 ? 0 : share(seat)));
+      ready.includes(seat) ? noten / ready.length : -noten / (players - ready.length);
+    const deltas = seats.map((seat) => (ready.length % players === 0 ? 0 : share(seat)));
     return { ...common, results: [{ deltas }], dealerStays: ready.includes(dealer) };
   }
   const winner = weighted(
     random,
-    ALL_SEATS.map((seat) => (riichi.includes(seat) ? 3.5 : 1) * (seat === dealer ? 1.1 : 1)),
+    seats.map((seat) => (riichi.includes(seat) ? 3.5 : 1) * (seat === dealer ? 1.1 : 1)),
   );
-  const payer = chance(0.41) ? winner : (winner + 1 + random.below(SEATS - 1)) % SEATS;
-  const results = [win(random, dealer, winner, payer, honba, kyotaku + riichi.length)];
+  const payer = chance(chances.selfDraw) ? winner : (winner + 1 + random.below(players - 1)) % players;
+  const results = [win(random, { players, dealer }, winner, payer, honba, kyotaku + riichi.length)];
   // The second winner of a double ron sits further from the payer, and gets neither honba nor sticks.
-  const next = (winner + 1) % SEATS;
+  const next = (winner + 1) % players;
   if (payer !== winner && payer !== next && chance(0.012))
-    results.push(win(random, dealer, next, payer, 0, 0));
+    results.push(win(random, { players, dealer }, next, payer, 0, 0));
   const riichiDealtIn = payer !== winner && !riichi.includes(payer) && scores[payer] >= STICK && chance(0.04);
   return {
     ...common,
@@ -114,12 +116,14 @@ function playRound(random: Random, row: number[]): SimulatedRound & { dealerStay
   };
 }
 
-export function simulateGame(random: Random): SimulatedGame {
+export function simulateGame(random: Random, players: Players): SimulatedGame {
   const rounds: SimulatedRound[] = [];
-  const scores = ALL_SEATS.map(() => STARTING_SCORE);
+  const scores = seatsOf(players).map((): number => STARTING_SCORE[players]);
+  // The last rounds of South and of West.
+  const [lastRegularRound, lastRound] = [2 * players - 1, 3 * players - 1];
   let [round, honba, sticks] = [0, 0, 0];
   for (let isOver = false; !isOver;) {
-    const played = playRound(random, [round, honba, sticks, ...scores]);
+    const played = playRound(random, players, [round, honba, sticks, ...scores]);
     rounds.push(played);
     for (const seat of played.riichi) scores[seat] -= STICK;
     for (const { deltas } of played.results) deltas.forEach((delta, seat) => (scores[seat] += delta));
@@ -127,12 +131,12 @@ export function simulateGame(random: Random): SimulatedGame {
     sticks = isDraw ? sticks + played.riichi.length : 0;
     honba = isDraw || played.dealerStays ? honba + 1 : 0;
 
-    const hasWon = Math.max(...scores) >= TARGET_SCORE;
-    const dealerLeads = ranksOf(scores)[round % SEATS] === 0;
+    const hasWon = Math.max(...scores) >= PLAY[players].targetScore;
+    const dealerLeads = ranksOf(scores)[round % players] === 0;
     const isDecided = played.dealerStays
       ? hasWon && dealerLeads && !played.abortive
-      : hasWon || round === LAST_ROUND;
-    isOver = Math.min(...scores) < 0 || (round >= LAST_REGULAR_ROUND && isDecided);
+      : hasWon || round === lastRound;
+    isOver = Math.min(...scores) < 0 || (round >= lastRegularRound && isDecided);
     if (!played.dealerStays) round++;
   }
   scores[ranksOf(scores).indexOf(0)] += sticks * STICK;

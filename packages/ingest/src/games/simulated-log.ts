@@ -1,33 +1,46 @@
 // Writes a simulated game as mjai. Tiles are dealt from a real wall and discarded at random, which gives a
 // log the size and entropy of a real one; the winning hands are not real hands.
-import type { Random } from '@millrace/core';
-import { permutation, randomFor, SEATS } from '@millrace/core/lean';
+import type { Players, Random } from '@millrace/core';
+import { DEFAULT_PLAYERS, permutation, randomFor } from '@millrace/core/lean';
 import { type SimulatedGame, simulateGame, type SimulatedRound } from './simulate.js';
 
 const KINDS = [
   ...['m', 'p', 's'].flatMap((suit) => [...'123456789'].map((rank) => rank + suit)),
   ...'ESWNPFC',
 ];
-const [HAND_SIZE, DRAWS] = [13, 70];
+const HAND_SIZE = 13;
+const DRAWS = { 3: 55, 4: 70 };
+/** Three players leave out the characters from 2 to 8. */
+const isInPlay = (tile: number, players: Players): boolean =>
+  players === 4 || !/[2-8]m/.test(KINDS[tile >> 2]);
 const tileName = (tile: number): string => KINDS[tile >> 2] + (tile % 36 === 16 && tile < 108 ? 'r' : '');
 
 /** The draws and discards that lead up to the round's result. */
 function* turns(round: SimulatedRound, hands: number[][], wall: number[], random: Random): Generator<object> {
-  const dealer = round.row[0] % SEATS;
+  const players = hands.length as Players;
+  const dealer = round.row[0] % players;
   const { winner, payer } = round.results[0];
-  let count = round.abortive ? 1 : DRAWS;
-  if (payer !== undefined) count = SEATS * (6 + random.below(11)) + ((payer - dealer + SEATS) % SEATS) + 1;
+  let count = round.abortive ? 1 : DRAWS[players];
+  if (payer !== undefined)
+    count = players * (6 + random.below(11)) + ((payer - dealer + players) % players) + 1;
   const riichiTurns = new Map(
-    round.riichi.map((seat) => [seat, 2 + random.below(Math.floor(count / SEATS) - 3)]),
+    round.riichi.map((seat) => [seat, 2 + random.below(Math.floor(count / players) - 3)]),
   );
   for (let turn = 0; turn < count; turn++) {
-    const actor = (dealer + turn) % SEATS;
+    const actor = (dealer + turn) % players;
     const hand = hands[actor];
     const isLast = turn === count - 1;
-    hand.push(wall[turn]);
-    yield { type: 'tsumo', actor, pai: tileName(wall[turn]) };
+    let drawn = wall[turn];
+    yield { type: 'tsumo', actor, pai: tileName(drawn) };
+    // Each North is set aside, and replaced from the end of the wall.
+    while (players === 3 && tileName(drawn) === 'N') {
+      yield { type: 'nukidora', actor, pai: 'N' };
+      drawn = wall.pop() as number;
+      yield { type: 'tsumo', actor, pai: tileName(drawn) };
+    }
+    hand.push(drawn);
     if (isLast && (round.abortive || (winner !== undefined && winner === payer))) return;
-    const sinceRiichi = Math.floor(turn / SEATS) - (riichiTurns.get(actor) ?? Infinity);
+    const sinceRiichi = Math.floor(turn / players) - (riichiTurns.get(actor) ?? Infinity);
     if (sinceRiichi === 0 || (isLast && round.riichiDealtIn)) yield { type: 'reach', actor };
     const tsumogiri = sinceRiichi > 0 || random.float() < 0.3;
     const [tile] = hand.splice(tsumogiri ? HAND_SIZE : random.below(HAND_SIZE), 1);
@@ -36,17 +49,17 @@ function* turns(round: SimulatedRound, hands: number[][], wall: number[], random
   }
 }
 
-function* roundEvents(round: SimulatedRound, tiles?: Random): Generator<object> {
+function* roundEvents(round: SimulatedRound, players: Players, tiles?: Random): Generator<object> {
   const [number, honba, kyotaku, ...scores] = round.row;
-  const oya = number % SEATS;
-  const start = { type: 'start_kyoku', bakaze: 'ESW'[number >> 2] };
+  const oya = number % players;
+  const start = { type: 'start_kyoku', bakaze: 'ESW'[Math.floor(number / players)] };
   const board = { kyoku: oya + 1, honba, kyotaku, oya, scores };
   if (tiles) {
-    const wall = Array.from(permutation(KINDS.length * 4, tiles));
+    const wall = Array.from(permutation(KINDS.length * 4, tiles)).filter((tile) => isInPlay(tile, players));
     const hands = scores.map(() => wall.splice(0, HAND_SIZE).sort((a, b) => a - b));
     yield {
       ...start,
-      dora_marker: tileName(wall[DRAWS]),
+      dora_marker: tileName(wall[DRAWS[players]]),
       ...board,
       tehais: hands.map((hand) => hand.map(tileName)),
     };
@@ -68,12 +81,17 @@ export function simulatedLog(
   seed: number,
   index: number,
   withTiles: boolean,
+  players = DEFAULT_PLAYERS,
 ): { game: SimulatedGame; log: string } {
-  const game = simulateGame(randomFor(seed, 'game', index));
+  const game = simulateGame(randomFor(seed, 'game', index), players);
   const tiles = withTiles ? randomFor(seed, 'tiles', index) : undefined;
   const events = [
-    { type: 'start_game', names: [0, 1, 2, 3].map((seat) => `simulated ${seat}`), seed: [seed, index] },
-    ...game.rounds.flatMap((round) => [...roundEvents(round, tiles)]),
+    {
+      type: 'start_game',
+      names: game.finalScores.map((_, seat) => `simulated ${seat}`),
+      seed: [seed, index],
+    },
+    ...game.rounds.flatMap((round) => [...roundEvents(round, players, tiles)]),
     { type: 'end_game' },
   ];
   return { game, log: events.map((event) => `${JSON.stringify(event)}\n`).join('') };

@@ -1,21 +1,15 @@
 // tenhou.net/6 JSON: one object whose `log` has an array per round, or one such object per line.
-import { parseJson, SEATS } from '@millrace/core/lean';
+import type { Players } from '@millrace/core';
+import { parseJson } from '@millrace/core/lean';
 import { fingerprintOf } from '../fingerprint.js';
 import { Skip } from '../skip.js';
-import {
-  corrupt,
-  DRAW,
-  type GameLog,
-  pointsOf,
-  Scorekeeper,
-  secondGame,
-  threePlayer,
-} from './scorekeeper.js';
+import { corrupt, DRAW, type GameLog, Scorekeeper, secondGame } from './scorekeeper.js';
 import { fromPairs } from './tenhou-xml.js';
 
 export const WIN = '和了';
 const TRIPLE_RON = '三家和了';
-const RESULT_AT = 16;
+/** Some converters leave out the three lists of the empty seat. */
+const [RESULT_AT, RESULT_WITHOUT_FOURTH_SEAT] = [16, 13];
 const discardsAt = (seat: number): number => 6 + 3 * seat;
 
 interface Piece {
@@ -47,14 +41,15 @@ function piecesOf(text: string): Piece[] {
 
 function playRound(keeper: Scorekeeper, entry: readonly unknown[][]): void {
   const [round, honba, kyotaku] = entry.at(0) ?? [];
-  keeper.startRound({ round, honba, kyotaku, scores: pointsOf(entry[1], 'the scores') }, false);
-  const [label, ...details] = entry.at(RESULT_AT) ?? [];
+  keeper.startRound({ round, honba, kyotaku, scores: keeper.pointsOf(entry[1], 'the scores') }, false);
+  const isShort = keeper.players === 3 && entry.length === RESULT_WITHOUT_FOURTH_SEAT + 1;
+  const [label, ...details] = entry.at(isShort ? RESULT_WITHOUT_FOURTH_SEAT : RESULT_AT) ?? [];
   if (label === undefined) return;
   // A win lists payments and [winner, payer, ...] for each winner.
   const wins = label === WIN ? details.filter((_, i) => i % 2 === 1) : [];
   const paysRon = (seat: number): boolean =>
     wins.some((win) => Array.isArray(win) && win[0] !== seat && win[1] === seat);
-  for (let seat = 0; seat < SEATS; seat++) {
+  for (let seat = 0; seat < keeper.players; seat++) {
     const discards = entry[discardsAt(seat)];
     const declaredAt = discards.findIndex(
       (discard) => typeof discard === 'string' && discard.startsWith('r'),
@@ -65,18 +60,18 @@ function playRound(keeper: Scorekeeper, entry: readonly unknown[][]): void {
   // A triple ron names no payer, so only the next round's scores tell whether a last riichi was paid.
   if (label === TRIPLE_RON) return keeper.settle(DRAW);
   if (label === WIN && wins.length === 0) throw corrupt('a win has no payments');
-  if (label !== WIN) return keeper.settle(DRAW, pointsOf(details[0] ?? [0, 0, 0, 0], 'the payments'));
+  if (label !== WIN) return keeper.settle(DRAW, keeper.pointsOf(details[0] ?? [0, 0, 0, 0], 'the payments'));
   wins.forEach((win, i) =>
-    keeper.settle(Array.isArray(win) && win[0], pointsOf(details[2 * i], 'the payments')),
+    keeper.settle(Array.isArray(win) && win[0], keeper.pointsOf(details[2 * i], 'the payments')),
   );
 }
 
-export function readTenhouJson(text: string): GameLog {
+export function readTenhouJson(text: string, players: Players): GameLog {
   const pieces = piecesOf(text);
   const shown = pieces[0].rule?.disp;
   const rules = typeof shown === 'string' ? shown : '';
-  if (/三|3-Player/.test(rules)) throw threePlayer();
-  const keeper = new Scorekeeper();
+  const keeper = new Scorekeeper(players);
+  if (/三|3-Player/.test(rules)) keeper.seePlayers(3);
   for (const entry of pieces.flatMap(({ log }) => log)) playRound(keeper, entry);
   const stated = pieces.at(-1)?.sc;
   return {
@@ -85,7 +80,7 @@ export function readTenhouJson(text: string): GameLog {
     rounds: keeper.rounds,
     ending:
       Array.isArray(stated) && stated.length > 0
-        ? keeper.finish(pointsOf(fromPairs(stated, 0), 'sc'))
+        ? keeper.finish(keeper.pointsOf(fromPairs(stated, 0), 'sc'))
         : new Skip('truncated', 'it has no final scores (sc), so it is an excerpt'),
     eastOnly: /南|South/.test(rules) ? false : /東|East/.test(rules) ? true : undefined,
   };

@@ -1,17 +1,9 @@
 // Tenhou's XML logs (mjlog): a flat list of tags, with scores in hundreds. They are scanned, not parsed, as
 // an XML parser would spend nearly all its time on the thousand tags that are draws and discards.
+import type { Players } from '@millrace/core';
 import { fingerprintOf } from '../fingerprint.js';
 import { Skip } from '../skip.js';
-import {
-  corrupt,
-  DRAW,
-  type GameLog,
-  pointsOf,
-  Scorekeeper,
-  seatOf,
-  secondGame,
-  threePlayer,
-} from './scorekeeper.js';
+import { corrupt, DRAW, type GameLog, Scorekeeper, secondGame } from './scorekeeper.js';
 
 const [THREE_PLAYER_BIT, FULL_LENGTH_BIT] = [0x10, 0x08];
 
@@ -26,19 +18,18 @@ function numbers(attributes: string, name: string): number[] {
   return (attribute(attributes, name) ?? '').split(',').map((part) => (part.trim() ? Number(part) : NaN));
 }
 
-const inPoints = (hundreds: number[], name: string): number[] =>
-  pointsOf(
-    hundreds.map((score) => score * 100),
-    name,
-  );
-
 /** One member of each of the first four pairs. Games with chips have more pairs. */
 export function fromPairs<T>(values: readonly T[], member: 0 | 1): T[] {
   return values.slice(0, 8).filter((_, i) => i % 2 === member);
 }
 
-export function readTenhouXml(text: string): GameLog {
-  const keeper = new Scorekeeper();
+export function readTenhouXml(text: string, players: Players): GameLog {
+  const keeper = new Scorekeeper(players);
+  const inPoints = (hundreds: number[], name: string): number[] =>
+    keeper.pointsOf(
+      hundreds.map((score) => score * 100),
+      name,
+    );
   let eastOnly: boolean | undefined;
   let ending: GameLog['ending'] = new Skip('truncated', 'it has no final scores (owari)');
   let isClosed = false;
@@ -52,7 +43,7 @@ export function readTenhouXml(text: string): GameLog {
       if (keeper.rounds.length > 0) throw secondGame();
       const [type] = numbers(attributes, 'type');
       if (!Number.isInteger(type)) throw corrupt('the GO tag has no type');
-      if (type & THREE_PLAYER_BIT) throw threePlayer();
+      keeper.seePlayers(type & THREE_PLAYER_BIT ? 3 : 4);
       eastOnly = !(type & FULL_LENGTH_BIT);
     } else if (name === 'INIT') {
       if (isOver) throw secondGame();
@@ -61,7 +52,7 @@ export function readTenhouXml(text: string): GameLog {
       const scores = inPoints(numbers(attributes, 'ten'), 'ten');
       keeper.startRound({ round, honba, kyotaku, scores, dealer }, eastOnly !== undefined);
     } else if (name === 'REACH' && attribute(attributes, 'step') === '2') {
-      keeper.payRiichi(seatOf(numbers(attributes, 'who')[0], 'who'));
+      keeper.payRiichi(numbers(attributes, 'who')[0], 'who');
     } else if (name === 'AGARI' || name === 'RYUUKYOKU') {
       keeper.settle(
         name === 'AGARI' ? attribute(attributes, 'who') && numbers(attributes, 'who')[0] : DRAW,

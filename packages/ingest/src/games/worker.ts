@@ -2,17 +2,17 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import type { Players } from '@millrace/core';
 import { atPath } from '@millrace/core/lean';
 import { type Item, prepareFor } from '../inputs/item.js';
 import { Skip, type Skipped } from '../skip.js';
 import { readLog } from './read-log.js';
-import { LOG_FORMATS } from './scorekeeper.js';
+import { isOfOtherPlayers, LOG_FORMATS } from './scorekeeper.js';
 import { simulatedLog } from './simulated-log.js';
-
-const SOUTH_4 = 7;
 
 export interface ReadTask {
   readonly items: readonly Item[];
+  readonly players: Players;
   readonly eastOnly: boolean;
   readonly encoding?: string;
 }
@@ -32,9 +32,10 @@ export interface ReadResult {
 export const prepareAndRead = (task: ReadTask): Promise<ReadResult> =>
   prepareFor(task.items).then(() => read(task));
 
-export function read({ items, eastOnly: keepEastOnly, encoding }: ReadTask): ReadResult {
+export function read({ items, players, eastOnly: keepEastOnly, encoding }: ReadTask): ReadResult {
   let numbers = new Int32Array(2 ** 15);
   let length = 0;
+  const lastSouthRound = 2 * players - 1;
   const offsets = new Int32Array(items.length + 1);
   const fingerprints = new BigUint64Array(items.length);
   const formats = new Uint8Array(items.length);
@@ -49,12 +50,16 @@ export function read({ items, eastOnly: keepEastOnly, encoding }: ReadTask): Rea
   }
 
   function take(item: Item, index: number): Skip | undefined {
-    const log = readLog(item, encoding);
-    if (log instanceof Skip) return log;
+    const log = readLog(item, players, encoding);
+    if (log instanceof Skip) {
+      if (isOfOtherPlayers(log))
+        log.message += `, which converts ${players === 3 ? 'without' : 'with'} --players 3`;
+      return log;
+    }
     const { format, fingerprint, rounds, ending, eastOnly } = log;
     if (ending instanceof Skip) return ending;
     const endsEarly =
-      rounds[rounds.length - 1][0] < SOUTH_4 && ending.finalScores.every((score) => score >= 0);
+      rounds[rounds.length - 1][0] < lastSouthRound && ending.finalScores.every((score) => score >= 0);
     if (!keepEastOnly && (eastOnly ?? endsEarly)) {
       return new Skip('east-only', 'it is an East-only game, which --east-only would keep');
     }
@@ -78,15 +83,17 @@ export interface SampleTask {
   readonly out: string;
   readonly seed: number;
   readonly tiles: boolean;
+  readonly players: Players;
   readonly from: number;
   readonly to: number;
 }
 
 /** Returns the number of the next game, or a system error's fields, which a thrown error would lose. */
-export function sample({ out, seed, tiles, from, to }: SampleTask): number | object {
+export function sample({ out, seed, tiles, players, from, to }: SampleTask): number | object {
+  const name = players === 3 ? 'simulated-3p' : 'simulated';
   for (let index = from; index < to; index++) {
-    const path = join(out, `simulated-${seed}-${String(index).padStart(7, '0')}.json.gz`);
-    const bytes = gzipSync(simulatedLog(seed, index, tiles).log);
+    const path = join(out, `${name}-${seed}-${String(index).padStart(7, '0')}.json.gz`);
+    const bytes = gzipSync(simulatedLog(seed, index, tiles, players).log);
     try {
       writeFileSync(path, bytes);
     } catch (error) {

@@ -1,7 +1,7 @@
 // Simulated games in each format that the readers take.
 import { simulatedLog } from '../games/simulated-log.js';
 
-export const simulated = (index, tiles = false) => simulatedLog(5, index, tiles);
+export const simulated = (index, tiles = false, players = 4) => simulatedLog(5, index, tiles, players);
 
 export const eventsOf = (log) =>
   log
@@ -12,7 +12,22 @@ export const linesOf = (events) => events.map((event) => `${JSON.stringify(event
 
 const pairs = (first, second) => first.flatMap((value, seat) => [value, second[seat]]);
 
-export function asTenhouXml({ rounds, finalScores }, type = 169) {
+/** Tenhou gives three players an empty fourth seat, and counts four rounds to a wind all the same. */
+function withFourSeats({ rounds, finalScores }) {
+  const players = finalScores.length;
+  const padded = (points) => [...points, 0].slice(0, 4);
+  return {
+    finalScores: padded(finalScores),
+    rounds: rounds.map(({ row: [round, honba, kyotaku, ...scores], results, ...rest }) => ({
+      ...rest,
+      row: [4 * Math.floor(round / players) + (round % players), honba, kyotaku, ...padded(scores)],
+      results: results.map((result) => ({ ...result, deltas: padded(result.deltas) })),
+    })),
+  };
+}
+
+export function asTenhouXml(game, type = 169) {
+  const { rounds, finalScores } = withFourSeats(game);
   const hundreds = (points) => points.map((value) => value / 100);
   const tags = rounds.flatMap(({ row, riichi, riichiDealtIn, results }, index) => [
     `<INIT seed="${row.slice(0, 3)},1,2,3" ten="${hundreds(row.slice(3))}" oya="${row[0] % 4}" hai0="1,2"/><T12/><D12/>`,
@@ -29,7 +44,8 @@ export function asTenhouXml({ rounds, finalScores }, type = 169) {
   return `<mjloggm ver="2.3"><GO type="${type}" lobby="0"/><UN n0="%41"/><TAIKYOKU oya="0"/>${tags.join('')}</mjloggm>`;
 }
 
-export function asTenhouJson({ rounds, finalScores }, disp = '鳳南喰赤') {
+export function asTenhouJson(game, disp = '鳳南喰赤') {
+  const { rounds, finalScores } = withFourSeats(game);
   const log = rounds.map(({ row, riichi, riichiDealtIn, results }) => {
     const discards = (seat) =>
       riichi.includes(seat) ? ['r11', 60] : riichiDealtIn && seat === results[0].payer ? [12, 'r11'] : [12];

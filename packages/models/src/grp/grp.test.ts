@@ -17,6 +17,7 @@ const batch = {
   values: Float32Array.from(
     rounds.flatMap((row) => row.map((value, column) => (column < 3 ? value : value / 1e4))),
   ),
+  width: 7,
   offsets: Int32Array.of(0, 4, 5, 14),
   labels: Int32Array.from(
     pytorch.games.flatMap((game) => game.rounds.map(() => labelOf(game.rank_by_player))),
@@ -29,7 +30,7 @@ test.each(['auto', 'portable'])(
   async (kernels) => {
     await useDevice({ kernels });
     const model = Grp.from((await readWeightsFile(checkpoint)).weights);
-    expect(model.config).toEqual({ hiddenSize: 5, layers: 3 });
+    expect(model.config).toEqual({ hiddenSize: 5, layers: 3, players: 4 });
     expect([...model.logits(batch).dataSync()]).toEqual(near(pytorch.logits));
     const { value, grads } = tf.variableGrads(() => model.score(batch).loss, [...model.parameters.values()]);
     expect(value.arraySync()).toBeCloseTo(pytorch.loss, 5);

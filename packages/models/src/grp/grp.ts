@@ -1,8 +1,14 @@
 // Mortal's global reward predictor: a GRU over the scoreboards so far, and a head over all its layers' states
-// that gives logits for the 24 finishing orders. Names and shapes are those of its PyTorch state_dict.
+// that gives logits for the finishing orders. Names and shapes are those of its PyTorch state_dict.
 // N rounds, H hidden size, L layers.
-import { type PackedBatch, RANK_ORDERS } from '@millrace/core';
-import { ROUND_WIDTH, slicePacked } from '@millrace/core/internal';
+import { ORDERS_OF, type PackedBatch, type Players, UserError } from '@millrace/core';
+import {
+  DEFAULT_PLAYERS,
+  PLAYERS_IN_WORDS,
+  playersInRow,
+  roundWidth,
+  slicePacked,
+} from '@millrace/core/internal';
 import type { GruLayer } from '@millrace/tensor';
 import { gruLogits, type GruNetwork, gruScores } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
@@ -14,19 +20,21 @@ import { type Weights, withWeights } from '../weights.js';
 export interface GrpConfig {
   readonly hiddenSize: number;
   readonly layers: number;
+  readonly players: Players;
 }
 
-export const DEFAULT_GRP: GrpConfig = { hiddenSize: 64, layers: 2 };
+export const DEFAULT_GRP: GrpConfig = { hiddenSize: 64, layers: 2, players: DEFAULT_PLAYERS };
 
 /** Each parameter's shape and the fan-in that bounds its initial values, in PyTorch's order. */
 export function grpLayout({
   hiddenSize,
   layers,
+  players,
 }: GrpConfig): Map<string, { shape: number[]; fanIn: number }> {
   const [gates, width] = [3 * hiddenSize, hiddenSize * layers];
   const layout = new Map<string, { shape: number[]; fanIn: number }>();
   for (let layer = 0; layer < layers; layer++) {
-    const inputs = layer === 0 ? ROUND_WIDTH : hiddenSize;
+    const inputs = layer === 0 ? roundWidth(players) : hiddenSize;
     const shapes = {
       weight_ih: [gates, inputs],
       weight_hh: [gates, hiddenSize],
@@ -38,7 +46,7 @@ export function grpLayout({
   }
   for (const [name, outputs] of [
     ['fc.0', width],
-    ['fc.2', RANK_ORDERS.length],
+    ['fc.2', ORDERS_OF[players].length],
   ] as const) {
     layout.set(`${name}.weight`, { shape: [outputs, width], fanIn: width });
     layout.set(`${name}.bias`, { shape: [outputs], fanIn: width });
@@ -54,7 +62,20 @@ export function grpConfigOf(weights: Weights): GrpConfig | undefined {
   let layers = 0;
   while (isLayer(layers)) layers++;
   const hasHead = weights.get('fc.0.weight')?.values.length === (hiddenSize * layers) ** 2;
-  return hiddenSize > 0 && layers > 0 && hasHead ? { hiddenSize, layers } : undefined;
+  const players = weights.get('rnn.weight_ih_l0')?.shape.at(1) === roundWidth(3) ? 3 : 4;
+  return hiddenSize > 0 && layers > 0 && hasHead ? { hiddenSize, layers, players } : undefined;
+}
+
+/** `subject` names the games, with its verb. */
+export function requirePlayers(
+  { players }: Pick<GrpConfig, 'players'>,
+  given: Players,
+  subject: string,
+): void {
+  if (given !== players)
+    throw new UserError(
+      `${subject} ${PLAYERS_IN_WORDS[given]} players, and the weights are for ${PLAYERS_IN_WORDS[players]}. Each number of players needs its own model.`,
+    );
 }
 
 export class Grp implements Model<PackedBatch> {
@@ -95,12 +116,13 @@ export class Grp implements Model<PackedBatch> {
     return isUnchanged(this, Grp);
   }
 
-  /** [N, 24] for games laid end to end. Each row has seen its own game's rounds up to itself. */
+  /** [N, orders] for games laid end to end. Each row has seen its own game's rounds up to itself. */
   logits(games: Pick<PackedBatch, 'values' | 'offsets'>): tf.Tensor2D {
     return gruLogits(games, this.network);
   }
 
   score(batch: PackedBatch): Scores {
+    requirePlayers(this.config, playersInRow(batch.width), 'The games have');
     return gruScores(batch, this.network);
   }
 

@@ -1,9 +1,8 @@
 // Mortal's grp.pth: { model: state_dict, optimizer: AdamW's state_dict, steps, timestamp }, in float64.
-import { RANK_ORDERS } from '@millrace/core';
-import { SEATS } from '@millrace/core/internal';
+import { ORDERS_OF, type Players } from '@millrace/core';
 import { TorchTensor } from '../formats/torch-reader.js';
 import { type Pickled, StoredTensor, Tuple, writeTorchFile } from '../formats/torch-writer.js';
-import type { NamedArray, TrainingState } from '../weights.js';
+import type { NamedArray, TrainingState, Weights } from '../weights.js';
 import { grpConfigOf, grpLayout } from './grp.js';
 
 const MOMENTS = ['exp_avg', 'exp_avg_sq'];
@@ -22,13 +21,12 @@ const MORTAL_ADAMW: AdamWOptions = { lr: 1e-5, betas: [0.9, 0.999], eps: 1e-8, w
 const entry = (dictionary: unknown, key: unknown): unknown =>
   dictionary instanceof Map ? dictionary.get(key) : undefined;
 
-/** The optimiser numbers the parameters in this order, whatever order a file lists them in. */
-function parameterNames(state: Pick<TrainingState, 'weights'>): string[] {
-  const config = grpConfigOf(state.weights);
+/** The optimiser numbers the parameters in the order of `names`, whatever order a file lists them in. */
+function networkIn(weights: Weights): { names: string[]; players: Players } {
+  const config = grpConfigOf(weights);
   const names = config ? [...grpLayout(config).keys()] : [];
-  if (!config || !names.every((name) => state.weights.has(name)))
-    throw new Error('it does not hold a GRP network');
-  return names;
+  if (!config || !names.every((name) => weights.has(name))) throw new Error('it does not hold a GRP network');
+  return { names, players: config.players };
 }
 
 /** Takes a whole checkpoint or a bare state_dict, as `readTorchFile` gives them. */
@@ -41,7 +39,7 @@ export function fromMortalCheckpoint(root: unknown): TrainingState {
   }
   const updates: Record<string, number> = {};
   const tensors = new Map<string, NamedArray>();
-  for (const [index, name] of parameterNames({ weights }).entries()) {
+  for (const [index, name] of networkIn(weights).names.entries()) {
     const saved = entry(entry(entry(root, 'optimizer'), 'state'), index);
     if (saved === undefined) continue;
     // PyTorch before 1.12 stored the count as a plain number.
@@ -67,11 +65,12 @@ const widened = ({ shape, values }: NamedArray): StoredTensor =>
 /** A state without Adam's moments gives Mortal a fresh optimiser. */
 export function toMortalCheckpoint(state: TrainingState, options: Partial<AdamWOptions> = {}): Uint8Array {
   const { lr, betas, eps, weight_decay } = { ...MORTAL_ADAMW, ...options };
-  const names = parameterNames(state);
-  const bySeat = Array.from({ length: SEATS }, (_, seat) => RANK_ORDERS.map((order) => order[seat]));
+  const { names, players } = networkIn(state.weights);
+  const orders = ORDERS_OF[players];
+  const bySeat = Array.from({ length: players }, (_, seat) => orders.map((order) => order[seat]));
   const table = (rows: readonly (readonly number[])[]): StoredTensor =>
     new StoredTensor([rows.length, rows[0].length], BigInt64Array.from(rows.flat(), BigInt));
-  const model: Record<string, Pickled> = { perms: table(RANK_ORDERS), perms_t: table(bySeat) };
+  const model: Record<string, Pickled> = { perms: table(orders), perms_t: table(bySeat) };
   const moments = new Map<bigint, Pickled>();
   for (const [index, name] of names.entries()) {
     model[name] = widened(state.weights.get(name) as NamedArray);

@@ -76,5 +76,9 @@ export function describeConversion({ out, manifest, reused }: Converted): string
   if (reused > 0)
     lines.push(`${counted(reused, 'file was', 'files were')} converted before and not read again.`);
   if (skipped.length > 0) lines.push(`Skipped: ${skipped.join(', ')}. See ${join(out, SKIPPED_FILE)}.`);
+  if (manifest.skipped['three-player'])
+    lines.push('Three-player games convert with --players 3, into a set of their own.');
+  if (manifest.skipped['four-player'])
+    lines.push('Four-player games convert without --players 3, into a set of their own.');
   return lines;
 }

@@ -33,6 +33,10 @@ export async function convert<Row>(
     throw new UserError(
       'There are no training inputs. Put them before --val and --test, which take all that follows.',
     );
+  if (usesSample && given.players === 3)
+    throw new UserError(
+      'The built-in sample has four players. Name the logs, or make some with "millrace sample games --players 3".',
+    );
   if (given.val && given.valShare !== undefined) throw new UserError('Give --val or --val-share, not both.');
   const out = given.out ?? defaultShards(converter.name, usesSample);
   const { shareConversion } = await import('@millrace/ingest');

@@ -28,7 +28,7 @@ const mortalSchema = z.object({
     dataset: z.object({ train_globs: globs, val_globs: globs }).prefault({}),
     optim: z.object({ lr: z.number().min(0).optional() }).prefault({}),
   }),
-  env: z.object({ pts: z.array(z.number()).length(4).optional() }).prefault({}),
+  env: z.object({ pts: z.array(z.number()).min(3).max(4).optional() }).prefault({}),
 });
 
 function ignoredKeys(tree: Tree, path: string): string[] {
@@ -76,7 +76,12 @@ export function readMortalConfig(tree: Tree, path: string): OriginalConfig | und
           throw new UserError(`${path}: grp.dataset.train_globs is empty, so there is no training data.`);
         if (val_globs.length === 0)
           throw new UserError(`${path}: grp.dataset.val_globs is empty, so there is no validation data.`);
-        return { inputs: train_globs, val: val_globs, eastOnly: data.east_only === true };
+        return {
+          inputs: train_globs,
+          val: val_globs,
+          eastOnly: data.east_only === true,
+          players: data.players,
+        };
       },
     },
     async takesOver(run, hasCheckpoint) {

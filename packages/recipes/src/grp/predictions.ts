@@ -18,9 +18,10 @@ export async function* predict(
   if (inputs.length === 0) throw new UserError('Name the game logs to predict, after the weights.');
   const options = { pts: reward.pts, uniformInit: reward.uniform_init };
   const { skip, refusal } = trackSkips(onSkip);
+  const reading = { players: network.config.players, encoding, acceptDamaged, onSkip: onSkip && skip };
   const batch: GameSoFar[] = [];
   let [rounds, isEmpty] = [0, true];
-  for await (const game of readGamesSoFar(inputs, { encoding, acceptDamaged, onSkip: onSkip && skip })) {
+  for await (const game of readGamesSoFar(inputs, reading)) {
     isEmpty = false;
     batch.push(game);
     if ((rounds += game.rounds.length) < BATCH_ROUNDS) continue;

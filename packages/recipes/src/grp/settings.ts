@@ -1,5 +1,4 @@
 // GRP's settings, and how those that are `auto` follow from the amount of data.
-import { DEFAULT_PTS } from '@millrace/eval/internal';
 import { DEFAULT_GRP } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
@@ -10,10 +9,14 @@ export const grpSchema = commonSchema.extend({
   model: z.strictObject({ hidden_size: z.int().min(1).max(1024), num_layers: z.int().min(1).max(8) }),
   data: z.strictObject({
     shuffle_seats: z.boolean().optional(),
-    /** For the logs that Mortal's config names. */
+    /** These two are for the logs that Mortal's config names. */
     east_only: z.boolean().optional(),
+    players: z.literal([3, 4]).optional(),
   }),
-  reward: z.strictObject({ pts: z.array(z.number()).length(4), uniform_init: z.boolean().default(false) }),
+  reward: z.strictObject({
+    pts: z.array(z.number()).min(3).max(4).optional(),
+    uniform_init: z.boolean().default(false),
+  }),
 });
 export type GrpSettings = z.output<typeof grpSchema>;
 
@@ -23,7 +26,7 @@ export const GRP_DEFAULTS = {
   train: { batch_size: 512, steps: AUTO, val_steps: 200 },
   optimizer: { name: 'adamw', lr: 3e-3 },
   schedule: { name: 'cosine', warmup_steps: AUTO },
-  reward: { pts: DEFAULT_PTS },
+  reward: { pts: AUTO },
 };
 
 /** Mortal's own recipe, with the values of its example config. */

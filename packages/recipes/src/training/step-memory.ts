@@ -1,8 +1,8 @@
 // What each network holds at the peak of a step besides its weights: its batch, its activations and their gradients,
 // in float32 values. The multiples are measured and rounded down (npm run bench -- step-memory), so that a run that
 // is refused would not have fitted.
-import { inputShapeOf, RANK_ORDERS } from '@millrace/core';
-import { ROUND_WIDTH, sum } from '@millrace/core/internal';
+import { inputShapeOf, ORDERS_OF } from '@millrace/core';
+import { roundWidth, sum } from '@millrace/core/internal';
 import { Classifier, Decagon, EmbeddingConverter, Grp, Llama, type Model } from '@millrace/models';
 import { classifierLayersOf } from '@millrace/models/internal';
 
@@ -33,9 +33,10 @@ function llamaFloats({ config, window }: Llama, isFused: boolean): StepFloats {
 }
 
 function grpFloats(network: Grp, isFused: boolean): StepFloats {
-  const { hiddenSize, layers } = network.config;
-  if (isFused && parameterCount(network) <= MOST_FUSED_GRP_PARAMETERS) return { perRow: ROUND_WIDTH + 1 };
-  return { perRow: 8 * hiddenSize * layers + 2 * RANK_ORDERS.length };
+  const { hiddenSize, layers, players } = network.config;
+  if (isFused && parameterCount(network) <= MOST_FUSED_GRP_PARAMETERS)
+    return { perRow: roundWidth(players) + 1 };
+  return { perRow: 8 * hiddenSize * layers + 2 * ORDERS_OF[players].length };
 }
 
 function classifierFloats({ encoding, config }: Classifier): StepFloats {

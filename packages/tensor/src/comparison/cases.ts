@@ -36,10 +36,10 @@ export function linearCase([rows, inputs, outputs]: number[], activation?: Activ
 
 const GRU_INPUTS = 7;
 
-function gruShapes(hidden: number, layers: number): number[][] {
+function gruShapes(hidden: number, layers: number, inputs = GRU_INPUTS): number[][] {
   const gates = 3 * hidden;
   const shapesOf = (_: unknown, i: number): number[][] => [
-    [gates, i ? hidden : GRU_INPUTS],
+    [gates, i ? hidden : inputs],
     [gates, hidden],
     [gates],
     [gates],
@@ -55,15 +55,18 @@ export function gruCase(hidden: number, layers: number, offsets: number[]): Case
   );
 }
 
-export function gruClassifierCase([hidden, layers, units, classes]: number[], offsets: number[]): Case {
+export function gruClassifierCase(
+  [hidden, layers, units, classes, inputs = GRU_INPUTS]: number[],
+  offsets: number[],
+): Case {
   const rows = offsets[offsets.length - 1];
   const batch = {
-    values: numbers(rows * GRU_INPUTS),
+    values: numbers(rows * inputs),
     offsets: Int32Array.from(offsets),
     labels: labelsOf(rows, classes),
   };
   const head = [[units, layers * hidden], [units], [classes, units], [classes]];
-  const shapes = [...gruShapes(hidden, layers), ...head];
+  const shapes = [...gruShapes(hidden, layers, inputs), ...head];
   function scores(all: tf.Tensor[]): ReturnType<typeof gruScores> {
     const weights = shrunk(all);
     return gruScores(batch, { head: weights.splice(-head.length), layers: layersOf(weights) });
@@ -185,6 +188,7 @@ export const CASES: Record<string, Case> = {
   GRU: gruCase(70, 2, [0, 4, 4, 5, 12]),
   'GRU, narrow': gruCase(3, 2, [0, 9]),
   'GRU with its head and loss': gruClassifierCase([10, 2, 21, 24], [0, 11, 12, 12, 40]),
+  'GRU with six inputs and six classes': gruClassifierCase([16, 2, 32, 6, 6], [0, 7, 8, 19]),
   'cross-entropy': traced([[75, 70]], (logits) => crossEntropy(logits.mul(9), labelsOf(75, 70))),
   accuracy: () => [accuracy(noise([75, 3]), labelsOf(75, 3))],
   'head with cross-entropy': traced([[90, 6], [1100, 6]], (x, w) => linearCrossEntropy(x.mul(3), w, labelsOf(90, 1100))),
