@@ -6,6 +6,10 @@ import { scratch } from './scratch.js';
 
 export const TOKENIZER_BIN = join(ROOT, 'packages', 'ingest', 'fixtures', 'tokenizer.bin');
 
+/** What tokenizers differ on. */
+export const HARD_TEXT =
+  "The otter's café, naïve Zürich: I'LL pay $1234567.80!\n\n  水車と水 한국어 Привет 🙂👩‍👩‍👧 two  spaces\tand\r\nlines ... <0x41> end";
+
 export const SMALL_LLAMA = set({
   'model.dim': 24,
   'model.n_layers': 2,

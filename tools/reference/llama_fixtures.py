@@ -1,4 +1,4 @@
-"""Writes Hugging Face's answers for a small Llama, and SentencePiece's for a small tokenizer. Run it from the root."""
+"""Writes Hugging Face's answers for small Llamas and Qwens, and SentencePiece's for a small tokenizer. Run it from the root."""
 
 import io
 import random
@@ -8,20 +8,20 @@ import sentencepiece
 import torch
 import torch.nn.functional as F
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import LlamaConfig, LlamaForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from fixtures import fixture, write
 
 HEADS, KEY_HEADS, WIDTH, VOCABULARY, CONTEXT = 4, 2, 4, 19, 21
 
 
-def with_neighbouring_pairs(name, tensor):
-    if "q_proj" not in name and "k_proj" not in name:
+def with_neighbouring_pairs(name, tensor, width):
+    if not any(part in name for part in ("q_proj", "k_proj", "q_norm", "k_norm")):
         return tensor
-    return tensor.reshape(-1, 2, WIDTH // 2, tensor.shape[1]).transpose(1, 2).reshape(tensor.shape)
+    return tensor.reshape(-1, 2, width // 2, tensor[0].numel()).transpose(1, 2).reshape(tensor.shape)
 
 
-def packed(model, windows):
+def packed(model, windows, width):
     """Runs each document of the windows by itself, and scores two targets in three."""
     lengths = [[1, 13, 7], [21], [9, 9, 3]]
     targets = windows[:, 1:].flatten().clone()
@@ -33,14 +33,16 @@ def packed(model, windows):
         "positions": [i for document in documents for i in range(len(document))],
         "targets": targets.tolist(),
         "loss": loss.item(),
-        "gradients": {name: with_neighbouring_pairs(name, g) for name, g in zip(names, torch.autograd.grad(loss, parameters))},
+        "gradients": {name: with_neighbouring_pairs(name, g, width) for name, g in zip(names, torch.autograd.grad(loss, parameters))},
     }
 
 
-def network(tied, layers):
+def network(tied, layers, ours={}, **theirs):
+    architecture, width = ours.get("architecture", "llama"), ours.get("head_dim", WIDTH)
     sizes = {"hidden_size": HEADS * WIDTH, "intermediate_size": 9, "num_hidden_layers": layers, "vocab_size": VOCABULARY}
     heads = {"num_attention_heads": HEADS, "num_key_value_heads": KEY_HEADS}
-    model = LlamaForCausalLM(LlamaConfig(**sizes, **heads, rms_norm_eps=1e-5, tie_word_embeddings=tied))
+    config = AutoConfig.for_model(architecture, **sizes, **heads, rms_norm_eps=1e-5, tie_word_embeddings=tied, **theirs)
+    model = AutoModelForCausalLM.from_config(config, dtype=torch.float64)
     for parameter in model.parameters():
         parameter.data = (torch.randn_like(parameter) * 0.4 + (parameter.ndim == 1)).round(decimals=2)
     windows = torch.randint(VOCABULARY, (3, CONTEXT + 1))
@@ -49,11 +51,11 @@ def network(tied, layers):
     loss.backward()
     return {
         "config": {"dim": HEADS * WIDTH, "hidden_dim": 9, "n_layers": layers, "n_heads": HEADS, "n_kv_heads": KEY_HEADS}
-        | {"vocab_size": VOCABULARY, "max_seq_len": CONTEXT, "tied": tied},
+        | {"vocab_size": VOCABULARY, "max_seq_len": CONTEXT, "tied": tied} | ours,
         "windows": windows.tolist(),
-        "weights": {name: with_neighbouring_pairs(name, p.data) for name, p in model.named_parameters()},
-        "gradients": {name: with_neighbouring_pairs(name, p.grad) for name, p in model.named_parameters()},
-        "packed": packed(model, windows),
+        "weights": {name: with_neighbouring_pairs(name, p.data, width) for name, p in model.named_parameters()},
+        "gradients": {name: with_neighbouring_pairs(name, p.grad, width) for name, p in model.named_parameters()},
+        "packed": packed(model, windows, width),
         "logits": logits[0],
         "loss": loss.item(),
     }
@@ -87,5 +89,12 @@ def tokenizers():
     return [{"text": text, "llama2.c": pieces.encode(text), "huggingface": byte_level.encode(text).ids} for text in texts]
 
 
-write("models", "llama.json", [network(tied=True, layers=2), network(tied=False, layers=1)])
+SCALING = dict(factor=8.0, low_freq_factor=1.0, high_freq_factor=4.0, original_max_position_embeddings=256)
+networks = [
+    network(tied=True, layers=2),
+    network(tied=False, layers=1),
+    network(True, 2, dict(architecture="qwen2", sliding_window=5, sliding_layers=[1]), use_sliding_window=True, sliding_window=5, max_window_layers=1),
+    network(True, 1, dict(architecture="qwen3", head_dim=6, rope_scaling=SCALING), head_dim=6, rope_parameters=SCALING | dict(rope_type="llama3")),
+]
+write("models", "llama.json", networks)
 write("ingest", "tokenized.json", tokenizers())

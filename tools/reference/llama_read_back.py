@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 prompt, saved, shards, *folders = sys.argv[1:]
 results = []
 for folder in folders:
-    model, problems = AutoModelForCausalLM.from_pretrained(folder, output_loading_info=True)
+    model, problems = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
     assert not any(problems.values()), problems
     tokenizer = AutoTokenizer.from_pretrained(folder)
     ids = tokenizer(prompt, return_tensors="pt").input_ids

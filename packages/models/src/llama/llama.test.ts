@@ -43,7 +43,7 @@ function fileOf(name, content, folder = scratch()) {
   return join(folder, name);
 }
 
-describe.each(cases)('tied: $config.tied', ({ config, weights, batch, ...expected }) => {
+describe.each(cases)('$config.architecture, tied: $config.tied', ({ config, weights, batch, ...expected }) => {
   test.each(['portable', 'auto'])(
     "the logits, the loss and every gradient are transformers' (%s)",
     async (kernels) => {
@@ -109,8 +109,7 @@ describe.each(cases)('tied: $config.tied', ({ config, weights, batch, ...expecte
     for (const [name, content] of Object.entries(toHuggingFace(weights, config)))
       fileOf(name, content, folder);
     for (const path of [
-      fileOf('model.bin', toLlama2c(weights, config)),
-      fileOf('checkpoint.safetensors', toCandle(weights, config)),
+      ...(config.architecture ? [] : [toLlama2c, toCandle]).map((write) => fileOf('model', write(weights, config))),
       folder,
       join(folder, 'model.safetensors'),
       // Saved again without Hugging Face's mark.
