@@ -79,7 +79,7 @@ test.each([
   'millrace train gpr',
   'millrace train grp --preset tiny',
   'millrace predict run --set model.size=3',
-  'millrace export run --format gguf --out x',
+  'millrace export run --format tflite --out x',
 ])('the check refuses %s', (line) => expect(checkCommand(argumentsOf(line))).rejects.toThrow());
 
 describe.each(PAGES)('%s', (page) => {

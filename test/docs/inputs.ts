@@ -41,6 +41,19 @@ const [images, plants, graph] = [sample('images', 40), sample('table', 100), sam
 const play = text(Array.from({ length: 400 }, (_, i) => `ROMEO: I count ${i * i} stars.\n`).join(''));
 const grpRun = written(async () => ['train', 'grp', '--data', await builtInSample(), '--steps', 2]);
 
+const bpeTokens = written(async () => ['convert', 'tokens', play(), '--tokenizer', 'bpe']);
+const qwenRun = written(async () => [
+  'train',
+  'llama',
+  '--data',
+  await bpeTokens(),
+  '--steps',
+  0,
+  '--set',
+  'model.architecture=qwen3',
+]);
+const qwen = written(async () => ['export', await qwenRun(), '--format', 'huggingface']);
+
 /** A small built-in sample from an earlier command, which later ones use again in place of simulating thousands of games. */
 const builtInSample = once(async () => {
   const out = scratch();
@@ -131,6 +144,7 @@ const INPUTS = {
   'docs/mortal.md': { 'config.toml': text(MORTAL_CONFIG), train: logs, val: games(1) },
   'docs/own-models.md': onGames,
   'docs/precision.md': { 'data/tokens': shards('tokens', play) },
+  'docs/published-models.md': { 'Qwen3-0.6B': qwen },
   'docs/recipes.md': onGames,
   'docs/runs.md': { 'data/simulated-games': builtInSample, 'runs/wide': grpRun },
   'docs/sweeps.md': onGames,

@@ -9,10 +9,28 @@ import { HARD_TEXT, storyShards, TOKENIZER_BIN } from '../support/llama.js';
 import { scratch, scratchFile } from '../support/scratch.js';
 
 // Rows of 40 do not divide into blocks of 32.
-const NETWORK = set({ 'model.dim': 32, 'model.hidden_dim': 40, 'model.n_layers': 2, 'model.n_kv_heads': 2, 'optimizer.lr': 0.01 });
+const NETWORK = set({
+  'model.dim': 32,
+  'model.hidden_dim': 40,
+  'model.n_layers': 2,
+  'model.n_kv_heads': 2,
+  'optimizer.lr': 0.01,
+});
 
 async function trained(data, steps) {
-  const { weights } = await json(['train', 'llama', '--data', data, '--out', scratch(), '--steps', steps, '--threads', 1, ...NETWORK]);
+  const { weights } = await json([
+    'train',
+    'llama',
+    '--data',
+    data,
+    '--out',
+    scratch(),
+    '--steps',
+    steps,
+    '--threads',
+    1,
+    ...NETWORK,
+  ]);
   return weights;
 }
 
@@ -45,14 +63,26 @@ test('a model that was taught a task as conversations answers through its templa
   const files = {};
   for (const dtype of ['f32', 'f16', 'bf16', 'q8_0']) files[dtype] = await ggufOf(weights, '--dtype', dtype);
   await expectSameIds(files.f16, data, `<|im_start|>user\n${HARD_TEXT}<|im_end|>`);
-  for (const [dtype, name] of [['f16', 'wug'], ['f16', 'tove'], ['q8_0', 'dax']]) {
-    const chat = ['--jinja', '-cnv', '--single-turn', '--no-display-prompt', '-p', `777. What does a ${name} say?`];
+  for (const [dtype, name] of [
+    ['f16', 'wug'],
+    ['f16', 'tove'],
+    ['q8_0', 'dax'],
+  ]) {
+    const chat = [
+      '--jinja',
+      '-cnv',
+      '--single-turn',
+      '--no-display-prompt',
+      '-p',
+      `777. What does a ${name} say?`,
+    ];
     const answer = await llamaCpp('completion', '-m', files[dtype], '-n', 40, ...chat, ...GREEDY);
     expect(answer.trim()).toBe(`It says ${sounds[name]}. [end of text]`);
   }
 
   // Its own tool rounds our float32 to the same bytes.
-  const hashesOf = async (file) => (await llamaCpp('gguf-hash', file)).replaceAll(file, '').trim().split('\n').slice(0, -1).sort();
+  const hashesOf = async (file) =>
+    (await llamaCpp('gguf-hash', file)).replaceAll(file, '').trim().split('\n').slice(0, -1).sort();
   for (const dtype of ['f16', 'bf16', 'q8_0']) {
     const theirs = join(scratch(), 'rounded.gguf');
     await llamaCpp('quantize', '--pure', files.f32, theirs, dtype, 1);

@@ -30,7 +30,8 @@ beforeAll(async () => {
   answers = await python('llama_folders.py', [root, PROMPT, HARD_TEXT]);
 }, 600_000);
 
-const greedyOf = (weights) => json(['predict', weights, '--prompt', PROMPT, '--temperature', 0, '--max-tokens', 15]);
+const greedyOf = (weights) =>
+  json(['predict', weights, '--prompt', PROMPT, '--temperature', 0, '--max-tokens', 15]);
 
 async function exported(weights, ...flags) {
   const folder = scratch();
@@ -76,7 +77,9 @@ test('transformers gives our logits and our text, and we give its logits', async
   const theirs = await python('llama_read_back.py', [PROMPT, saved, ours[0].data, ...folders]);
   for (const [i, { logits }] of theirs.models.splice(ours.length).entries()) {
     const before = answers.published[PUBLISHED[i]].logits;
-    expect(Math.max(...logits.map((logit, at) => Math.abs(logit - before[at]))), PUBLISHED[i]).toBeLessThan(1e-4);
+    expect(Math.max(...logits.map((logit, at) => Math.abs(logit - before[at]))), PUBLISHED[i]).toBeLessThan(
+      1e-4,
+    );
   }
   for (const [i, { ids, logits, text }] of theirs.models.entries()) {
     expect([ours[i].ids.slice(0, -15), ours[i].text]).toEqual([ids, text]);
@@ -85,7 +88,8 @@ test('transformers gives our logits and our text, and we give its logits', async
   await expectLogits(saved, theirs.models[0].ids, theirs.saved);
   // PyTorch rounds as we do, and what came in bfloat16 leaves in it.
   const again = await exported(saved);
-  for (const folder of [saved, again]) expect((await readWeightsFile(folder)).weights).toEqual((await readWeightsFile(rounded)).weights);
+  for (const folder of [saved, again])
+    expect((await readWeightsFile(folder)).weights).toEqual((await readWeightsFile(rounded)).weights);
   expect(readFileSync(join(again, 'config.json'), 'utf8')).toContain('bfloat16');
   const [group] = (await openShards(ours[0].data)).split('val').rowGroups;
   expect(theirs.val).toEqual([...(await group.read()).getChild('token').toArray()]);

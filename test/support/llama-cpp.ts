@@ -30,9 +30,29 @@ export const GREEDY = ['--temp', 0, '--threads', 1, '--no-warmup'];
 
 /** With a float32 cache, as ours is. */
 export async function expectSameText(gguf, weights, prompt, tokens = 15) {
-  const { text } = await json(['predict', weights, '--prompt', prompt, '--temperature', 0, '--max-tokens', tokens]);
+  const { text } = await json([
+    'predict',
+    weights,
+    '--prompt',
+    prompt,
+    '--temperature',
+    0,
+    '--max-tokens',
+    tokens,
+  ]);
   const exact = ['-ctk', 'f32', '-ctv', 'f32', '-fa', 'off'];
-  const theirs = await llamaCpp('completion', '-m', gguf, '-p', prompt, '-n', tokens, '-no-cnv', ...GREEDY, ...exact);
+  const theirs = await llamaCpp(
+    'completion',
+    '-m',
+    gguf,
+    '-p',
+    prompt,
+    '-n',
+    tokens,
+    '-no-cnv',
+    ...GREEDY,
+    ...exact,
+  );
   expect(text.length).toBeGreaterThan(prompt.length);
   expect(theirs.replace(' [end of text]', '').trim()).toBe(text.trim());
 }

@@ -43,90 +43,98 @@ function fileOf(name, content, folder = scratch()) {
   return join(folder, name);
 }
 
-describe.each(cases)('$config.architecture, tied: $config.tied', ({ config, weights, batch, ...expected }) => {
-  test.each(['portable', 'auto'])(
-    "the logits, the loss and every gradient are transformers' (%s)",
-    async (kernels) => {
-      await useDevice({ kernels });
-      const before = tf.memory().numTensors;
-      const model = Llama.from({ weights }, config);
-      tf.tidy(() => {
-        expect(
-          worst(model.logits(batch.inputs, batch.windows).dataSync(), expected.logits.values),
-        ).toBeLessThan(2e-5);
-        const { value, grads } = tf.variableGrads(
-          () => model.score(batch).loss,
-          [...model.parameters.values()],
-        );
-        expect(value.dataSync()[0]).toBeCloseTo(expected.loss, 5);
-        expect([...model.parameters.keys()].sort()).toEqual(Object.keys(expected.gradients).sort());
-        for (const [name, variable] of model.parameters)
-          expect(worst(grads[variable.name].dataSync(), expected.gradients[name].values), name).toBeLessThan(
-            1e-5,
+describe.each(cases)(
+  '$config.architecture, tied: $config.tied',
+  ({ config, weights, batch, ...expected }) => {
+    test.each(['portable', 'auto'])(
+      "the logits, the loss and every gradient are transformers' (%s)",
+      async (kernels) => {
+        await useDevice({ kernels });
+        const before = tf.memory().numTensors;
+        const model = Llama.from({ weights }, config);
+        tf.tidy(() => {
+          expect(
+            worst(model.logits(batch.inputs, batch.windows).dataSync(), expected.logits.values),
+          ).toBeLessThan(2e-5);
+          const { value, grads } = tf.variableGrads(
+            () => model.score(batch).loss,
+            [...model.parameters.values()],
           );
-      });
-      model.dispose();
-      expect(tf.memory().numTensors).toBe(before);
-    },
-  );
+          expect(value.dataSync()[0]).toBeCloseTo(expected.loss, 5);
+          expect([...model.parameters.keys()].sort()).toEqual(Object.keys(expected.gradients).sort());
+          for (const [name, variable] of model.parameters)
+            expect(
+              worst(grads[variable.name].dataSync(), expected.gradients[name].values),
+              name,
+            ).toBeLessThan(1e-5);
+        });
+        model.dispose();
+        expect(tf.memory().numTensors).toBe(before);
+      },
+    );
 
-  test.each(['portable', 'auto'])(
-    "packed documents with unscored targets have transformers' loss and gradients for each alone (%s)",
-    async (kernels) => {
+    test.each(['portable', 'auto'])(
+      "packed documents with unscored targets have transformers' loss and gradients for each alone (%s)",
+      async (kernels) => {
+        await useDevice({ kernels });
+        const [model, { positions, targets, loss, gradients }] = [
+          Llama.from({ weights }, config),
+          expected.packed,
+        ];
+        const packed = { ...batch, positions: Int32Array.from(positions), targets: Int32Array.from(targets) };
+        tf.tidy(() => {
+          const { value, grads } = tf.variableGrads(
+            () => model.score(packed).loss,
+            [...model.parameters.values()],
+          );
+          expect(value.dataSync()[0]).toBeCloseTo(loss, 5);
+          for (const [name, variable] of model.parameters)
+            expect(worst(grads[variable.name].dataSync(), gradients[name].values), name).toBeLessThan(1e-5);
+        });
+        model.dispose();
+      },
+    );
+
+    test.each(['portable', 'auto'])('the cache gives the logits of a whole pass (%s)', async (kernels) => {
       await useDevice({ kernels });
-      const [model, { positions, targets, loss, gradients }] = [
-        Llama.from({ weights }, config),
-        expected.packed,
-      ];
-      const packed = { ...batch, positions: Int32Array.from(positions), targets: Int32Array.from(targets) };
-      tf.tidy(() => {
-        const { value, grads } = tf.variableGrads(
-          () => model.score(packed).loss,
-          [...model.parameters.values()],
+      const [model, cache] = [Llama.from({ weights }, config), new KeyValueCache()];
+      const before = tf.memory().numTensors;
+      for (const end of [5, 6, 7, 20, 21]) {
+        const logits = tf.tidy(() =>
+          model.nextLogits(batch.inputs.slice(cache.tokens, end), cache).dataSync(),
         );
-        expect(value.dataSync()[0]).toBeCloseTo(loss, 5);
-        for (const [name, variable] of model.parameters)
-          expect(worst(grads[variable.name].dataSync(), gradients[name].values), name).toBeLessThan(1e-5);
-      });
-      model.dispose();
-    },
-  );
+        expect(worst(logits, expected.logits.values.slice((end - 1) * 19, end * 19))).toBeLessThan(2e-5);
+      }
+      cache.dispose();
+      expect(tf.memory().numTensors).toBe(before);
+    });
 
-  test.each(['portable', 'auto'])('the cache gives the logits of a whole pass (%s)', async (kernels) => {
-    await useDevice({ kernels });
-    const [model, cache] = [Llama.from({ weights }, config), new KeyValueCache()];
-    const before = tf.memory().numTensors;
-    for (const end of [5, 6, 7, 20, 21]) {
-      const logits = tf.tidy(() => model.nextLogits(batch.inputs.slice(cache.tokens, end), cache).dataSync());
-      expect(worst(logits, expected.logits.values.slice((end - 1) * 19, end * 19))).toBeLessThan(2e-5);
-    }
-    cache.dispose();
-    expect(tf.memory().numTensors).toBe(before);
-  });
-
-  test('each format gives back every bit, and the configuration', async () => {
-    const folder = scratch();
-    for (const [name, content] of Object.entries(toHuggingFace(weights, config)))
-      fileOf(name, content, folder);
-    for (const path of [
-      ...(config.architecture ? [] : [toLlama2c, toCandle]).map((write) => fileOf('model', write(weights, config))),
-      folder,
-      join(folder, 'model.safetensors'),
-      // Saved again without Hugging Face's mark.
-      fileOf(
-        'bare.safetensors',
-        encodeSafetensors(storedIn(join(folder, 'model.safetensors')), {
-          format: 'np',
-        }),
+    test('each format gives back every bit, and the configuration', async () => {
+      const folder = scratch();
+      for (const [name, content] of Object.entries(toHuggingFace(weights, config)))
+        fileOf(name, content, folder);
+      for (const path of [
+        ...(config.architecture ? [] : [toLlama2c, toCandle]).map((write) =>
+          fileOf('model', write(weights, config)),
+        ),
         folder,
-      ),
-    ]) {
-      const state = await readWeightsFile(path);
-      expect(Object.fromEntries(state.weights)).toEqual(Object.fromEntries(weights));
-      expect(storedConfig(state.metadata)).toEqual(config);
-    }
-  });
-});
+        join(folder, 'model.safetensors'),
+        // Saved again without Hugging Face's mark.
+        fileOf(
+          'bare.safetensors',
+          encodeSafetensors(storedIn(join(folder, 'model.safetensors')), {
+            format: 'np',
+          }),
+          folder,
+        ),
+      ]) {
+        const state = await readWeightsFile(path);
+        expect(Object.fromEntries(state.weights)).toEqual(Object.fromEntries(weights));
+        expect(storedConfig(state.metadata)).toEqual(config);
+      }
+    });
+  },
+);
 
 describe('one network', () => {
   const { config, weights, batch } = cases[0];

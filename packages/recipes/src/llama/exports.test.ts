@@ -27,8 +27,19 @@ let config, weights;
 beforeAll(async () => {
   await useDevice();
   // The vocabulary is padded past the tokenizer's.
-  const model = new Llama({ architecture: 'qwen3', dim: 8, head_dim: 6, n_layers: 1, n_heads: 2, vocab_size: 350, max_seq_len: 16 });
-  const rounded = [...(await readWeights(model.parameters))].map(([name, { shape, values }]) => [name, { shape, values: fromBf16(toBf16(values)) }]);
+  const model = new Llama({
+    architecture: 'qwen3',
+    dim: 8,
+    head_dim: 6,
+    n_layers: 1,
+    n_heads: 2,
+    vocab_size: 350,
+    max_seq_len: 16,
+  });
+  const rounded = [...(await readWeights(model.parameters))].map(([name, { shape, values }]) => [
+    name,
+    { shape, values: fromBf16(toBf16(values)) },
+  ]);
   [config, weights] = [model.config, new Map(rounded)];
   model.dispose();
 });
@@ -55,12 +66,19 @@ async function exported(from, format, options) {
 test('its architecture, special tokens, template and generation settings outlast training', async () => {
   const [folder, raw, data, run] = [published(), scratch(), scratch(), scratch()];
   await lastValueFrom(sampleStories({ out: raw, count: 20 }));
-  await lastValueFrom(convertTokens({ inputs: [raw], out: data, tokenizer: fixture('tokenizer.json'), threads: 1 }));
+  await lastValueFrom(
+    convertTokens({ inputs: [raw], out: data, tokenizer: fixture('tokenizer.json'), threads: 1 }),
+  );
   await lastValueFrom(fit(llama, { data, out: run, init: folder, settings: { train: { steps: 2 } } }));
   const out = await exported(await exported(run, 'safetensors', { last: true }), 'huggingface');
-  for (const name of ['tokenizer.json', ...Object.keys(COMPANIONS)]) expect(textOf(out, name)).toBe(textOf(folder, name));
+  for (const name of ['tokenizer.json', ...Object.keys(COMPANIONS)])
+    expect(textOf(out, name)).toBe(textOf(folder, name));
   // Rounding to bfloat16 again would lose small updates.
-  expect(JSON.parse(textOf(out, 'config.json'))).toEqual({ ...JSON.parse(textOf(folder, 'config.json')), ...IDS, torch_dtype: 'float32' });
+  expect(JSON.parse(textOf(out, 'config.json'))).toEqual({
+    ...JSON.parse(textOf(folder, 'config.json')),
+    ...IDS,
+    torch_dtype: 'float32',
+  });
   expect((await readWeightsFile(out)).weights).not.toEqual(weights);
 });
 
@@ -87,9 +105,13 @@ test('a value that float16 cannot hold is named', async () => {
   const name = 'model.layers.0.mlp.up_proj.weight';
   const { shape, values } = weights.get(name);
   const folder = published({ stored: new Map(weights).set(name, { shape, values: values.with(3, -7e4) }) });
-  await expect(exported(folder, 'gguf')).rejects.toThrow('blk.0.ffn_up.weight has a value that is too large for f16');
+  await expect(exported(folder, 'gguf')).rejects.toThrow(
+    'blk.0.ffn_up.weight has a value that is too large for f16',
+  );
   expect(readFileSync(await exported(folder, 'gguf', { dtype: 'bf16' }), 'latin1')).toMatch(/^GGUF/);
-  await expect(exported(folder, 'huggingface', { dtype: 'q8_0' })).rejects.toThrow('is written as f32 or bf16');
+  await expect(exported(folder, 'huggingface', { dtype: 'q8_0' })).rejects.toThrow(
+    'is written as f32 or bf16',
+  );
 });
 
 test.each([
@@ -106,12 +128,14 @@ test.each([
 test("SentencePiece's pieces need all of its merges", async () => {
   const json = JSON.parse((await readTokenizer(fixture('tokenizer.bin'))).toJson());
   const tokenizer = { ...json, model: { ...json.model, merges: json.model.merges.slice(1) } };
-  await expect(exported(published({ tokenizer }), 'gguf')).rejects.toThrow('merges that SentencePiece did not make');
+  await expect(exported(published({ tokenizer }), 'gguf')).rejects.toThrow(
+    'merges that SentencePiece did not make',
+  );
 });
 
 test('weights that do not fit in memory are refused, and can still be exported', async () => {
   const folder = published();
   vi.stubEnv('MILLRACE_MEMORY', '0.00001');
-  await expect(loadModel(llama, { weights: folder })).rejects.toThrow('The weights alone need');
+  await expect(loadModel(llama, { weights: folder })).rejects.toThrow('for its weights alone');
   await exported(folder, 'gguf');
 });

@@ -81,7 +81,7 @@ export function requireRoomForWeights(bytes: number): void {
   const available = statedMemory() ?? hostMemory();
   if (bytes <= available) return;
   throw new UserError(
-    `The weights alone need ${sizeText(bytes)} of memory, and ${sizeText(Math.max(0, available))} is available. ` +
+    `This network needs at least ${sizeText(bytes)} of memory for its weights alone, and ${sizeText(Math.max(0, available))} is available. ` +
       'Choose a smaller network, or use a machine with more memory.',
   );
 }
