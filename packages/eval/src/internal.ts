@@ -1,7 +1,7 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
 export { ptsFor } from './grp/predict.js';
 export { predictionRecords } from './grp/prediction-records.js';
-export { usableWindows } from './llama/evaluate.js';
+export { scoreWindows, type UsableWindows, usableWindows } from './llama/evaluate.js';
 export { encodeEmbeddings } from './decagon/node-table.js';
 export { VALIDATION_METRICS } from './decagon/evaluate.js';
 export { requireWidths, validateEmbedding } from './embedding/evaluate.js';

@@ -8,4 +8,5 @@ export { pairBatches, pairDataset } from './pairs/pair-batches.js';
 export { type Rows, rowsOf } from './rows/rows.js';
 export { denseBatchesPerEpoch } from './rows/sized-rows.js';
 export { packSequences, padSequences, type Sequence, toPadded } from './sequences.js';
+export { conversationDataset } from './tokens/conversation-windows.js';
 export { tokenBatches, tokenDataset, tokenWindows, type TokenWindows } from './tokens/token-windows.js';

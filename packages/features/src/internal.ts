@@ -3,7 +3,8 @@ export { requireClasses } from './examples/labelled-batches.js';
 export { DEFAULT_DEGREE_SHARE, edgesPerEpoch, NEGATIVE_KINDS, negativesOf } from './graph/edge-batches.js';
 export { fixedNegatives } from './graph/negatives.js';
 export { RelationIndex } from './graph/relation-index.js';
-export { spreadWindows } from './tokens/token-windows.js';
+export { type ConversationWindows, conversationWindows } from './tokens/conversation-windows.js';
+export { spreadWindows, windowDataset, withDocuments } from './tokens/token-windows.js';
 export { keptRows, leftOutOf, rowsIn, type Stretches, withoutRows } from './trained/left-out.js';
 export {
   findTrained,

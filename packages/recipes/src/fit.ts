@@ -6,7 +6,7 @@ import type { Evaluation } from '@millrace/eval';
 import type { Device } from '@millrace/tensor';
 import { type EndEvent, metricsLog, tensorBoard, train, type TrainEvent } from '@millrace/train';
 import { validatorOf } from '@millrace/train/internal';
-import { identity, Observable } from 'rxjs';
+import { identity, Observable, tap } from 'rxjs';
 import type { Scored } from './held-out/unseen.js';
 import { type Log, SILENT } from './log.js';
 import type { Recipe } from './recipe.js';
@@ -107,6 +107,7 @@ async function run(
         metricsLog(out),
         attached?.tensorBoard ?? tensorBoard(join(out, 'tensorboard'), { metrics: recipe.metrics }),
         reporter,
+        tap(({ type }) => type === 'start' && prepared.onStart?.(out)),
       )
       .forEach((event) => (event.type === 'end' ? (end = { ...event, out, device }) : emit(event)));
     if (end && end.reason !== 'interrupted' && rows.unseen) {

@@ -61,6 +61,8 @@ interface Prepared<Settings> extends Pick<TrainJob, 'validate'> {
   readonly data: Dataset;
   readonly settings: Settings;
   readonly reporter?: Reporter;
+  /** Called with the run's folder once it is held for writing. */
+  onStart?(run: string): void;
 }
 
 export interface PredictRequest {
@@ -120,6 +122,8 @@ export interface Recipe<
   readonly metrics?: readonly string[];
   readonly schema: z.ZodType<Settings>;
   readonly defaults: object;
+  /** What a run has whose checkpoint is older than these settings. */
+  readonly formerDefaults?: object;
   readonly presets: Readonly<Record<string, object>>;
   /** An environment variable that names a config file when --config does not. */
   readonly configVariable?: string;

@@ -31,17 +31,34 @@ export const llama: ModelListing = {
     train: { examples: ['llama --data data/tokens --out runs/llama --preset shakespeare'] },
     predict: {
       flags: [
-        ['--prompt <text>', 'the text to go on from'],
-        ['--max-tokens <n>', 'the most tokens to add (default: 256)', wholeNumber(0)],
-        ['--temperature <t>', '0 always takes the likeliest token (default: 1)', numberIn(0, 100)],
+        ['--prompt <text>', 'the text to go on from, or with --chat the message to answer'],
+        ['--chat', 'answer through the chat template: the prompt, or else each line of the input'],
+        ['--system <text>', 'the system prompt of a chat'],
+        ['--max-tokens <n>', "the most tokens to add (default: the model's, or 256)", wholeNumber(0)],
+        [
+          '--temperature <t>',
+          "0 always takes the likeliest token (default: the model's, or 1)",
+          numberIn(0, 100),
+        ],
         [
           '--top-p <p>',
-          'draw among the likeliest tokens that pass this probability (default: 0.9)',
+          "draw among the likeliest tokens that pass this probability (default: the model's, or 0.9)",
           numberIn(0, 1),
+        ],
+        ['--top-k <k>', 'draw among this many of the likeliest tokens; 0 for all', wholeNumber(0)],
+        [
+          '--min-p <p>',
+          "draw among the tokens with this share of the likeliest's probability",
+          numberIn(0, 1),
+        ],
+        [
+          '--repetition-penalty <r>',
+          'above 1, makes tokens that have occurred less likely',
+          numberIn(0.01, 100),
         ],
         ['--tokenizer <name>', 'for weights that have none: bytes, a tokenizer.bin or a tokenizer.json'],
       ],
-      examples: ["runs/llama --prompt 'Once upon a time' --temperature 0.8 --seed 1"],
+      examples: ["runs/llama --prompt 'Once upon a time' --temperature 0.8 --seed 1", 'runs/chat --chat'],
     },
     export: {
       flags: [

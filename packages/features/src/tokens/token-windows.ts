@@ -1,13 +1,16 @@
 // Windows of T + 1 tokens that start at 0, T, 2T, ... of each segment, so that an epoch predicts each token once.
+// Documents fill them without padding.
 import {
   type Dataset,
   defineDataset,
   fromPull,
+  IGNORED_LABEL,
   randomFor,
   type RowGroup,
   type ShardSet,
   type Split,
   type TokenBatch,
+  UserError,
 } from '@millrace/core';
 import { type Segment, sliceTokens, sum, TOKEN_COLUMN, tokensAbout } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
@@ -16,15 +19,25 @@ import { denseBatchesPerEpoch } from '../rows/sized-rows.js';
 import { keptBetween, leftOutOf } from '../trained/left-out.js';
 
 /** Windows are read, and shuffled among other such blocks, in blocks of about this many tokens. */
-const BLOCK_TOKENS = 2 ** 17;
+export const BLOCK_TOKENS = 2 ** 17;
 const SHUFFLED_TOKENS = 2 ** 22;
+
+/** How a row group holds its windows: one starts every `step` numbers, and has `size` of them. */
+interface Layout {
+  readonly step: number;
+  readonly size: number;
+  partsOf(window: Int32Array): Pick<TokenBatch, 'inputs' | 'targets' | 'positions'>;
+}
 
 export interface TokenWindows {
   /** T */
   readonly length: number;
   /** How many there are. */
   readonly rows: number;
-  /** Each holds `rows` windows that overlap by a token. */
+  /** How many tokens they score. */
+  readonly targets: number;
+  readonly layout: Layout;
+  /** Each holds `rows` windows. Those of text overlap by a token. */
   readonly rowGroups: readonly { readonly rows: number; read(): Promise<Int32Array> }[];
   /** The segments that do not fill one window. */
   readonly tooShort: readonly { readonly source: string; readonly tokens: number }[];
@@ -36,7 +49,7 @@ export interface TokenBatchOptions extends OrderOptions {
 }
 
 /** Reads any stretch of a split's tokens. Short stretches in a row share the decoding of their row group. */
-function readerOf(groups: readonly RowGroup[]): (from: number, count: number) => Promise<Int32Array> {
+export function readerOf(groups: readonly RowGroup[]): (from: number, count: number) => Promise<Int32Array> {
   let last: { group: RowGroup; column: Int32Array } | undefined;
   return async (from, count) => {
     const tokens = new Int32Array(count);
@@ -74,6 +87,8 @@ export function tokenWindows(
   most = Infinity,
 ): TokenWindows {
   if (!Number.isInteger(length) || length < 1) throw new RangeError('A window needs a length of at least 1.');
+  if (tokensAbout(shards).conversations)
+    throw new UserError(`${shards.folder} holds conversations, whose batches come from conversationDataset.`);
   const [segments, read] = [segmentsOf(shards, split), readerOf(shards.split(split).rowGroups)];
   const blockRows = Math.ceil(BLOCK_TOKENS / length);
   const rowGroups: TokenWindows['rowGroups'][number][] = [];
@@ -88,12 +103,33 @@ export function tokenWindows(
     most -= windows;
   }
   const tooShort = segments.filter(({ tokens }) => tokens <= length);
-  return { length, rows: sum(rowGroups.map(({ rows }) => rows)), rowGroups, tooShort };
+  const rows = sum(rowGroups.map((group) => group.rows));
+  const layout: Layout = {
+    step: length,
+    size: length + 1,
+    partsOf: (window) => ({ inputs: window.subarray(0, length), targets: window.subarray(1) }),
+  };
+  return { length, rows, targets: rows * length, layout, rowGroups, tooShort };
+}
+
+/**
+ * The same windows of text, in which each `separator` opens a document. It is still the target of the token before it,
+ * so a model learns to end a document, and no token has to predict another document's text.
+ */
+export function withDocuments(windows: TokenWindows, separator: number | undefined): TokenWindows {
+  if (separator === undefined) return windows;
+  function partsOf(window: Int32Array): ReturnType<Layout['partsOf']> {
+    const positions = new Int32Array(windows.length);
+    for (let i = 1; i < positions.length; i++)
+      positions[i] = window[i] === separator ? 0 : positions[i - 1] + 1;
+    return { ...windows.layout.partsOf(window), positions };
+  }
+  return { ...windows, layout: { ...windows.layout, partsOf } };
 }
 
 /** At most `most` of the windows: one from each of as many equal stretches, and the same ones every time. */
-export function spreadWindows(windows: TokenWindows, most: number): TokenWindows {
-  const { rows, length } = windows;
+export function spreadWindows(windows: TokenWindows, most: number): Omit<TokenWindows, 'targets'> {
+  const { rows, layout } = windows;
   if (rows <= most) return windows;
   const random = randomFor('spread windows');
   const startOf = (stretch: number): number => Math.floor((stretch * rows) / most);
@@ -102,51 +138,70 @@ export function spreadWindows(windows: TokenWindows, most: number): TokenWindows
   for (let stretch = 0, block = 0, first = 0; stretch < most; stretch++) {
     const row = startOf(stretch) + random.below(startOf(stretch + 1) - startOf(stretch));
     while (row >= first + windows.rowGroups[block].rows) first += windows.rowGroups[block++].rows;
-    const [index, from] = [block, (row - first) * length];
+    const [index, from] = [block, (row - first) * layout.step];
     async function read(): Promise<Int32Array> {
       if (last?.index !== index) last = { index, tokens: windows.rowGroups[index].read() };
-      return (await last.tokens).slice(from, from + length + 1);
+      return (await last.tokens).slice(from, from + layout.size);
     }
     rowGroups.push({ rows: 1, read });
   }
   return { ...windows, rows: most, rowGroups };
 }
 
-export function tokenBatches(windows: TokenWindows, options: TokenBatchOptions): Observable<TokenBatch> {
+export function tokenBatches(
+  windows: Omit<TokenWindows, 'targets'>,
+  options: TokenBatchOptions,
+): Observable<TokenBatch> {
   const batchCount = denseBatchesPerEpoch(windows, options.batchSize);
-  const { length } = windows;
+  const { length, layout } = windows;
   const reader = {
     columns: [],
-    view: (tokens: Int32Array) => (row: number) => tokens.subarray(row * length, (row + 1) * length + 1),
+    view: (tokens: Int32Array) => (row: number) =>
+      layout.partsOf(tokens.subarray(row * layout.step, row * layout.step + layout.size)),
   };
   const order = { windowRows: Math.ceil(SHUFFLED_TOKENS / length), ...options };
   return fromPull(async function* () {
     for await (const { rows, next } of rowBatches(windows, batchCount, reader, order)) {
-      const samples = rows.length * length;
-      const [inputs, targets] = [new Int32Array(samples), new Int32Array(samples)];
-      rows.forEach((tokens, i) => {
-        inputs.set(tokens.subarray(0, length), i * length);
-        targets.set(tokens.subarray(1), i * length);
-      });
-      yield { windows: rows.length, inputs, targets, samples, next };
+      const joined = (part: 'inputs' | 'targets' | 'positions'): Int32Array => {
+        const all = new Int32Array(rows.length * length);
+        rows.forEach((row, i) => all.set(row[part] as Int32Array, i * length));
+        return all;
+      };
+      const [inputs, targets] = [joined('inputs'), joined('targets')];
+      let samples = 0;
+      for (let i = 0; i < targets.length; i++) if (targets[i] !== IGNORED_LABEL) samples++;
+      const positions = rows[0].positions && { positions: joined('positions') };
+      yield { windows: rows.length, inputs, targets, ...positions, samples, next };
     }
   });
 }
 
-/** Batches of `batchSize` windows of `length` tokens. */
-export function tokenDataset(
+export function windowDataset(
   shards: ShardSet,
   split: Split | 'all',
-  { batchSize, length }: { readonly batchSize: number; readonly length: number },
-): Dataset<TokenBatch> & Pick<TokenWindows, 'tooShort'> {
-  const windows = tokenWindows(shards, split, length);
-  const dataset = defineDataset({
+  windows: TokenWindows,
+  batchSize: number,
+): Dataset<TokenBatch> {
+  return defineDataset({
     rows: windows.rows,
     batchesPerEpoch: denseBatchesPerEpoch(windows, batchSize),
     // The cursor counts windows, so windows of another length are other data.
-    identity: { checksums: shards.split(split).checksums.map((checksum) => `${checksum}/${length}`) },
+    identity: { checksums: shards.split(split).checksums.map((checksum) => `${checksum}/${windows.length}`) },
     batches: (from, order) => tokenBatches(windows, { ...order, from, batchSize }),
     slice: sliceTokens,
   });
-  return { ...dataset, tooShort: windows.tooShort };
+}
+
+/** Batches of `batchSize` windows of `length` tokens. With `separator`, the id that opens a document, they have `positions`. */
+export function tokenDataset(
+  shards: ShardSet,
+  split: Split | 'all',
+  {
+    batchSize,
+    length,
+    separator,
+  }: { readonly batchSize: number; readonly length: number; readonly separator?: number },
+): Dataset<TokenBatch> & Pick<TokenWindows, 'tooShort'> {
+  const windows = withDocuments(tokenWindows(shards, split, length), separator);
+  return { ...windowDataset(shards, split, windows, batchSize), tooShort: windows.tooShort };
 }

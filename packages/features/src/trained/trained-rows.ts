@@ -2,6 +2,7 @@
 // in whole, however few steps were taken on it.
 import { kindOf, type ShardSet, type ShardSplit, type Split } from '@millrace/core';
 import type { ReadColumn } from '../examples/labelled-batches.js';
+import { conversationKeys, findConversations, holdsConversations } from './conversations.js';
 import { difference, KeyIndex, type Keys, NO_KEYS, union } from './keys.js';
 import type { Stretches } from './left-out.js';
 import { findPassages, type PassageOptions, passageKeys } from './passages.js';
@@ -51,9 +52,11 @@ export async function trainedOn(
   const complete = isAmong(earlier, kindOf(shards)?.columns);
   const keying = complete && earlier.content ? earlier : { ...earlier, content: contentIn(shards) };
   const byLine = await repeatsByChance(shards);
-  const latest = keying.passages
-    ? await passageKeys(rows, keying.passages, signal)
-    : await rowKeys(shards, rows, { ...keying, byLine }, signal);
+  const latest = holdsConversations(shards)
+    ? await conversationKeys(shards, rows.checksums)
+    : keying.passages
+      ? await passageKeys(rows, keying.passages, signal)
+      : await rowKeys(shards, rows, { ...keying, byLine }, signal);
   return { keying, complete, by_line: byLine, shards: rows.checksums, latest, earlier: NO_KEYS };
 }
 
@@ -89,6 +92,8 @@ export async function findTrained(
   // With less content, rows whose keys differ may now be copies.
   const complete = trained.complete && isAmong(keying, contentIn(shards));
   const [rows, index] = [shards.split(split), new KeyIndex([latest, earlier])];
+  if (holdsConversations(shards))
+    return { found: await findConversations(shards, split, keying.passages, index, signal), complete };
   if (keying.passages)
     return { found: await findPassages(rows, keying.passages, index, window, signal), complete };
   const options = { ...keying, byLine };

@@ -1,13 +1,15 @@
-// Text from a Llama: the prompt, and then each token's text as it is drawn.
+// Text from a Llama: the prompt and then each token's text as it is drawn, or in a chat the answer alone.
 import { readFile, stat } from 'node:fs/promises';
 import { toPull, UserError } from '@millrace/core';
 import { decodeText } from '@millrace/core/internal';
 import { generateTokens } from '@millrace/eval';
-import { readTokenizer, type Tokenizer, tokenizerOfMetadata } from '@millrace/ingest';
-import { textStream } from '@millrace/ingest/internal';
+import { type Message, readTokenizer, type Tokenizer, tokenizerOfMetadata } from '@millrace/ingest';
+import { encodePrompt, textStream } from '@millrace/ingest/internal';
 import type { Llama } from '@millrace/models';
-import { take, takeWhile } from 'rxjs';
+import { take } from 'rxjs';
+import type { Log } from '../log.js';
 import type { PredictContext, PredictRequest } from '../recipe.js';
+import { chatPrompt } from './chat.js';
 import type { LlamaSettings } from './settings.js';
 import { differenceOf } from './tokenizer.js';
 
@@ -21,9 +23,19 @@ export interface TextPiece {
 
 export interface TextRequest extends PredictRequest {
   readonly prompt?: string;
+  /** Answer the prompt as a user's message, through the chat template. */
+  readonly chat?: boolean;
+  /** A chat's system prompt. */
+  readonly system?: string;
+  /** The chat so far. It ends in the user's message, unless that is the prompt. */
+  readonly messages?: readonly Message[];
+  /** This and the sampling options take the place of the model's own generation settings. */
   readonly maxTokens?: number;
   readonly temperature?: number;
   readonly topP?: number;
+  readonly topK?: number;
+  readonly minP?: number;
+  readonly repetitionPenalty?: number;
   readonly tokenizer?: string;
 }
 
@@ -61,40 +73,81 @@ async function readPrompt(path: string, encoding?: string): Promise<string> {
   return decodeText(path, await readFile(path), encoding).replace(/\r{1,2}\n|\r/g, '\n');
 }
 
-function promptIds(tokenizer: Tokenizer, prompt: string, vocabulary: number): number[] {
+function promptIds(tokenizer: Tokenizer, prompt: string, log: Log): number[] {
+  const { start, addsBos, size } = tokenizer;
   let ids: number[];
   try {
-    ids = tokenizer.encode(prompt);
+    ids = encodePrompt(tokenizer, prompt, (message) => log.warn(message));
   } catch (error) {
     throw new UserError(`The prompt cannot be encoded: ${(error as Error).message}.`);
   }
-  if (ids.some((id) => id >= vocabulary))
-    throw new UserError("The prompt has a token outside the model's vocabulary.");
-  if (tokenizer.start !== undefined) return [tokenizer.start, ...ids];
+  if (start !== undefined && (addsBos || ids.length === 0)) return [start, ...ids];
+  if (ids.length > 0) return ids;
   // With nothing to go on from, text starts as after a line break.
-  const lineBreak = Array.from({ length: Math.min(tokenizer.size, 256) }, (_, id) =>
-    tokenizer.decode([id]),
-  ).indexOf('\n');
-  return ids.length > 0 ? ids : [Math.max(0, lineBreak)];
+  const spellings = Array.from({ length: Math.min(size, 256) }, (_, id) => tokenizer.decode([id]));
+  return [Math.max(0, spellings.indexOf('\n'))];
 }
+
+function samplingOf(
+  request: TextRequest,
+  { sampling: own }: Tokenizer,
+): Parameters<typeof generateTokens>[2] {
+  const isGreedy = own.doSample === false && (request.topP ?? request.topK ?? request.minP) === undefined;
+  const {
+    temperature = isGreedy ? 0 : own.temperature,
+    topP = own.topP,
+    topK = own.topK,
+    minP = own.minP,
+    repetitionPenalty = own.repetitionPenalty,
+  } = request;
+  return { temperature, topP, topK, minP, repetitionPenalty };
+}
+
+/** A chat asks once for each turn, and a large tokenizer takes a second to open. */
+const opened = new WeakMap<Llama, { named?: string; tokenizer: Tokenizer }>();
 
 export async function* predict(
   network: Llama,
   request: TextRequest,
   context: PredictContext<LlamaSettings>,
 ): AsyncGenerator<TextPiece> {
-  const { inputs = [], encoding, maxTokens = DEFAULT_MAX_TOKENS, temperature, topP } = request;
-  const { seed } = context.settings;
+  const {
+    inputs = [],
+    encoding,
+    system,
+    messages,
+    chat = messages !== undefined,
+    tokenizer: named,
+  } = request;
+  const { settings, log } = context;
   if (inputs.length + Number(request.prompt !== undefined) > 1)
     throw new UserError('Give one prompt: a text file, or text in quotes after --prompt.');
-  const prompt = request.prompt ?? (inputs.length > 0 ? await readPrompt(inputs[0], encoding) : '');
-  const tokenizer = await tokenizerFor(network, request.tokenizer, context);
-  const given = promptIds(tokenizer, prompt, network.config.vocab_size);
-  const drawn = generateTokens(network, given, { temperature, topP, seed, vocabulary: tokenizer.size }).pipe(
-    take(maxTokens),
-    takeWhile((id) => !tokenizer.stops.includes(id)),
-  );
+  if (!chat && system !== undefined) throw new UserError('--system is for a chat. Add --chat.');
+  const prompt = request.prompt ?? (inputs.length > 0 ? await readPrompt(inputs[0], encoding) : undefined);
+  const known = opened.get(network);
+  const own = known && known.named === named ? known.tokenizer : await tokenizerFor(network, named, context);
+  opened.set(network, { named, tokenizer: own });
+
+  const { maxTokens = own.sampling.maxNewTokens ?? DEFAULT_MAX_TOKENS } = request;
+  const { ids: given, tokenizer } = chat
+    ? await chatPrompt(
+        own,
+        { system, messages, prompt },
+        { context: network.config.max_seq_len, maxTokens },
+        log,
+      )
+    : { ids: promptIds(own, prompt ?? '', log), tokenizer: own };
+  if (given.some((id) => id >= network.config.vocab_size))
+    throw new UserError("The prompt has a token outside the model's vocabulary.");
+  const options = { ...samplingOf(request, tokenizer), seed: settings.seed, vocabulary: tokenizer.size };
   const spell = textStream(tokenizer, given);
-  yield { text: prompt, ids: given };
-  for await (const id of toPull(drawn)) yield { text: spell(id), ids: [id] };
+  if (!chat) yield { text: prompt ?? '', ids: given };
+  let opensAnswer = chat;
+  for await (const id of toPull(generateTokens(network, given, options).pipe(take(maxTokens)))) {
+    if (tokenizer.stops.includes(id)) return;
+    // The space between a template's last word and the answer is no part of the answer.
+    yield { text: opensAnswer ? spell(id).replace(/^ /, '') : spell(id), ids: [id] };
+    opensAnswer = false;
+  }
+  if (chat) log.warn(`The answer was cut off after ${maxTokens} tokens. --max-tokens allows more.`);
 }

@@ -1,11 +1,12 @@
 // Llama's recipe: its settings, network, data and evaluation.
-import { evaluateLlama } from '@millrace/eval';
-import { usableWindows } from '@millrace/eval/internal';
-import { tokenDataset } from '@millrace/features';
+import type { ShardSet } from '@millrace/core';
+import { scoreWindows } from '@millrace/eval/internal';
+import { windowDataset } from '@millrace/features/internal';
 import { tokenizerOfMetadata } from '@millrace/ingest';
 import type { Llama } from '@millrace/models';
 import type { Recipe } from '../recipe.js';
 import { count } from '../numbers.js';
+import { byteCounter, listTooLong, TOO_LONG_FILE, warnOfUnused, windowsOf } from './data.js';
 import { LLAMA_DTYPES, LLAMA_EXPORTS } from './exports.js';
 import { keyingOf } from './keying.js';
 import { createLlama, recogniseLlama } from './network.js';
@@ -13,7 +14,7 @@ import { predict, type TextPiece, type TextRequest } from './predictions.js';
 import { LLAMA_DEFAULTS, LLAMA_PRESETS, llamaSchema, type LlamaSettings, resolveAuto } from './settings.js';
 import { commonTokenizer } from './tokenizer.js';
 
-const MOST_WARNINGS = 5;
+const prepared = new WeakSet<ShardSet>();
 
 export const llama: Recipe<Llama, LlamaSettings, TextRequest, TextPiece> = {
   name: 'llama',
@@ -22,41 +23,48 @@ export const llama: Recipe<Llama, LlamaSettings, TextRequest, TextPiece> = {
   metrics: ['loss'],
   schema: llamaSchema,
   defaults: LLAMA_DEFAULTS,
+  formerDefaults: { data: { packing: false } },
   presets: LLAMA_PRESETS,
   recognise: recogniseLlama,
   create: createLlama,
   keying: keyingOf,
   windowOf: ({ window }) => window,
 
-  prepare(network, shards, given, isAuto, log) {
-    const [windows, heldOut] = [
-      usableWindows(network, shards, 'train'),
-      usableWindows(network, shards, 'val'),
-    ];
-    for (const { source, tokens } of [...windows.tooShort, ...heldOut.tooShort].slice(0, MOST_WARNINGS))
-      log.warn(
-        `${source} has ${tokens} tokens, too few for one window of ${windows.length}, and is not used.`,
-      );
-    const options = { batchSize: given.train.batch_size, length: windows.length };
-    const data = tokenDataset(shards, 'train', options);
+  async prepare(network, shards, given, isAuto, log) {
+    const train = await windowsOf(network, shards, 'train', given);
+    const val = await windowsOf(network, shards, 'val', given);
+    warnOfUnused([train, val], log, `the run's ${TOO_LONG_FILE}`);
+    prepared.add(shards);
+    const data = windowDataset(shards, 'train', train, given.train.batch_size);
     const settings = resolveAuto(given, network, data.batchesPerEpoch, isAuto);
-    return { settings, data, validate: tokenDataset(shards, 'val', options) };
+    return {
+      settings,
+      data,
+      validate: windowDataset(shards, 'val', val, given.train.batch_size),
+      onStart: (run) => listTooLong([train, val], run),
+    };
   },
 
   async evaluate(network, shards, split, { settings, signal, log }) {
     const { windows = Infinity } = settings.eval;
-    await commonTokenizer(
+    const tokenizer = await commonTokenizer(
       await tokenizerOfMetadata(network.metadata),
       network.config.vocab_size,
       shards,
       log,
     );
-    const { rows } = usableWindows(network, shards, split);
-    if (rows > windows)
+    const all = await windowsOf(network, shards, split, settings);
+    // A run has said so before its first step.
+    if (!prepared.has(shards)) warnOfUnused([all], log);
+    if (all.rows > windows)
       log.info(
-        `Scoring ${count(windows)} of ${count(rows)} windows, from all over the split; --set eval.windows=none scores all.`,
+        `Scoring ${count(windows)} of ${count(all.rows)} windows, from all over the split; --set eval.windows=none scores all.`,
       );
-    return evaluateLlama(network, shards, split, { windows, signal });
+    return scoreWindows(network, shards, all, {
+      windows,
+      signal,
+      bytesOf: tokenizer && byteCounter(tokenizer),
+    });
   },
 
   predict,

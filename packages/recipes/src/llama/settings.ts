@@ -26,6 +26,10 @@ export const llamaSchema = commonSchema.extend({
     .strictObject({
       /** The tokens in a row of a batch. */
       window: z.int().min(1).optional(),
+      /** Neither attention nor positions cross from one document to the next. */
+      packing: z.boolean().optional(),
+      /** The id that opens a document, in place of the tokenizer's. */
+      separator: z.int().min(0).optional(),
     })
     .prefault({}),
   /** `eval`, and the end of a run, score this many windows, from all over a split. */
@@ -39,6 +43,7 @@ export const NEW_NETWORK = { n_heads: 4, max_seq_len: 64 };
 /** nanoGPT's recipe for the CPU, with Muon and a length that follows from the data. */
 export const LLAMA_DEFAULTS = {
   model: { dim: 128, n_layers: 4, dropout: 0, init: 'llama2.c' },
+  data: { packing: true },
   train: { batch_size: 12, steps: AUTO, clip_norm: 1, val_steps: 20 },
   optimizer: { ...EITHER_OPTIMIZER, lr: AUTO, betas: [0.9, 0.99], weight_decay: 0.1, decay: 'matrices' },
   schedule: { name: 'cosine', warmup_steps: AUTO, min_lr: AUTO },
@@ -57,10 +62,14 @@ const STORIES_15M = {
 const LLAMA2C_LOOP = { batch_size: 128, steps: 100_000, val_every: 2000, val_steps: 100 };
 const LLAMA2C_SCHEDULE = { warmup_steps: 1000, min_lr: 0 };
 
+/** None of these tools keeps documents apart. */
+const UNPACKED = { packing: false };
+
 export const LLAMA_PRESETS = {
   // candle's training.rs, which never ends.
   tiny: {
     model: { ...STORIES_15M, tied: false, init: 'candle' },
+    data: UNPACKED,
     train: { batch_size: 32, steps: null, clip_norm: null, val_every: 100, val_steps: 50 },
     optimizer: { name: 'adamw', lr: 1e-3, betas: [0.9, 0.999], weight_decay: 0.01, decay: 'all' },
     schedule: { name: 'constant', warmup_steps: 0 },
@@ -76,6 +85,7 @@ export const LLAMA_PRESETS = {
       max_seq_len: 512,
       dropout: 0.05,
     },
+    data: UNPACKED,
     train: LLAMA2C_LOOP,
     optimizer: { name: 'adamw', lr: 1e-3, weight_decay: 0.01 },
     schedule: LLAMA2C_SCHEDULE,
@@ -83,12 +93,14 @@ export const LLAMA_PRESETS = {
   // llama2.c's 4 batches of 128 as 16 of 32: the same update in a quarter of the memory.
   '15m': {
     model: STORIES_15M,
+    data: UNPACKED,
     train: { ...LLAMA2C_LOOP, batch_size: 32, accumulate: 16, val_steps: 400 },
     optimizer: { name: 'adamw', lr: 5e-4, betas: [0.9, 0.95] },
     schedule: LLAMA2C_SCHEDULE,
   },
   shakespeare: {
     model: { dim: 128, hidden_dim: 352, n_layers: 4, n_heads: 4, max_seq_len: 64 },
+    data: UNPACKED,
     train: { steps: 2000, val_every: 250 },
     optimizer: { name: 'adamw', lr: 1e-3 },
     schedule: { warmup_steps: 100, min_lr: 1e-4 },
@@ -101,9 +113,13 @@ const [MUON_RATE, OTHER_RATE] = [3e-3, 1e-3];
 /** Muon's work in a step grows with the width and not with the batch. With fewer tokens it would double the step. */
 const LEAST_TOKENS_PER_WIDTH = 3;
 
-/** The settings as a checkpoint records them. A window that is the whole context goes without saying. */
+/** The settings as a checkpoint records them. A window that is the whole context goes without saying, as does no packing. */
 function describing({ config, window }: Llama, given: LlamaSettings): LlamaSettings {
-  const data = { ...given.data, window: window === config.max_seq_len ? undefined : window };
+  const data = {
+    ...given.data,
+    packing: given.data.packing || undefined,
+    window: window === config.max_seq_len ? undefined : window,
+  };
   return { ...given, model: { ...given.model, ...config }, data };
 }
 

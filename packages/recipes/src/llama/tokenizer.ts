@@ -4,7 +4,7 @@ import { dirname, join, parse } from 'node:path';
 import { type ShardSet, UserError } from '@millrace/core';
 import { tokensAbout } from '@millrace/core/internal';
 import { readTokenizer, type Tokenizer, tokenizerOfShards } from '@millrace/ingest';
-import { withStops } from '@millrace/ingest/internal';
+import { withChatTemplate, withStops } from '@millrace/ingest/internal';
 import type { Metadata } from '@millrace/models';
 import { storedTokenIds } from '@millrace/models/internal';
 import type { Log } from '../log.js';
@@ -97,6 +97,19 @@ function checkIds(vocabulary: number, shards: ShardSet, log: Log, own?: Tokenize
   );
 }
 
+/** Weights that learn conversations take the template that wrote them, and stop where its turns end. */
+function withChatOf(
+  own: Tokenizer,
+  { chatTemplate = '', eosIds }: Tokenizer,
+  { folder }: ShardSet,
+): Tokenizer {
+  if ((own.chatTemplate ?? chatTemplate) !== chatTemplate)
+    throw new UserError(
+      `${folder} was made with another chat template than the weights'. Convert the conversations again, naming the weights after --tokenizer.`,
+    );
+  return withStops(own.chatTemplate ? own : withChatTemplate(own, chatTemplate), eosIds);
+}
+
 /** Refuses data whose ids mean something else to the model. Returns the tokenizer that either has. */
 export async function commonTokenizer(
   own: Tokenizer | undefined,
@@ -110,7 +123,7 @@ export async function commonTokenizer(
     return own ?? theirs;
   }
   const difference = differenceOf(own, theirs);
-  if (!difference) return own;
+  if (!difference) return tokensAbout(shards).conversations ? withChatOf(own, theirs, shards) : own;
   throw new UserError(
     `${shards.folder} was made with another tokenizer than the weights: ${difference}. ` +
       "Convert the text again with --tokenizer, naming the weights' tokenizer or the shard set that they were trained on.",

@@ -76,6 +76,7 @@ export async function planRun(recipe: Recipe, options: RunOptions, log: Log): Pr
   const begun = resumed?.checkpoint.record.settings;
   const choosesOptimizer = flatten(recipe.defaults).get('optimizer.name') === AUTO;
   const base = [
+    resumed && { origin: out, settings: recipe.formerDefaults ?? {} },
     { origin: out, settings: remembered.settings },
     // A run keeps the optimiser and the monitor that it began with, whatever the defaults are now.
     begun && {

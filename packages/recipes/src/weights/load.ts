@@ -104,9 +104,14 @@ export async function planNetwork<Settings extends CommonSettings>(
   const { layers, original } = await chosenLayers(recipe, options, log);
   // An original tool's config names the device that it trains on, which is not needed here.
   if (original && options.device === undefined) layers.push({ origin: path, settings: { device: null } });
+  const former = checkpoint && { origin: path, settings: recipe.formerDefaults ?? {} };
   const remembered = { origin: path, settings: notesOf(checkpoint).settings };
   const stored = { origin: path, settings: recipe.dataSettingsIn?.(state.metadata ?? {}) ?? {} };
-  const all = new Layers(recipe.defaults, [remembered, stored], [...layers, impliedBy(weights, recipe)]);
+  const all = new Layers(
+    recipe.defaults,
+    [former, remembered, stored],
+    [...layers, impliedBy(weights, recipe)],
+  );
   return {
     layers: all,
     settings: all.parse(recipe.schema),

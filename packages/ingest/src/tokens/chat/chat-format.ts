@@ -19,7 +19,7 @@ const THINKING = ['<think>', '</think>'];
 
 export const NEEDS_END_TOKEN =
   'conversations need a tokenizer with a token that can end an answer, which characters and bytes lack. ' +
-  'Give --tokenizer the run or the model that will be fine-tuned, or bpe for a new one';
+  'Convert with --tokenizer bpe, or name a run or a model that has such a tokenizer';
 
 export interface EncodedConversation {
   readonly ids: number[];
@@ -85,7 +85,9 @@ function frameOf(render: Render, added: readonly AddedToken[]): Frame {
   const question: Message = { role: 'user', content: `Question${END_OPEN}` };
   const answer: Message = { role: 'assistant', content: `${END_CLOSE}Answer${END_CLOSE}` };
   const asked = render([question], true).split(END_OPEN).at(1);
-  const [before, , after] = render([question, answer], false).split(END_OPEN).at(1)?.split(END_CLOSE) ?? [];
+  // The last answer may be special: some templates open it with a block for thinking.
+  const exchange = render([question, answer, question], false);
+  const [before, , after] = exchange.split(END_OPEN).at(1)?.split(END_CLOSE) ?? [];
   if (asked === undefined || after === undefined)
     throw new Error('the chat template does not write a question and its answer');
   const name = anyOf(added).exec(after)?.[0];
@@ -98,7 +100,7 @@ function frameOf(render: Render, added: readonly AddedToken[]): Frame {
     opening: before.slice(0, sharedLength(asked + missing, before)),
     missing,
     endOfTurn,
-    exchange: render([question, answer, question], false),
+    exchange,
   };
 }
 
