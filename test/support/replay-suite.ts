@@ -1,6 +1,14 @@
 // A replayed run beside the same run in ordinary steps, for each device that replays.
 import { fromPull, randomFor } from '@millrace/core';
-import { Classifier, EmbeddingConverter, fromLayers, Grp, Llama, readWeights } from '@millrace/models';
+import {
+  Classifier,
+  EmbeddingConverter,
+  fromLayers,
+  Grp,
+  Llama,
+  readWeights,
+  weightsOf,
+} from '@millrace/models';
 import { KeyValueCache } from '@millrace/models/internal';
 import { crossEntropy, drawDropout, dropout, linear, ownVariable } from '@millrace/tensor';
 import { Replayer } from '@millrace/tensor/internal';
@@ -48,6 +56,17 @@ const PACKED_LLAMA = {
       if (i % 5 > 0 && random.below(3) > 0) positions[i] = positions[i - 1] + 1;
     const targets = batch.targets.map((target, i) => (i % 5 > 0 && random.below(2) ? -100 : target));
     return { ...batch, positions, targets, samples: targets.filter((target) => target >= 0).length };
+  },
+};
+
+const LORA = {
+  ...PACKED_LLAMA,
+  model() {
+    const full = LLAMA.model();
+    const config = { rank: 3, alpha: 6, targets: ['k_proj', 'o_proj', 'down_proj'], tokens: [4], base: '' };
+    const model = new Llama(full.config, { lora: { config, base: weightsOf(full.parameters) } });
+    full.dispose();
+    return model;
   },
 };
 
@@ -176,6 +195,7 @@ export function testReplay() {
   test.each([
     ['Llama', LLAMA],
     ['Llama on packed documents', PACKED_LLAMA],
+    ['Llama with LoRA', LORA],
     [
       'Llama in bf16, with accumulation, pieces and recomputation',
       { ...LLAMA, loop: { precision: 'bf16', accumulate: 2, pieces: 2, recompute: true } },

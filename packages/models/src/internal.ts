@@ -32,6 +32,8 @@ export { toGguf } from './llama/gguf.js';
 export { storedTokenIds } from './llama/hugging-face-config.js';
 export { CONFIG_FILE as HUGGING_FACE_CONFIG } from './llama/hugging-face.js';
 export { KeyValueCache } from './llama/cache.js';
+export { LORA_TARGETS, type LoraConfig, loraConfigSchema, storedLora } from './llama/lora-config.js';
+export { checksumOfWeights, mergeAdapters } from './llama/lora-merge.js';
 export { DEFAULT_DECAGON, LINK_LOSSES } from './decagon/config.js';
 export { unitRows } from './embedding/converter.js';
 export { DEFAULT_EMBEDDING, embeddingConfigOf } from './embedding/layout.js';

@@ -21,6 +21,8 @@ export interface Model<B extends Batch = Batch> {
   readonly name: string;
   /** Every variable that training changes. One that is not trainable, such as a moving mean, is only saved. */
   readonly parameters: ReadonlyMap<string, tf.Variable>;
+  /** @internal Variables that it uses, and that are neither trained nor saved. They move to its device with it. */
+  readonly frozen?: readonly tf.Variable[];
   /**
    * The weights between hidden layers, which are those that Muon updates. Without it they are taken to be all of two or
    * more dimensions but the first, the last, and those with `emb` or `table` in their names.

@@ -62,7 +62,11 @@ export async function exportWeights(recipe: Recipe, options: ExportOptions): Pro
   });
   const [paths, rows] = [Object.keys(files), await rowsForExport(weights, recipe, format, log)];
   const weightsFile = paths.find((path) => path.endsWith('.safetensors')) ?? paths[0];
-  const claim = { command: 'export', replace, inputs: () => filesRead(weights.path) };
+  async function* inputs(): AsyncGenerator<string> {
+    yield* filesRead(weights.path);
+    if (weights.adapted) yield* filesRead(weights.adapted.base.path);
+  }
+  const claim = { command: 'export', replace, inputs };
   const outputs = [];
   for (const path of paths) outputs.push(await claimOutput(path, claim));
   const companion = rows && (await claimOutput(companionOf(weightsFile), claim));

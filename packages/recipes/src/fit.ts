@@ -86,6 +86,7 @@ async function run(
       data: resolve(shards.folder),
       data_from_run: relative(out, shards.folder),
       init: remembered.init,
+      ...(await started.noteBase()),
       settings: layers.asGiven(MACHINE_KEYS),
       original_weights: original?.weights ?? remembered.original_weights,
     };
@@ -93,6 +94,7 @@ async function run(
       model,
       data,
       validate,
+      validatesStart: started.isFromInit,
       validationIdentity: shards.split('val'),
       settings,
       out,

@@ -26,13 +26,13 @@ async function describeShards(folder: string): Promise<object> {
 
 async function describeWeights(path: string, log?: Log): Promise<object> {
   // Loaded only here: a shard set needs no TensorFlow.js.
-  const [{ notesOf }, { openWeights }, { findRecipe, storedName }, { listCheckpoints }] = await Promise.all([
+  const [{ notesOf }, { openStored }, { findRecipe, storedName }, { listCheckpoints }] = await Promise.all([
     import('./training/earlier-run.js'),
     import('./weights/open.js'),
     import('./weights/load.js'),
     import('@millrace/train/internal'),
   ]);
-  const opened = await openWeights(path, { last: true, quiet: true, log });
+  const opened = await openStored(path, { last: true, quiet: true, log });
   const { state, checkpoint } = opened;
   const network = {
     model: checkpoint?.record.model ?? (await findRecipe(opened))?.name ?? storedName(opened) ?? 'unknown',

@@ -10,6 +10,7 @@ import type { z } from 'zod';
 import type { Log } from './log.js';
 import type { CommonSettings } from './settings/schema.js';
 import type { IsAuto } from './settings/auto.js';
+import type { Adapted } from './weights/base.js';
 
 export type Network = Model & { dispose(): void };
 
@@ -50,6 +51,8 @@ export interface Sources {
     readonly path: string;
     readonly state: TrainingState;
     readonly checkpoint?: Checkpoint;
+    /** @internal */
+    readonly adapted?: Adapted;
   };
   /** The data that was named, or else that of the run. It is an error if there is none. */
   shards(): Promise<ShardSet>;
@@ -136,6 +139,11 @@ export interface Recipe<
   dataSettingsIn?(metadata: Metadata): object;
   /** The caller loads the weights. */
   create(settings: Settings, sources: Sources): Net | Promise<Net>;
+  /**
+   * For a new run from `init`. `choose` sets those of some settings that were left to the defaults, and gives all the
+   * settings. The run remembers them as if they had been given.
+   */
+  fineTune?(network: Net, shards: ShardSet, choose: (settings: object) => Settings, log: Log): Promise<void>;
   /** How the rows that weights have trained on are recognised, if the kind of data does not settle that. */
   keying?(metadata: Metadata, source: string): Keying | Promise<Keying>;
   /** For text: the tokens that the network predicts at a time. */

@@ -12,6 +12,7 @@ import { leadingRuns, rankingTable } from './sweep/ranking.js';
 import { isSweep, storedRanking } from './sweep/sweep-record.js';
 import { notesOf } from './training/earlier-run.js';
 import { storedEvaluation } from './training/stored-evaluation.js';
+import { withBase } from './weights/base.js';
 import { recipeOf } from './weights/load.js';
 import { checkpointOfRun } from './weights/open.js';
 
@@ -32,7 +33,7 @@ async function evaluationOfRun(
   const stored = await storedEvaluation(path, checkpoint.path);
   if (stored?.held_out || notesOf(checkpoint).data === undefined) return { checkpoint, evaluation: stored };
   try {
-    const weights = { path, state: checkpoint, checkpoint };
+    const weights = await withBase({ path, state: checkpoint, checkpoint });
     return { checkpoint, evaluation: await evaluate(await recipeOf(weights, recipes), { weights, log }) };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;

@@ -15,6 +15,15 @@ KERNEL dropout(int count, const float* input, int period, Dropout dropout, float
   if (i < count) output[i] = input[period == count ? i : i % period] * dropout.factor(i);
 }
 
+// From pairs of bf16, the earlier in the low half. With `ids`, those rows of a table that has `width` columns.
+KERNEL widen(int count, const unsigned* pairs, const int* ids, int width, float* output) {
+  const int i = threadIndex();
+  if (i >= count) return;
+  const int at = ids ? ids[i / width] * width + i % width : i;
+  const unsigned pair = pairs[at >> 1];
+  output[i] = __uint_as_float(at & 1 ? pair & 0xffff0000u : pair << 16);
+}
+
 KERNEL activationGradient(int count, const float* output, float slope, const float* outputGradient, float* gradient) {
   const int i = threadIndex();
   if (i >= count) return;

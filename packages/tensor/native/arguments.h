@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "array.h"
+#include "matmul.h"
 
 namespace millrace {
 
@@ -50,6 +51,9 @@ class Arguments {
   float* floats(double rows, double columns = 1) {
     return static_cast<float*>(array(napi_float32_array, rows * columns));
   }
+
+  // Two in each element of a Float32Array.
+  const Bf16* halves(double rows, double columns) { return reinterpret_cast<Bf16*>(floats(rows, columns / 2)); }
 
   const int32_t* integers(double length) { return static_cast<int32_t*>(array(napi_int32_array, length)); }
 

@@ -3,6 +3,7 @@
 #include "exports.h"
 #include "layer_norm.h"
 #include "matmul.h"
+#include "widen.h"
 
 namespace millrace {
 namespace {
@@ -25,6 +26,20 @@ double callLinear(Arguments& in) {
   Matrix input = rowMajor(in.floats(m, k), k), weight = rowMajor(in.floats(n, k), k);
   const Product product{m, n, k, input, in.floats(m, n), n, in.floatsOrNull(n), false, in.flag(), nullptr, in.real()};
   multiply(product.inBf16(in.flag()), weight.transposed());
+  return 0;
+}
+
+double callWiden(Arguments& in) {
+  const Index entries = in.size(), width = in.size();
+  const Bf16* table = in.halves(entries, width);
+  const Index rows = in.size();
+  float* output = in.floats(rows, width);
+  const int32_t* ids = in.flag() ? in.integers(rows) : nullptr;
+  for (Index row = 0; row < rows; row++) {
+    const Index entry = ids ? ids[row] : row;
+    in.require(entry >= 0 && entry < entries, "names a row that the table lacks");
+    widen(table + entry * width, width, output + row * width);
+  }
   return 0;
 }
 
@@ -64,6 +79,7 @@ double callNormGeluBackward(Arguments& in) {
 const Exports exports{
     {"matMul", callMatMul},
     {"linear", callLinear},
+    {"widen", callWiden},
     {"reluBackward", callReluBackward},
     {"addScaled", callAddScaled},
     {"normGeluForward", callNormGeluForward},

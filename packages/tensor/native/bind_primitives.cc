@@ -162,6 +162,17 @@ double callMultiply(Arguments& in) {
   return 0;
 }
 
+double callMultiplyPacked(Arguments& in) {
+  const Index m = in.size(), n = in.size(), k = in.size();
+  in.require(m > 0 && n > 0 && k > 0, "must not be empty");
+  const bool accumulates = in.flag(), isBf16 = in.flag();
+  const Matrix a = readBatch(in, 1, m, k).at(0);
+  const Bf16* stored = in.halves(k, n);
+  const MatrixOf<Bf16> b = in.flag() ? rowMajor(stored, k).transposed() : rowMajor(stored, n);
+  multiply(Product{m, n, k, a, in.floats(m, n), n, nullptr, accumulates}.inBf16(isBf16), b);
+  return 0;
+}
+
 enum Role { kInput, kOutput, kWeight, kChannelWeight };
 
 template <Slide* slide, Role A, Role B, Role Result>
@@ -185,6 +196,7 @@ const Exports exports{
     {"gather", callGather},
     {"scatterAdd", callScatterAdd},
     {"multiply", callMultiply},
+    {"multiplyPacked", callMultiplyPacked},
     {"conv2d", callSlide<conv2d, kInput, kWeight, kOutput>},
     {"conv2dInputGradient", callSlide<conv2dInputGradient, kOutput, kWeight, kInput>},
     {"conv2dWeightGradient", callSlide<conv2dWeightGradient, kOutput, kInput, kWeight>},

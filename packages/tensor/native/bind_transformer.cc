@@ -116,8 +116,23 @@ double callHeadLoss(Arguments& in) {
   in.require(sliceRows > 0, "must be at least 1");
   HeadLoss head{rows, width, classes, sliceRows, in.integers(rows), in.floats(rows, width), in.floats(classes, width),
                 in.floats(sliceRows, classes), in.real(), in.floatsOrNull(double(rows) * width), nullptr};
-  head.weightGradient = head.inputGradient ? in.floats(classes, width) : in.floatsOrNull(0);
+  head.weightGradient = in.floatsOrNull(double(classes) * width);
   head.isBf16 = in.flag();
+  return headLoss(head);
+}
+
+double callFrozenHeadLoss(Arguments& in) {
+  Index rows = in.size(), width = in.size(), classes = in.size(), sliceRows = in.size();
+  in.require(sliceRows > 0, "must be at least 1");
+  const int32_t* labels = in.integers(rows);
+  const float* input = in.floats(rows, width);
+  const Bf16* packed = in.halves(classes, width);
+  HeadLoss head{rows, width, classes, sliceRows, labels, input, nullptr, in.floats(sliceRows, classes), in.real(),
+                in.floatsOrNull(double(rows) * width), nullptr, in.flag(), packed};
+  const Index rank = in.size();
+  if (rank == 0) return headLoss(head);
+  head.adapter = {rank, in.floats(rank, width), in.floats(classes, rank), in.floats(sliceRows, rank), nullptr};
+  if (head.inputGradient) std::fill_n(head.adapter.downGradient = in.floats(rank, width), rank * width, 0.f);
   return headLoss(head);
 }
 
@@ -130,6 +145,7 @@ const Exports exports{
     {"swigluForward", callSwigluForward},
     {"swigluBackward", callSwigluBackward},
     {"headLoss", callHeadLoss},
+    {"frozenHeadLoss", callFrozenHeadLoss},
 };
 
 }  // namespace

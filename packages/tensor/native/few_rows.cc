@@ -5,6 +5,7 @@
 
 #include "dot.h"
 #include "thread_pool.h"
+#include "widen.h"
 
 namespace millrace {
 namespace {
@@ -22,10 +23,11 @@ void finish(const Product& p, Index row, Index column, float sum) {
   cell = !p.relu || !(sum < 0) ? sum : p.leak == 0 ? 0 : sum * p.leak;
 }
 
-void multiplyColumns(const Product& p, Matrix b, Index begin, Index end) {
+template <class Value>
+void multiplyColumns(const Product& p, MatrixOf<Value> b, Index begin, Index end) {
   const Index each = divideUp(end - begin, kStretches);
   for (Index first = begin; first < begin + each; first++) {
-    const float* weights[kStretches];
+    const Value* weights[kStretches];
     for (Index i = 0; i < kStretches; i++) weights[i] = b.from(0, std::min(first + i * each, end - 1)).data;
     for (Index row = 0; row < p.m; row++) {
       const float* input = p.a.from(row, 0).data;
@@ -33,7 +35,7 @@ void multiplyColumns(const Product& p, Matrix b, Index begin, Index end) {
       eachVector(0, p.k, [&](auto at) {
         const Vec x = at.get(input);
 #pragma GCC unroll 8
-        for (Index i = 0; i < kStretches; i++) sums[i] += x * at.get(weights[i]);
+        for (Index i = 0; i < kStretches; i++) sums[i] += x * valuesAt(weights[i], at);
       });
 #pragma GCC unroll 8
       for (Index i = 0; i < kStretches; i++) {
@@ -45,12 +47,16 @@ void multiplyColumns(const Product& p, Matrix b, Index begin, Index end) {
 
 }  // namespace
 
-bool hasFewRows(const Product& p, Matrix b) {
-  return p.m <= kMostRows && p.k >= kLeastDepth && p.a.columnStride == 1 && b.rowStride == 1 && !p.isBf16 && !p.aRowSums;
+bool hasFewRows(const Product& p, Index bRowStride) {
+  return p.m <= kMostRows && p.k >= kLeastDepth && p.a.columnStride == 1 && bRowStride == 1 && !p.isBf16 && !p.aRowSums;
 }
 
-void multiplyFewRows(const Product& p, Matrix b) {
+template <class Value>
+void multiplyFewRows(const Product& p, MatrixOf<Value> b) {
   inRanges(p.n, kLine, p.k * kWorkPerWeight, [&](Index begin, Index end) { multiplyColumns(p, b, begin, end); });
 }
+
+template void multiplyFewRows(const Product&, Matrix);
+template void multiplyFewRows(const Product&, MatrixOf<Bf16>);
 
 }  // namespace millrace

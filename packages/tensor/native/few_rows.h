@@ -5,9 +5,10 @@
 
 namespace millrace {
 
-bool hasFewRows(const Product& product, Matrix b);
+bool hasFewRows(const Product& product, Index bRowStride);
 
 // On the thread pool.
-void multiplyFewRows(const Product& product, Matrix b);
+template <class Value>
+void multiplyFewRows(const Product& product, MatrixOf<Value> b);
 
 }  // namespace millrace

@@ -16,20 +16,37 @@ constexpr double kWorkPerLogit = 48;
 
 double lossOfAllRows(const HeadLoss& head) {
   const Index width = head.width, classes = head.classes;
-  const Matrix weight = rowMajor(head.weight, width), slopes = rowMajor(head.logits, classes);
+  const auto& adapter = head.adapter;
+  const Index rank = adapter.rank;
+  const Matrix slopes = rowMajor(head.logits, classes), low = rowMajor(adapter.low, rank);
+  const Matrix down = rowMajor(adapter.down, width), up = rowMajor(adapter.up, rank);
+  auto byWeight = [&](const Product& product, bool transposed) {
+    auto by = [&](auto weight) { multiply(product.inBf16(head.isBf16), transposed ? weight.transposed() : weight); };
+    head.packed ? by(rowMajor(head.packed, width)) : by(rowMajor(head.weight, width));
+  };
   std::vector<float> losses(head.rows);
   for (Index first = 0; first < head.rows; first += head.sliceRows) {
     const Index rows = std::min(head.sliceRows, head.rows - first);
     const Matrix input = rowMajor(head.input + first * width, width);
-    multiply(Product{rows, classes, width, input, head.logits, classes}.inBf16(head.isBf16), weight.transposed());
+    byWeight({rows, classes, width, input, head.logits, classes}, true);
+    if (rank > 0) {
+      multiply({rows, rank, width, input, adapter.low, rank}, down.transposed());
+      multiply({rows, classes, rank, low, head.logits, classes, nullptr, true}, up.transposed());
+    }
     inRanges(rows, 1, classes * kWorkPerLogit, [&](Index begin, Index end) {
       for (Index row = begin; row < end; row++) {
         losses[first + row] = takeLoss(head.logits + row * classes, classes, head.labels[first + row], head.scale);
       }
     });
     if (!head.inputGradient) continue;
-    const Product forInput{rows, width, classes, slopes, head.inputGradient + first * width, width};
-    multiply(forInput.inBf16(head.isBf16), weight);
+    float* const inputGradient = head.inputGradient + first * width;
+    byWeight({rows, width, classes, slopes, inputGradient, width}, false);
+    if (rank > 0) {
+      multiply({rows, rank, classes, slopes, adapter.low, rank}, up);
+      multiply({rows, width, rank, low, inputGradient, width, nullptr, true}, down);
+      multiply({rank, width, rows, low.transposed(), adapter.downGradient, width, nullptr, true}, input);
+    }
+    if (!head.weightGradient) continue;
     Product forWeight{classes, width, rows, slopes.transposed(), head.weightGradient, width};
     forWeight.accumulate = first > 0;
     multiply(forWeight.inBf16(head.isBf16), input);

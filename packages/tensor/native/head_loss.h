@@ -1,7 +1,7 @@
 // A linear head and its cross-entropy, a slice of rows at a time. N rows, d inputs, V classes.
 #pragma once
 
-#include "simd.h"
+#include "matmul.h"
 
 namespace millrace {
 
@@ -13,8 +13,16 @@ struct HeadLoss {
   float* logits;          // room for [sliceRows, V]
   float scale;            // of the gradients
   float* inputGradient;   // null if no gradients are wanted
-  float* weightGradient;
+  float* weightGradient;  // null for a frozen weight
   bool isBf16 = false;
+  const Bf16* packed = nullptr;  // in place of `weight`
+  // up * down is added to the weight.
+  struct {
+    Index rank;
+    const float *down, *up;  // [rank, d], [V, rank]
+    float* low;              // room for [sliceRows, rank]
+    float* downGradient;     // added to
+  } adapter = {};
 };
 
 // The summed loss.

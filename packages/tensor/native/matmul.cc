@@ -11,6 +11,7 @@
 #include "panels.h"
 #include "thread_pool.h"
 #include "transpose.h"
+#include "widen.h"
 
 namespace millrace {
 namespace {
@@ -111,15 +112,17 @@ bool needsInterleaving(const Product& p) { return p.a.columnStride != 1 || p.aRo
 
 // A product whose a fits the second-level cache. Each panel of b is packed just before its use.
 // `nextDepth` more columns of a follow.
-void multiplyBlock(const Product& p, Matrix b, Index nextDepth) {
-  alignas(64) float panel[kDeepestBlock * kPanel];
+template <class Value>
+void multiplyBlock(const Product& p, MatrixOf<Value> b, Index nextDepth) {
+  alignas(64) float panel[kDeepestBlock * kPanel], wide[kDeepestBlock * kPanel];
   Strips a = needsInterleaving(p) || p.n > kWorthInterleaving ? interleave(p) : inPlace(p.a);
   const Index strips = divideUp(p.m, kTileRows);
   Prefetcher nextBlock(p.a.from(0, p.k), p.m, nextDepth, tilesOf(p.m, p.n));
   for (Index column = 0; column < p.n; column += kPanel) {
-    packPanel(b.from(0, column), p.k, std::min(kPanel, p.n - column), panel);
+    const Index columns = std::min(kPanel, p.n - column);
+    packPanel(asFloats(b.from(0, column), p.k, columns, wide), p.k, columns, panel);
     // After the last panel comes the first of the next slice of k. Asking for memory past the end does no harm.
-    Matrix next = column + kPanel < p.n ? b.from(0, column + kPanel) : b.from(p.k, 0);
+    const auto next = column + kPanel < p.n ? b.from(0, column + kPanel) : b.from(p.k, 0);
     Prefetcher nextPanel(next, p.k, kPanel, strips);
     for (Index row = 0; row < p.m; row += kTileRows) {
       const float* nextTile = p.c + column + (row + kTileRows < p.m ? (row + kTileRows) * p.cStride : kPanel);
@@ -144,11 +147,12 @@ Product rectangleOf(Product p, Index top, Index bottom, Index left, Index right)
   return p;
 }
 
-void multiplyInDepths(const Product& whole, Matrix b) {
+template <class Value>
+void multiplyInDepths(const Product& whole, MatrixOf<Value> b) {
   // Slices of equal depth, but for row sums: they are added up slice by slice, so the depth decides their bits.
   Index slices = std::max<Index>(1, divideUp(whole.k, kDeepestBlock));
   Index step = whole.aRowSums ? kBlockDepth : divideUp(whole.k, slices * kLanes) * kLanes;
-  eachSlice(whole, b, step, multiplyBlock);
+  eachSlice(whole, b, step, multiplyBlock<Value>);
 }
 
 // All of b is packed once, and a streams past it.
@@ -191,12 +195,10 @@ void multiplyDeep(const Product& p, Matrix b) {
   sumRows(sums, groups, size, 1, p.c);
 }
 
-}  // namespace
-
-void multiply(const Product& product, Matrix b) {
-  if (hasFewRows(product, b)) return multiplyFewRows(product, b);
+template <class Value>
+void multiplyInRectangles(const Product& product, MatrixOf<Value> b) {
+  constexpr bool kIsFloat = std::is_same_v<Value, float>;
   const bool isBf16 = product.isBf16;
-  if (!isBf16 && isDeep(product, b)) return multiplyDeep(product, b);
   const Index m = product.m, n = product.n, tileRows = isBf16 ? kPairTileRows : kTileRows;
   int parts = partsFor(double(m) * n * product.k);
   // The grid whose rectangles read the least of a and b.
@@ -206,7 +208,8 @@ void multiply(const Product& product, Matrix b) {
     if (parts % candidate == 0 && readBy(candidate) < readBy(down)) down = candidate;
   }
   int across = parts / down;
-  const bool isSmall = !isBf16 && !needsInterleaving(product) && product.k * divideUp(n, across) <= kSmallB;
+  const bool isSmall =
+      kIsFloat && !isBf16 && !needsInterleaving(product) && product.k * divideUp(n, across) <= kSmallB;
   if (!isSmall) down *= divideUp(m, kBlockRows * down);
   // After its first rectangle a thread takes whichever is next, so a slow core does fewer.
   std::atomic<int> next{parts};
@@ -218,10 +221,23 @@ void multiply(const Product& product, Matrix b) {
       if (top == bottom || left == right) continue;
       Product rectangle = rectangleOf(product, top, bottom, left, right);
       if (isBf16) multiplyBf16(rectangle, b.from(0, left));
-      else if (isSmall) multiplyBySmall(rectangle, b.from(0, left));
-      else multiplyInDepths(rectangle, b.from(0, left));
+      else if (!isSmall) multiplyInDepths(rectangle, b.from(0, left));
+      else if constexpr (kIsFloat) multiplyBySmall(rectangle, b.from(0, left));
     }
   });
+}
+
+}  // namespace
+
+void multiply(const Product& product, Matrix b) {
+  if (hasFewRows(product, b.rowStride)) multiplyFewRows(product, b);
+  else if (!product.isBf16 && isDeep(product, b)) multiplyDeep(product, b);
+  else multiplyInRectangles(product, b);
+}
+
+void multiply(const Product& product, MatrixOf<Bf16> b) {
+  if (hasFewRows(product, b.rowStride)) multiplyFewRows(product, b);
+  else multiplyInRectangles(product, b);
 }
 
 }  // namespace millrace

@@ -6,18 +6,27 @@
 
 namespace millrace {
 
+// The upper half of a float32.
+struct Bf16 {
+  uint16_t bits;
+};
+
 // A view of row-major memory, or of its transpose: one of the two strides is 1.
-struct Matrix {
-  const float* data;
+template <class Value>
+struct MatrixOf {
+  const Value* data;
   Index rowStride, columnStride;
 
-  Matrix transposed() const { return {data, columnStride, rowStride}; }
-  Matrix from(Index row, Index column) const {
+  MatrixOf transposed() const { return {data, columnStride, rowStride}; }
+  MatrixOf from(Index row, Index column) const {
     return {data + row * rowStride + column * columnStride, rowStride, columnStride};
   }
 };
 
+using Matrix = MatrixOf<float>;
+
 inline Matrix rowMajor(const float* data, Index stride) { return {data, stride, 1}; }
+inline MatrixOf<Bf16> rowMajor(const Bf16* data, Index stride) { return {data, stride, 1}; }
 
 // c[m, n] = a[m, k] b[k, n], with what can be done in the same pass.
 struct Product {
@@ -41,8 +50,8 @@ struct Product {
 };
 
 // Calls body(slice, its rows of b, the next slice's depth) for each `step` of the depth, and once if there is none.
-template <class Body>
-void eachSlice(const Product& whole, Matrix b, Index step, Body body) {
+template <class Value, class Body>
+void eachSlice(const Product& whole, MatrixOf<Value> b, Index step, Body body) {
   Index depth = 0;
   do {
     Product slice = whole;
@@ -56,5 +65,6 @@ void eachSlice(const Product& whole, Matrix b, Index step, Body body) {
 
 // On the thread pool.
 void multiply(const Product& product, Matrix b);
+void multiply(const Product& product, MatrixOf<Bf16> b);
 
 }  // namespace millrace

@@ -5,6 +5,7 @@
 #include "bf16.h"
 #include "panels.h"
 #include "transpose.h"
+#include "widen.h"
 
 namespace millrace {
 namespace {
@@ -127,7 +128,8 @@ constexpr decltype(&multiplyTile<1, kRows, 1>) kTiles[2][2] = {
 };
 
 // `nextDepth` more columns of a follow.
-void multiplySlice(const Product& p, Matrix b, Index nextDepth) {
+template <class Value>
+void multiplySlice(const Product& p, MatrixOf<Value> b, Index nextDepth) {
   thread_local Scratch scratch;
   const Index paddedRows = divideUp(p.m, kLanes) * kLanes, strips = divideUp(p.m, kRows);
   float* const room = scratch.take(paddedRows * kRowStride);
@@ -140,13 +142,14 @@ void multiplySlice(const Product& p, Matrix b, Index nextDepth) {
   }
   if (p.aRowSums) addRowSums(p);
 
-  alignas(64) float panel[kMostPairs * kPanel];
+  alignas(64) float panel[kMostPairs * kPanel], wide[kMostDepth * kPanel];
   const Index stride = isInStrips ? kStripStride : kRows * kRowStride;
   const Index turns = strips * std::max<Index>(1, divideUp(p.k, 2 * kPairsInTurn));
   const Prefetcher nextSlice(p.a.from(0, p.k), p.m, nextDepth, turns * divideUp(p.n, kPanel));
   Upcoming upcoming{nextSlice, nextSlice};
   for (Index left = 0; left < p.n; left += kPanel) {
-    packPairPanel(b.from(0, left), p.k, std::min(kPanel, p.n - left), panel);
+    const Index columns = std::min(kPanel, p.n - left);
+    packPairPanel(asFloats(b.from(0, left), p.k, columns, wide), p.k, columns, panel);
     upcoming.panel = left + kPanel < p.n ? Prefetcher(b.from(0, left + kPanel), p.k, kPanel, turns)
                                          : Prefetcher(b.from(p.k, 0), nextDepth, kPanel, turns);
     const auto tile = kTiles[isInStrips][p.n - left > kLanes];
@@ -156,12 +159,16 @@ void multiplySlice(const Product& p, Matrix b, Index nextDepth) {
   }
 }
 
-}  // namespace
-
-void multiplyBf16(const Product& product, Matrix b) {
+template <class Value>
+void multiplyInSlices(const Product& product, MatrixOf<Value> b) {
   const FlushDenormals flush;
   const Index slices = std::max<Index>(1, divideUp(product.k, kMostDepth));
-  eachSlice(product, b, divideUp(product.k, slices * kDepthStep) * kDepthStep, multiplySlice);
+  eachSlice(product, b, divideUp(product.k, slices * kDepthStep) * kDepthStep, multiplySlice<Value>);
 }
+
+}  // namespace
+
+void multiplyBf16(const Product& product, Matrix b) { multiplyInSlices(product, b); }
+void multiplyBf16(const Product& product, MatrixOf<Bf16> b) { multiplyInSlices(product, b); }
 
 }  // namespace millrace

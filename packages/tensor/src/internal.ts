@@ -10,6 +10,15 @@ export { type Comparison, compareWithCpu, OPERATION_TOLERANCE } from './comparis
 export { webGpuThreshold } from './device.js';
 export { backpropagate } from './ops/backpropagate.js';
 export { cachedAttention, type CachedRows, withRoom } from './ops/cached-attention.js';
+export {
+  type Adapter,
+  frozenCrossEntropy,
+  type FrozenLayer,
+  frozenLookup,
+  type FrozenMatrix,
+  frozenMatrix,
+  frozenProjections,
+} from './ops/frozen.js';
 export { graphConvolution, type SparseInput } from './ops/graph-convolution.js';
 export { gruLogits, type GruNetwork, gruScores } from './ops/gru-classifier.js';
 export { LAYER_NORM_EPSILON, layerNormGelu } from './ops/layer-norm.js';

@@ -42,6 +42,8 @@ export interface TrainJob<B extends Batch = Batch> {
   readonly ranks?: Ranks;
   /** A dataset is scored by the model's own scores, on the same `train.val_steps` batches every time. */
   readonly validate?: Dataset<B> | Validator;
+  /** For weights that are trained already: a new run validates them at step 0, and warns if it never does better. */
+  readonly validatesStart?: boolean;
   /** Of the rows that `validate` reads, in place of its dataset's. */
   readonly validationIdentity?: DataIdentity;
   /** Aborting it, on any rank, makes the trainer save and end. Unsubscribing stops it without saving. */

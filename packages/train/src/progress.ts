@@ -32,6 +32,8 @@ export const progressSchema = z.object({
   best: z.array(z.object({ step: count, value: z.number() })),
   /** Such as `val.loss`. Where it is missing, it is `train.monitor`. */
   ranked_by: z.string().optional(),
+  /** The value of `ranked_by` at step 0, if that was validated, until a later step beats it. */
+  unbeaten_start: z.number().optional(),
   /** Steps that were best by an earlier measure. Their checkpoints stay. */
   formerly_best: z.array(count),
 });
@@ -58,6 +60,7 @@ export function freshProgress(step = 0, epoch = 0): Progress {
 function retireBest(progress: Progress): void {
   progress.formerly_best.push(...progress.best.map(({ step }) => step));
   progress.best = [];
+  delete progress.unbeaten_start;
 }
 
 /** For when the monitored value is no longer comparable with its past. */
@@ -72,6 +75,7 @@ const signOf = (settings: TrainerSettings): number => (goalOf(settings) === 'min
 /**
  * Enters the present step among the best. Once the list is full, it must be strictly better than one. A training
  * figure goes on improving while a network overfits, so where one is monitored, the validation loss ranks instead.
+ * Step 0 is not entered: those weights are stored already, and whoever names the run wants what it trained.
  */
 export function updateBest(
   progress: Progress,
@@ -87,6 +91,8 @@ export function updateBest(
   if (val && name !== (progress.ranked_by ?? monitor)) retireBest(progress);
   progress.ranked_by = name;
   if (!Number.isFinite(value)) return;
+  if (progress.step === 0) return void (progress.unbeaten_start = value);
+  if (sign * (value - (progress.unbeaten_start ?? NaN)) < 0) delete progress.unbeaten_start;
   progress.best = [...progress.best, { step: progress.step, value }]
     .sort((a, b) => sign * (a.value - b.value))
     .slice(0, keep_best);

@@ -75,7 +75,13 @@ class Trainer<B extends Batch> {
       await updates.return();
     }
     yield* this.save();
-    const { step, reviewed } = this.progress;
+    const { step, reviewed, unbeaten_start, ranked_by } = this.progress;
+    if (this.isOver && reviewed && step > 0 && unbeaten_start !== undefined) {
+      const message =
+        `Training did not improve on the weights that it started from: no validation beat their ${ranked_by} of ${unbeaten_start.toFixed(4)}. ` +
+        'Keep to those weights, or try a lower optimizer.lr or more data.';
+      yield { type: 'warning', message };
+    }
     yield {
       type: 'end',
       reason:
@@ -129,6 +135,7 @@ class Trainer<B extends Batch> {
     const stepsPerEpoch = Math.ceil(job.data.batchesPerEpoch / settings.train.accumulate);
     const { progress, savedAt, resumed } = yield* checkpointer.restore(stepsPerEpoch);
     this.progress = progress;
+    if (job.validatesStart && job.validate && !resumed && progress.step === 0) progress.reviewed = false;
     this.totalSteps = this.lengthFrom(stepsPerEpoch);
     const notices = resumed ? this.adopt(resumed) : [];
     const { precision, notice } = await choosePrecision({
@@ -252,7 +259,7 @@ class Trainer<B extends Batch> {
       const value = this.monitored({ train, val });
       updateBest(progress, settings, value, this.job.validate && val);
       // An extra validation at the last step must not change how a run goes on when it is made longer.
-      if (isScheduled) {
+      if (isScheduled && step > 0) {
         watch(progress, settings, value);
         progress.since_validation = emptyMeans();
       }
@@ -262,7 +269,7 @@ class Trainer<B extends Batch> {
       yield { type: 'log', step, epoch: progress.cursor.epoch, lr, train: meansOf(progress.since_log), val };
       progress.since_log = emptyMeans();
     }
-    if (progress.cursor.position === 0) {
+    if (progress.cursor.position === 0 && step > 0) {
       const [epoch, train] = [progress.cursor.epoch - 1, meansOf(progress.since_epoch)];
       if (train.loss < (progress.best_epoch?.loss ?? Infinity))
         progress.best_epoch = { epoch, loss: train.loss };
@@ -272,7 +279,8 @@ class Trainer<B extends Batch> {
     progress.reviewed = true;
     checkpointer.isSaved = false;
     const isBest = progress.best.some((best) => best.step === step);
-    if (hasItsWeights && (isBest || checkpointer.isDue(step, this.isValidationDue(step)))) yield* this.save();
+    if (hasItsWeights && step > 0 && (isBest || checkpointer.isDue(step, this.isValidationDue(step))))
+      yield* this.save();
   }
 
   /** `undefined` if it was interrupted. If it fails, the work so far is saved. */

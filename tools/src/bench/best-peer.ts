@@ -19,7 +19,7 @@ interface Setup {
 }
 
 /** Without the instructions, autocast is many times slower than float32. */
-const hasBf16 = (): boolean =>
+export const hasBf16 = (): boolean =>
   process.platform === 'linux' && /\b(avx512_|amx_)?bf16\b/.test(readFileSync('/proc/cpuinfo', 'utf8'));
 
 function optionsFor({ threads, compile }: BenchOptions): Setup[] {

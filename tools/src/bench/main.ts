@@ -6,6 +6,7 @@ import { parseArgs } from 'node:util';
 import { convert } from './convert.js';
 import { cudaBenchmarks } from './cuda.js';
 import { type Benchmarks, Missing, WORK } from './harness.js';
+import { loraBenchmarks } from './lora.js';
 import { manners } from './manners.js';
 import { matmul } from './matmul.js';
 import { memoryBenchmarks } from './memory.js';
@@ -19,6 +20,7 @@ import { wholeRuns } from './whole-runs.js';
 const SPEED: Benchmarks = { ...trainingBenchmarks, ...ownBenchmarks, convert, ...manners, matmul };
 const BENCHMARKS: Benchmarks = {
   ...SPEED,
+  ...loraBenchmarks,
   ...memoryBenchmarks,
   ...wholeRuns,
   ...timeToLoss,

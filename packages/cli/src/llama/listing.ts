@@ -28,7 +28,13 @@ export const llama: ModelListing = {
   kinds: [tokens],
   presenter: () => import('./predictions.js'),
   usage: {
-    train: { examples: ['llama --data data/tokens --out runs/llama --preset shakespeare'] },
+    train: {
+      flags: [['--lora', "train small adapters over --init's weights, which stay frozen"]],
+      examples: [
+        'llama --data data/tokens --out runs/llama --preset shakespeare',
+        'llama --data data/chat --out runs/chat --init my-llama --lora',
+      ],
+    },
     predict: {
       flags: [
         ['--prompt <text>', 'the text to go on from, or with --chat the message to answer'],

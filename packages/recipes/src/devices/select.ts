@@ -47,12 +47,13 @@ export async function openDevice(given: DeviceOptions, log: Log, ranks?: Ranks):
   const threads = given.threads ?? (isShared ? ranks.cores : undefined);
   const options = { device: given.device, threads, localRank: ranks?.localRank };
   const first = await useDevice(options);
-  return async ({ parameters }, stepFlops) => {
+  return async ({ parameters, frozen = [] }, stepFlops) => {
     const mayMove =
       first.name === 'cpu' && stepFlops >= webGpuThreshold(first) && GPU_KINDS.webgpu.mayBeThere();
     const device = mayMove ? await useDevice({ ...options, stepFlops }) : first;
     if (device.name !== first.name)
-      for (const parameter of parameters.values()) overwrite(parameter, await parameter.data<'float32'>());
+      for (const variable of [...parameters.values(), ...frozen])
+        overwrite(variable, await variable.data<'float32'>());
     if (device.warning) log.warn(device.warning);
     return { device, described: await describeAll(device, log, ranks) };
   };

@@ -14,9 +14,10 @@ import {
 } from '@millrace/models/internal';
 import type { Sources } from '../recipe.js';
 import { requireRoomForWeights } from '../training/memory-check.js';
+import { loraFor, usesLora } from './lora.js';
 import { type LlamaSettings, NEW_NETWORK } from './settings.js';
 import { commonTokenizer, tokenizerBeside } from './tokenizer.js';
-import { windowFor } from './window.js';
+import { conversationWindow, windowFor } from './window.js';
 
 /** The context of candle's only configuration. */
 const CANDLE_CONTEXT = 256;
@@ -38,7 +39,7 @@ async function fromScratch(settings: LlamaSettings, sources: Sources): Promise<L
   );
   const {
     n_heads = NEW_NETWORK.n_heads,
-    max_seq_len = data.window ?? NEW_NETWORK.max_seq_len,
+    max_seq_len = data.window ?? (await conversationWindow(shards)) ?? NEW_NETWORK.max_seq_len,
     dropout,
     init: start,
   } = model;
@@ -49,7 +50,7 @@ async function fromScratch(settings: LlamaSettings, sources: Sources): Promise<L
     seed,
     start,
     dropout,
-    window: windowFor(settings, max_seq_len, sources),
+    window: await windowFor(settings, max_seq_len, sources),
     metadata: tokenizer && tokenizerMetadata(tokenizer),
   });
 }
@@ -100,9 +101,13 @@ export async function describeLlama(settings: LlamaSettings, sources: Required<S
 
 export async function createLlama(settings: LlamaSettings, sources: Sources): Promise<Llama> {
   const { weights } = sources;
+  if (!weights && usesLora(settings.lora))
+    throw new UserError('LoRA adapts weights that are already trained. Name them with --init.');
   if (!weights) return fromScratch(settings, sources);
-  const { config, metadata } = await describeLlama(settings, { ...sources, weights });
-  requireRoomForWeights(4 * llamaParameterCount(config));
-  const window = windowFor(settings, config.max_seq_len, sources);
-  return new Llama(config, { start: 'zeros', dropout: settings.model.dropout, window, metadata });
+  const { config, metadata, tokenizer } = await describeLlama(settings, { ...sources, weights });
+  const window = await windowFor(settings, config.max_seq_len, sources);
+  const lora = await loraFor(settings.lora, { ...sources, weights }, config.vocab_size, tokenizer);
+  requireRoomForWeights((lora ? 2 : 4) * llamaParameterCount(config), !lora && sources.purpose === 'train');
+  const { seed, model } = settings;
+  return new Llama(config, { seed, start: 'zeros', dropout: model.dropout, window, metadata, lora });
 }

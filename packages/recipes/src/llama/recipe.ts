@@ -8,6 +8,7 @@ import type { Recipe } from '../recipe.js';
 import { count } from '../numbers.js';
 import { byteCounter, listTooLong, TOO_LONG_FILE, warnOfUnused, windowsOf } from './data.js';
 import { LLAMA_DTYPES, LLAMA_EXPORTS } from './exports.js';
+import { fineTuneLlama } from './fine-tuning.js';
 import { keyingOf } from './keying.js';
 import { createLlama, recogniseLlama } from './network.js';
 import { predict, type TextPiece, type TextRequest } from './predictions.js';
@@ -27,6 +28,7 @@ export const llama: Recipe<Llama, LlamaSettings, TextRequest, TextPiece> = {
   presets: LLAMA_PRESETS,
   recognise: recogniseLlama,
   create: createLlama,
+  fineTune: fineTuneLlama,
   keying: keyingOf,
   windowOf: ({ window }) => window,
 

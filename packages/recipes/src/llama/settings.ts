@@ -14,6 +14,7 @@ import {
   withSteps,
   withWarmup,
 } from '../settings/auto.js';
+import { loraSchema } from './lora.js';
 
 export const llamaSchema = commonSchema.extend({
   model: z.strictObject({
@@ -32,6 +33,7 @@ export const llamaSchema = commonSchema.extend({
       separator: z.int().min(0).optional(),
     })
     .prefault({}),
+  lora: loraSchema,
   /** `eval`, and the end of a run, score this many windows, from all over a split. */
   eval: z.strictObject({ windows: z.int().min(1).optional() }),
 });

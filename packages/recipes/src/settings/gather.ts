@@ -16,6 +16,8 @@ export interface SettingsOptions {
   readonly set?: readonly string[];
   readonly seed?: number;
   readonly steps?: number;
+  /** The setting `lora.enabled`, of a Llama. */
+  readonly lora?: boolean;
   readonly device?: string;
   readonly threads?: number;
 }
@@ -25,7 +27,7 @@ export async function chosenLayers(
   options: SettingsOptions,
   log: Log = SILENT,
 ): Promise<{ layers: Layer[]; original?: OriginalConfig }> {
-  const { preset, seed, steps, device, threads } = options;
+  const { preset, seed, steps, lora, device, threads } = options;
   const layers: Layer[] = [];
   if (preset !== undefined) {
     if (!Object.hasOwn(recipe.presets, preset)) {
@@ -45,7 +47,7 @@ export async function chosenLayers(
   }
   layers.push({ origin: 'settings', settings: options.settings ?? {} }, layerOfPairs(options.set), {
     origin: 'the flags',
-    settings: { seed, device, threads, train: { steps } },
+    settings: { seed, device, threads, train: { steps }, lora: { enabled: lora } },
   });
   return { layers, original };
 }

@@ -14,6 +14,7 @@ export interface Layer {
 export const AUTO = 'auto';
 /** No setting's key has this many, so a longer one is refused as unknown all the same. */
 const MOST_PARTS = 32;
+const DEFAULTS = 'the defaults';
 const LIMITS = ['train.steps', 'train.epochs'];
 
 export function layerOfPairs(pairs: readonly string[] = []): Layer {
@@ -50,16 +51,28 @@ export class Layers {
     chosen: readonly (Layer | undefined)[],
   ) {
     this.defaults = flatten(defaults);
-    for (const layer of [{ origin: 'the defaults', settings: defaults }, ...base]) this.add(layer);
+    for (const layer of [{ origin: DEFAULTS, settings: defaults }, ...base]) this.add(layer);
     // A limit given now replaces both earlier ones, so that more epochs are not cut short by old steps.
     const setsLimit = chosen.some((layer) => LIMITS.some((key) => flatten(layer?.settings ?? {}).has(key)));
     if (setsLimit)
-      this.add({ origin: 'the defaults', settings: Object.fromEntries(LIMITS.map((key) => [key, AUTO])) });
+      this.add({ origin: DEFAULTS, settings: Object.fromEntries(LIMITS.map((key) => [key, AUTO])) });
     for (const layer of chosen) this.add(layer);
   }
 
   isAuto(key: string): boolean {
     return this.values.get(key)?.value === AUTO;
+  }
+
+  /** Whether no layer but the defaults has a say in it. */
+  private isOpen(key: string): boolean {
+    const given = this.values.get(key);
+    return !given || given.origin === DEFAULTS || given.value === AUTO;
+  }
+
+  /** Takes those of a layer's settings that are open. They then count as given. */
+  fill({ origin, settings }: Layer): void {
+    const open = [...flatten(settings)].filter(([key]) => this.isOpen(key));
+    this.add({ origin, settings: Object.fromEntries(open) });
   }
 
   /** The merged settings as they were given, for a later command to start from. */

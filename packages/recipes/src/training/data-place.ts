@@ -22,7 +22,7 @@ async function holds(folder: string, checksums: readonly string[]): Promise<bool
 }
 
 /** Each tail of `path` below each folder above the run: where it would be if a folder that holds both had moved. */
-function* placesNear(run: string, path: string): Generator<string> {
+export function* placesNear(run: string, path: string): Generator<string> {
   const names = path.split(sep).filter(Boolean);
   for (let folder = run; folder !== dirname(folder); folder = dirname(folder))
     for (let i = names.length - 1; i >= 0; i--) yield join(folder, ...names.slice(i));

@@ -11,6 +11,9 @@ const notesSchema = z
     data_from_run: z.string().optional(),
     /** What --init named, also from the run's folder, or nothing. The first release did not note it. */
     init: z.array(z.string()).optional(),
+    /** Where the frozen weights of a LoRA run are, also from the run's folder. */
+    base: z.string().optional(),
+    base_from_run: z.string().optional(),
     settings: z.looseObject({}).default({}),
     /** The original tool's weights file, if the run was started with that tool's config. */
     original_weights: z.string().optional(),

@@ -11,6 +11,11 @@ import { parameterCount, rowsIn, stepFloats } from './step-memory.js';
 /** The estimate is a floor, so a batch is split until it takes only this share of the room. */
 const PLANNED_SHARE = 0.6;
 
+/** More windows at a time are no faster on a CPU, and LoRA's gradients cost nothing to add up. */
+const LORA_PIECE_BYTES = 0.75e9;
+const TRY_LORA =
+  'LoRA, which --lora turns on, needs half the memory for the weights and almost none to train them.';
+
 export interface PlannedRun {
   readonly network: Model;
   readonly settings: Pick<CommonSettings, 'train' | 'optimizer'>;
@@ -19,6 +24,8 @@ export interface PlannedRun {
   readonly samples: number;
   /** How many ranks divide each batch. */
   readonly ranks: number;
+  /** Whether it is a new run from given weights. */
+  readonly isFromInit?: boolean;
 }
 
 /** The bytes that this process can still take, within its container's or its job's limit. */
@@ -48,13 +55,25 @@ export function memoryOf(run: PlannedRun, { pieces = 1, recompute }: Economies =
   // The gradients, their sum if a step has several parts, and the optimiser's state.
   const copies = (pieces * settings.train.accumulate > 1 ? 2 : 1) + stateNames(settings.optimizer).length;
   const activations = Math.ceil(rowsOf(run) / pieces) * (recompute ? recomputing : perRow);
-  return 4 * (copies * parameterCount(network) + fixed + activations);
+  // A GPU widens a frozen head whole. With trained tokens, it also holds that with their rows, and its gradient.
+  const head =
+    network instanceof Llama && network.lora && device.name !== 'cpu'
+      ? network.config.vocab_size * network.config.dim * (network.lora.tokens.length > 0 ? 3 : 1)
+      : 0;
+  return 4 * (copies * parameterCount(network) + fixed + head + activations);
 }
 
 /** One rank's rows of a batch. An epoch's batches are of equal size. */
 function rowsOf({ network, settings, samples, ranks }: PlannedRun): number {
   const all = Math.max(1, rowsIn(network, samples));
   return Math.ceil(all / Math.ceil(all / settings.train.batch_size) / ranks);
+}
+
+function firstPieces(run: PlannedRun): number {
+  const { network, device } = run;
+  if (!(network instanceof Llama && network.lora) || device.name !== 'cpu') return 1;
+  const rowBytes = 4 * stepFloats(network, device.kernels !== 'portable').perRow;
+  return Math.ceil(rowsOf(run) / Math.max(1, Math.floor(LORA_PIECE_BYTES / rowBytes)));
 }
 
 /** The fewest pieces that leave room to spare. Recomputing costs a third more time, so it comes after all of them. */
@@ -77,12 +96,12 @@ const sizeText = (bytes: number): string =>
   bytes < 1e9 ? `${count(bytes / 1e6)} MB` : `${(Math.round(bytes / 1e8) / 10).toLocaleString('en-US')} GB`;
 
 /** Call it before a network is built: past the memory, the system ends the process without a word. */
-export function requireRoomForWeights(bytes: number): void {
+export function requireRoomForWeights(bytes: number, isFineTuning = false): void {
   const available = statedMemory() ?? hostMemory();
   if (bytes <= available) return;
   throw new UserError(
     `This network needs at least ${sizeText(bytes)} of memory for its weights alone, and ${sizeText(Math.max(0, available))} is available. ` +
-      'Choose a smaller network, or use a machine with more memory.',
+      (isFineTuning ? TRY_LORA : 'Choose a smaller network, or use a machine with more memory.'),
   );
 }
 
@@ -90,7 +109,11 @@ export function requireRoomForWeights(bytes: number): void {
  * What makes a run fit, of the settings that were left open. `available` is in bytes.
  * `earlier` is what the run has used so far.
  */
-export function planMemory(run: PlannedRun, available: number, earlier: Economies = {}): Economies {
+export function planMemory(
+  run: PlannedRun,
+  available: number,
+  earlier: Economies = { pieces: firstPieces(run) },
+): Economies {
   const { network, settings, device } = run;
   const way = economiesFor(run, available, earlier);
   const needed = memoryOf(run, way);
@@ -103,6 +126,7 @@ export function planMemory(run: PlannedRun, available: number, earlier: Economie
     `This run needs at least ${sizeText(needed)} of memory, and ${device.name} has ${sizeText(Math.max(0, available))} available. ` +
       (isFixed
         ? 'Leave out train.pieces and train.recompute, which are then chosen to fit.'
-        : `A smaller train.batch_size cannot help. ${smaller} a smaller network, or use a device with more memory.`),
+        : `A smaller train.batch_size cannot help. ${smaller} a smaller network, or use a device with more memory.`) +
+      (run.isFromInit && network instanceof Llama && !network.lora ? ` ${TRY_LORA}` : ''),
   );
 }

@@ -11,6 +11,7 @@ import type { CheckpointPlace, Recipe, OriginalConfig } from '../recipe.js';
 import { chosenLayers, type SettingsOptions } from '../settings/gather.js';
 import { AUTO, Layers } from '../settings/layers.js';
 import type { Log } from '../log.js';
+import { withBase } from '../weights/base.js';
 import { impliedBy } from '../weights/load.js';
 import { openWeights, type OpenWeights } from '../weights/open.js';
 import { type Notes, notesOf, usableCheckpoint } from './earlier-run.js';
@@ -72,7 +73,9 @@ export async function planRun(recipe: Recipe, options: RunOptions, log: Log): Pr
   const init = start && !checkpoint ? await openWeights(start, { log }) : undefined;
   const hasDefaults = original?.weights ? remembered.original_weights : checkpoint;
   const resumed =
-    checkpoint?.record.model === recipe.name ? { path: out, state: checkpoint, checkpoint } : undefined;
+    checkpoint?.record.model === recipe.name
+      ? await withBase({ path: out, state: checkpoint, checkpoint })
+      : undefined;
   const begun = resumed?.checkpoint.record.settings;
   const choosesOptimizer = flatten(recipe.defaults).get('optimizer.name') === AUTO;
   const base = [

@@ -1,7 +1,7 @@
 // All that comes before the trainer: settings, device, data and network. The weights that were read for it are
 // not part of the result, so that their memory is free again during the run.
 import { type Ranks, type ShardSet } from '@millrace/core';
-import { loadWeights } from '@millrace/models';
+import { Llama } from '@millrace/models';
 import type { Device } from '@millrace/tensor';
 import { describeRows } from '../conversion/convert.js';
 import { type RunRows, rowsOfRun } from '../held-out/run-rows.js';
@@ -9,8 +9,11 @@ import type { Recipe, Network } from '../recipe.js';
 import type { CommonSettings } from '../settings/schema.js';
 import { openDevice } from '../devices/select.js';
 import type { Log } from '../log.js';
+import { basePlaceOf, keepBase } from '../weights/base.js';
+import { giveWeights } from '../weights/give.js';
 import { findData } from './data.js';
 import { dataOfRun } from './data-place.js';
+import type { Notes } from './earlier-run.js';
 import { type Economies, hostMemory, planMemory, statedMemory } from './memory-check.js';
 import { planRun, type RunPlan, type RunOptions } from './plan.js';
 import { givenBatchSize, stepFlops } from './step-flops.js';
@@ -24,6 +27,9 @@ interface Started extends Omit<RunPlan, 'init' | 'resumed'> {
   readonly model: Network;
   /** Gives the loop's settings with what makes a batch fit in memory, or refuses them. */
   readonly fitInMemory: (settings: CommonSettings) => CommonSettings['train'];
+  readonly isFromInit: boolean;
+  /** Where a LoRA run's base is. Call it last before training, as it may put the base into the run's folder. */
+  readonly noteBase: () => Promise<Partial<Notes>>;
   /** Disposes of the network, and lets conversions replace the shards again. */
   readonly close: () => void;
 }
@@ -36,7 +42,8 @@ export async function startRun(
   log: Log,
 ): Promise<Started> {
   const { init, resumed, ...plan } = await planRun(recipe, options, log);
-  const given = plan.layers.parse(recipe.schema);
+  const isFromInit = init !== undefined;
+  let given = plan.layers.parse(recipe.schema);
 
   const placeNetwork = await openDevice(given, log, ranks);
   const remembered = options.data === undefined && resumed ? await dataOfRun(resumed.checkpoint) : undefined;
@@ -54,15 +61,33 @@ export async function startRun(
       purpose: resumed ? 'resume' : 'train',
       log,
     });
-    if (init) loadWeights(model.parameters, init.state.weights, init.path);
+    if (init) {
+      giveWeights(model, init);
+      const origin = init.path;
+      function choose(settings: object): CommonSettings {
+        plan.layers.fill({ origin, settings });
+        return (given = plan.layers.parse(recipe.schema));
+      }
+      await recipe.fineTune?.(model, shards, choose, log);
+    }
+    const [lora, weights] = [model instanceof Llama ? model.lora : undefined, resumed ?? init];
+    const place = lora && weights && basePlaceOf(weights);
+    const noteBase = async (): Promise<Partial<Notes>> =>
+      place ? keepBase(place, lora, plan.out, ranks.rank) : {};
     const flops = stepFlops(model, 'train', givenBatchSize(plan.layers, given));
     const { device, described } = await placeNetwork(model, flops);
     log.info(`${recipe.name} on ${describeRows(shards.manifest)}; ${described}.`);
-    const run = { network: model, device, samples: shards.split('train').samples, ranks: ranks.size };
+    const run = {
+      network: model,
+      device,
+      samples: shards.split('train').samples,
+      ranks: ranks.size,
+      isFromInit,
+    };
     const available = Math.min(...(await ranks.all(statedMemory() ?? device.memory ?? hostMemory())));
-    const { pieces, recompute } = resumed?.checkpoint.record.settings.train ?? {};
+    const earlier = resumed?.checkpoint.record.settings.train;
     const economies = (settings: CommonSettings): Economies =>
-      planMemory({ ...run, settings }, available, { pieces, recompute });
+      planMemory({ ...run, settings }, available, earlier);
     function fitInMemory(settings: CommonSettings): CommonSettings['train'] {
       const chosen = economies(settings);
       if (chosen.pieces !== settings.train.pieces)
@@ -74,7 +99,7 @@ export async function startRun(
     // Before the training rows are read through, which may take minutes.
     if (!plan.layers.isAuto('train.batch_size')) economies(given);
     const rows = await rowsOfRun(recipe, model, shards, { ...plan, init, resumed }, ranks, signal, log);
-    return { ...plan, given, device, shards, rows, model, fitInMemory, close };
+    return { ...plan, given, device, shards, rows, model, fitInMemory, noteBase, isFromInit, close };
   } catch (error) {
     close();
     throw error;

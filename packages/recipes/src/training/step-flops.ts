@@ -3,13 +3,17 @@
 import { inputShapeOf } from '@millrace/core';
 import { shapeOf, sum } from '@millrace/core/internal';
 import { Classifier, Decagon, Llama, type Model } from '@millrace/models';
+import { llamaParameterCount } from '@millrace/models/internal';
 import type { Layers } from '../settings/layers.js';
 import type { CommonSettings } from '../settings/schema.js';
 
 /** What the recipes come to on data that is large enough to matter. */
 const USUAL_BATCH = { rows: 128, pairs: 2 ** 16 };
 
-const weightCount = ({ parameters }: Model): number => sum([...parameters.values()].map(({ size }) => size));
+const weightCount = (network: Model): number =>
+  network instanceof Llama
+    ? llamaParameterCount(network.config)
+    : sum([...network.parameters.values()].map(({ size }) => size));
 
 /** A convolution uses its weights at each pixel, and each halves the image's sides. */
 function classifierProducts({ encoding, parameters }: Classifier): number {

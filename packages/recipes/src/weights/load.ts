@@ -1,6 +1,5 @@
 // From stored weights to their recipe, and to a network that has them.
 import { openShards, type ShardSet, UserError } from '@millrace/core';
-import { loadWeights } from '@millrace/models';
 import { RECIPE_NAMES, recipeNamed } from '../catalog.js';
 import { openDevice } from '../devices/select.js';
 import { SILENT } from '../log.js';
@@ -11,6 +10,7 @@ import type { CommonSettings } from '../settings/schema.js';
 import { dataOfRun, requireStillThere } from '../training/data-place.js';
 import { notesOf } from '../training/earlier-run.js';
 import { givenBatchSize, stepFlops, type Use } from '../training/step-flops.js';
+import { giveWeights } from './give.js';
 import { type CheckpointChoice, openWeights, type OpenWeights } from './open.js';
 
 export interface LoadOptions extends SettingsOptions, CheckpointChoice {
@@ -137,18 +137,17 @@ export async function loadModel<
 ): Promise<LoadedModel<Net, Settings, Request, Prediction>> {
   const { log = SILENT } = options;
   const weights = await weightsFor(recipe, options);
-  const { path, state } = weights;
   const { settings, sources, layers } = await planNetwork(recipe, weights, options, shards);
   const placeNetwork = await openDevice(settings, log);
   const network = await recipe.create(settings, sources);
   try {
-    loadWeights(network.parameters, state.weights, path);
+    giveWeights(network, weights);
     await placeNetwork(network, stepFlops(network, use, givenBatchSize(layers, settings)));
   } catch (error) {
     network.dispose();
     throw error;
   }
-  const context = { settings, stored: state.metadata, log };
+  const context = { settings, stored: weights.state.metadata, log };
   return {
     network,
     settings,

@@ -19,6 +19,7 @@ import { type Log, SILENT } from '../log.js';
 import { count } from '../numbers.js';
 import { leadingRuns } from '../sweep/ranking.js';
 import { isSweep, storedRanking } from '../sweep/sweep-record.js';
+import { type Adapted, withBase } from './base.js';
 
 export interface OpenWeights {
   readonly path: string;
@@ -26,6 +27,8 @@ export interface OpenWeights {
   readonly checkpoint?: Checkpoint;
   /** For a checkpoint's weights file that was named itself. */
   readonly partOf?: Pick<Checkpoint, 'path' | 'record'>;
+  /** For LoRA: what `state` is merged of. */
+  readonly adapted?: Adapted;
 }
 
 /** Which checkpoint of a run. With neither option it is the best by validation, or the last if none is kept as that. */
@@ -109,7 +112,8 @@ async function checkpointAround(file: string): Promise<OpenWeights['partOf']> {
   return record && { path, record };
 }
 
-export async function openWeights(path: string, choice: CheckpointChoice = {}): Promise<OpenWeights> {
+/** As they are stored: LoRA's adapters are without their base. */
+export async function openStored(path: string, choice: CheckpointChoice = {}): Promise<OpenWeights> {
   const isFolder = statSync(path).isDirectory();
   const isCheckpoint = existsSync(join(path, RECORD_FILE));
   if (choice.best && (!isFolder || isCheckpoint))
@@ -119,4 +123,8 @@ export async function openWeights(path: string, choice: CheckpointChoice = {}): 
     return { path, partOf: await checkpointAround(path), state: await readWeightsFile(path) };
   const checkpoint = isCheckpoint ? await readCheckpoint(path) : await checkpointOfRun(path, choice);
   return { path, state: checkpoint, checkpoint };
+}
+
+export async function openWeights(path: string, choice: CheckpointChoice = {}): Promise<OpenWeights> {
+  return withBase(await openStored(path, choice));
 }

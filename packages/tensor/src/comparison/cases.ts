@@ -26,6 +26,7 @@ import {
   sgdUpdate,
 } from '../ops/update.js';
 import { ownVariable } from '../variables.js';
+import { frozenCase, frozenTableCase } from './frozen-cases.js';
 import { convolutionCases, linkCases } from './graph-cases.js';
 import { type Case, labelsOf, noise, numbers, picks, positionsOf, traced } from './inputs.js';
 
@@ -204,6 +205,8 @@ export const CASES: Record<string, Case> = {
   SwiGLU: traced([[5, 33], [5, 33]], (gate, up) => swiglu(gate.mul(9), up)),
   dropout: traced([[333]], (x) => dropout(x, { rate: 0.3, seed: 2 ** 32 - 1 })),
   lookup: traced([[31, 5]], (table) => lookup(table, picks(50, 31))),
+  'frozen layers with adapters': frozenCase([21, 18, 34, 3]),
+  'frozen table and head': frozenTableCase([20, 6, 70]),
   'scaled sum, squared error': traced([[5, 7], [5, 7]], (a, b) => meanSquaredError(addScaled(a, b, 0.2), numbers(35))),
   convolution: convolutionCase([2, 7, 6, 3], [5, 3], { padding: 1, activation: 'relu', pool: 2, flatten: true }),
   'convolution, strided': convolutionCase([3, 12, 9, 5], [6, 4], { stride: 2 }),

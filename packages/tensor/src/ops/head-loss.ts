@@ -7,19 +7,19 @@ import { scaled } from './scale.js';
 /** The gradients are taken while a slice's logits exist, which saves computing them a second time. */
 export const HeadLoss: Operation<
   { input: tf.Tensor; weight: tf.Tensor },
-  Labelled,
+  Labelled & { readonly isFrozen?: boolean },
   { inputGradient?: tf.Tensor; weightGradient?: tf.Tensor }
 > = {
   name: 'HeadLoss',
   outputs: () => ({ output: [] }),
-  saved: ({ input, weight }, _, isRecording) =>
-    isRecording ? { inputGradient: input.shape, weightGradient: weight.shape } : {},
+  saved: ({ input, weight }, { isFrozen }, isRecording) =>
+    isRecording ? { inputGradient: input.shape, ...(!isFrozen && { weightGradient: weight.shape }) } : {},
   portable: ({ input, weight }, { labels, kept }) => ({
     output: logLikelihood(linear(input, weight), labels).div(-kept),
   }),
   gradient: (lossGradient, { inputGradient, weightGradient }) => ({
     input: scaled(inputGradient as tf.Tensor, 1, lossGradient),
-    weight: scaled(weightGradient as tf.Tensor, 1, lossGradient),
+    weight: (weightGradient && scaled(weightGradient, 1, lossGradient)) as tf.Tensor,
   }),
 };
 

@@ -24,10 +24,12 @@ function checkIds(ids: Int32Array, entries: number): object {
   return {};
 }
 
+export const checkedIds = (ids: Int32Array, entries: number): { ids: Int32Array } =>
+  eachStep({ ids }, () => checkIds(ids, entries));
+
 /** PyTorch's `Embedding`: the rows of table [entries, width] that `ids` name, as [ids, width]. */
 export function lookup(table: tf.Tensor, ids: Int32Array): tf.Tensor2D {
   const [entries, width] = table.shape;
   requireShape('The table', table, [entries, width]);
-  const checked = eachStep({ ids }, () => checkIds(ids, entries));
-  return run(Lookup, { table }, checked).output as tf.Tensor2D;
+  return run(Lookup, { table }, checkedIds(ids, entries)).output as tf.Tensor2D;
 }

@@ -20,6 +20,8 @@ export interface Matrix {
   readonly batchStride?: number;
   /** Whether it is stored as the transpose of what is multiplied. */
   readonly transposed?: boolean;
+  /** Only for B, whole and not in a batch: it is a `FrozenMatrix`'s bf16, which `stride` counts. */
+  readonly isPacked?: boolean;
 }
 
 /** C [m, n] = A [m, k] B [k, n]. The matrices of C follow each other. */

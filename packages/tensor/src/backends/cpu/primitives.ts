@@ -61,6 +61,19 @@ export function nativePrimitives(addon: Addon, valuesOf: (tensor: tf.TensorInfo)
       addon.scatterAdd(...shape, ids.length, ids, valuesOf(values), valuesOf(sums)),
 
     multiply({ sizes, a, b, c, batches = 1, accumulates = false, residual }) {
+      if (b.isPacked) {
+        const [stored, output] = [valuesOf(b.tensor), valuesOf(c.tensor)];
+        addon.multiplyPacked(
+          ...sizes,
+          accumulates,
+          isBf16(),
+          ...matrix(a),
+          stored,
+          b.transposed ?? false,
+          output,
+        );
+        return;
+      }
       const following = { ...c, batchStride: sizes[0] * c.stride };
       addon.multiply(
         ...sizes,

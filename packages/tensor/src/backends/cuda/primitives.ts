@@ -143,16 +143,23 @@ export function cardPrimitives(cuda: CudaBackend): Primitives {
 
     scatterAdd: (shape, ids, values, sums) => scatterAdd(cuda, ids, values, { ...sums, shape: [...shape] }),
 
-    multiply: ({ a, b, c, residual, ...rest }) =>
-      multiply(cuda, {
-        ...rest,
-        a: { ...a, at: at(a) },
-        b: { ...b, at: at(b) },
-        c: at(c),
-        cStride: c.stride,
-        bias: residual,
-        biasStride: residual ? rest.sizes[1] : 0,
-      }),
+    multiply({ a, b, c, residual, ...rest }) {
+      const by = (right: Matrix): void =>
+        multiply(cuda, {
+          ...rest,
+          a: { ...a, at: at(a) },
+          b: { ...right, at: at(right) },
+          c: at(c),
+          cStride: c.stride,
+          bias: residual,
+          biasStride: residual ? rest.sizes[1] : 0,
+        });
+      if (!b.isPacked) return by(b);
+      withScratch(cuda, [[2 * sizeOf(b.tensor)]], (tensor) => {
+        launchEach(cuda, 'elementwise.widen', sizeOf(tensor), b.tensor, undefined, b.stride, tensor);
+        by({ ...b, tensor });
+      });
+    },
 
     slide(name, window, a, b, c) {
       const [images, height, width, channels, rows, columns, filters, sizeY, sizeX] = window;

@@ -5,6 +5,7 @@ import { attentionKernels } from './kernels/attention.js';
 import { convolutionKernels } from './kernels/convolution.js';
 import { crossEntropyKernels } from './kernels/cross-entropy.js';
 import { elementwiseKernels } from './kernels/elementwise.js';
+import { frozenKernels } from './kernels/frozen.js';
 import { gruKernels } from './kernels/gru.js';
 import { linearKernels } from './kernels/linear.js';
 import { linkScoreKernels } from './kernels/link-scores.js';
@@ -17,6 +18,7 @@ export const WGSL_KERNELS: Kernels = new Map([
   ...convolutionKernels,
   ...crossEntropyKernels,
   ...elementwiseKernels,
+  ...frozenKernels,
   ...gruKernels,
   ...linearKernels,
   ...linkScoreKernels,

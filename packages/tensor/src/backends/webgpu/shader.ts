@@ -15,6 +15,8 @@ export interface Shader {
   /** One left undefined is not declared. */
   readonly read?: Readonly<Record<string, Readable | undefined>>;
   readonly write: Readonly<Record<string, tf.TensorInfo | undefined>>;
+  /** Tensors among `read` that are seen as i32. A GPU may take the bits of a denormal f32 for zero. */
+  readonly asBits?: readonly string[];
   readonly ints?: Readonly<Record<string, number>>;
   readonly floats?: Readonly<Record<string, number>>;
   /** Functions and workgroup variables. */
@@ -45,7 +47,7 @@ export function sourceOf(shader: Shader, ints: object, threads: number): string 
   ];
   const arrays = bindings.map(
     ({ name, given, access }, i) =>
-      `@group(0) @binding(${i + 1}) var<storage, ${access}> ${name}: array<${typeOf(given)}>;`,
+      `@group(0) @binding(${i + 1}) var<storage, ${access}> ${name}: array<${shader.asBits?.includes(name) ? 'i32' : typeOf(given)}>;`,
   );
   return `
     const THREADS = ${threads};

@@ -1,4 +1,5 @@
 import type * as tf from '@tensorflow/tfjs';
+import { Widen } from '../../../ops/frozen.js';
 import { NormGelu } from '../../../ops/layer-norm.js';
 import { Linear, SLOPES } from '../../../ops/linear.js';
 import { isBf16 } from '../../../precision.js';
@@ -37,6 +38,21 @@ export const denseKernels = [
         fromSums(sumGradient);
       });
     },
+  }),
+
+  kernel(Widen, {
+    accepts: (_cpu, _inputs, { matrix }) => matrix.isPacked,
+
+    forward: (cpu, { output }, { matrix, chosen }) =>
+      cpu.call(
+        'widen',
+        ...matrix.shape,
+        matrix.stored,
+        output.shape[0],
+        output,
+        chosen !== undefined,
+        chosen?.ids,
+      ),
   }),
 
   kernel(NormGelu, {

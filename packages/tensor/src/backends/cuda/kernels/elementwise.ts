@@ -1,4 +1,5 @@
 import { Drop } from '../../../ops/dropout.js';
+import { Widen } from '../../../ops/frozen.js';
 import { AddScaled, Scale } from '../../../ops/scale.js';
 import { Swiglu } from '../../../ops/swiglu.js';
 import { sizeOf } from '../../backend.js';
@@ -27,6 +28,21 @@ export const elementwiseKernels = [
   kernel(AddScaled, {
     forward: (cuda, { base, extra, output }, { factor }) =>
       launchEach(cuda, 'elementwise.addScaled', sizeOf(base), base, extra, factor, undefined, output),
+  }),
+
+  kernel(Widen, {
+    accepts: (_cuda, _inputs, { matrix }) => matrix.isPacked,
+
+    forward: (cuda, { output }, { matrix, chosen }) =>
+      launchEach(
+        cuda,
+        'elementwise.widen',
+        sizeOf(output),
+        matrix.stored,
+        chosen?.ids,
+        matrix.shape[1],
+        output,
+      ),
   }),
 
   kernel(Swiglu, {

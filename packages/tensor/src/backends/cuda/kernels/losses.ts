@@ -82,6 +82,7 @@ export const lossKernels = [
               cuda,
               backThroughWeight(rows, logits, weight, cuda.address(inputGradient, first * width)),
             );
+            if (!forWeight) return;
             const product = weightGradient([rows, classes, width], { at: logits }, { at: states }, [
               forWeight,
             ]);

@@ -99,7 +99,7 @@ export const crossEntropyKernels = [
             declarations: OVER_LANES,
             body: inputGradient ? SOFTMAX + toSlopes : SOFTMAX,
           });
-          if (!inputGradient || !weightGradient) continue;
+          if (!inputGradient) continue;
           multiply(backend, {
             sizes: [count, width, classes],
             a: { tensor: logits },
@@ -107,6 +107,7 @@ export const crossEntropyKernels = [
             c: inputGradient,
             cOffset: offset,
           });
+          if (!weightGradient) continue;
           multiply(backend, {
             sizes: [classes, width, count],
             a: { tensor: logits, transposed: true },
