@@ -186,27 +186,28 @@ struct Heads {
     const int sequence = blockIdx.x / a.K % a.B, keyHead = blockIdx.x % a.K, group = a.H / a.K;
     const int firstKey = blockIdx.x / (a.B * a.K) * kOwnRows, ownKey = firstKey + ownRow(), cached = a.T - a.Q;
     const Rows rotated = keyRows(a, sequence, keyHead, firstKey, turns), plain = keyRows(a, sequence, keyHead, firstKey, nullptr);
-    const int readers = max(0, a.endOfReaders(sequence, ownKey) - ownKey);
-    const int endOfWarp = a.endOfReaders(sequence, firstKey + lastRowOfWarp()) - cached;
-    const int endOfBlock = a.endOfReaders(sequence, firstKey + kOwnRows - 1) - cached;
+    const int* readers = a.countReaders(sequence, firstKey);
+    // One past the last query that sees any key up to this row's.
+    auto endOf = [&](int row) { return min(a.Q, firstKey + row + readers[row] - cached); };
     Fragment key, value, keyGradient, valueGradient;
     key.load(a.key, rotated, a.h);
     value.load(a.value, plain, a.h);
     Line *queries = lines(), *outputGradients = lines() + kPassingRows;
     for (int head = keyHead * group; head < (keyHead + 1) * group; head++) {
       const unsigned dropoutRow = ((sequence * a.H + head) * unsigned(a.T) + ownKey) * a.Q;
-      for (int first = max(0, firstKey - cached); first < endOfBlock; first += kPassingRows) {
+      for (int first = max(0, firstKey - cached); first < endOf(kOwnRows - 1); first += kPassingRows) {
         const int count = min(kPassingRows, a.Q - first), at = (sequence * a.H + head) * a.Q + first + threadIdx.x;
         __syncthreads();
         stage<kPassingRows>(queries, a.query, queryRows(a, sequence, head, first, turns), a.h, kLog2E * rsqrtf(a.h));
         stage<kPassingRows>(outputGradients, g.output, queryRows(a, sequence, head, first, nullptr), a.h);
         if (threadIdx.x < count) sums[threadIdx.x] = {a.logSums[at], g.expected[at]};
         __syncthreads();
-#pragma unroll 2
-        for (int i = max(0, firstKey + firstRowOfWarp() - cached - first); i < min(count, endOfWarp - first); i++) {
+        const int seen = min(count, endOf(lastRowOfWarp()) - first), ownReaders = readers[ownRow()];
+#pragma unroll(kWidth > 64 ? 1 : 2)
+        for (int i = max(0, firstKey + firstRowOfWarp() - cached - first); i < seen; i++) {
           const float2 sum = sums[i];
           const float unmasked = exp2f(key.dot(queries[i]) - sum.x), kept = a.dropout.factor(dropoutRow + first + i);
-          const float weight = isWithin(cached + first + i - ownKey, readers) ? unmasked : 0;
+          const float weight = isWithin(cached + first + i - ownKey, ownReaders) ? unmasked : 0;
           valueGradient.add(outputGradients[i], weight * kept);
           keyGradient.add(queries[i], weight * (value.dot(outputGradients[i]) * kept - sum.y));
         }

@@ -6,6 +6,9 @@
 
 #include "common.cuh"
 
+constexpr int kOwnRows = 64;
+constexpr float kLog2E = 1.44269504f;
+
 struct Operands {
   const float *query, *key, *value;  // [B, Q, H, h] and twice [B, T, K, h]
   float *output, *logSums;           // like the query, and [B, H, Q]
@@ -26,24 +29,27 @@ struct Attention : Operands {
     return t - min(positions ? __ldg(positions + sequence * T + t) : t, window - 1);
   }
 
-  // One past the last token that sees a key.
-  __device__ int endOfReaders(int sequence, int key) const {
-    int low = key + 1, high = min(T, key + window);
+  // For each of a block's keys, how many tokens see it. They are kept in shared memory, as registers are short.
+  __device__ const int* countReaders(int sequence, int firstKey) const {
+    __shared__ int readers[kOwnRows];
+    if (threadIdx.x < kOwnRows) {
+      const int key = firstKey + threadIdx.x;
+      int low = key + 1, high = min(T, key + window);
 #pragma unroll 1
-    while (positions && low < high) {
-      const int middle = (low + high) / 2;
-      if (firstKeyOf(sequence, middle) > key) high = middle;
-      else low = middle + 1;
+      while (positions && low < high) {
+        const int middle = (low + high) / 2;
+        if (firstKeyOf(sequence, middle) > key) high = middle;
+        else low = middle + 1;
+      }
+      readers[threadIdx.x] = max(0, high - key);
     }
-    return high;
+    __syncthreads();
+    return readers;
   }
 };
 
 // Whether 0 <= distance < count, in one comparison.
 __device__ inline bool isWithin(int distance, int count) { return unsigned(distance) < unsigned(count); }
-
-constexpr int kOwnRows = 64;
-constexpr float kLog2E = 1.44269504f;
 
 // Some rows of one head in global memory.
 struct Rows {

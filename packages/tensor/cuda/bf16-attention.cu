@@ -287,22 +287,24 @@ struct Heads {
     constexpr int kQuerySquares = 2, kAtOnce = 16 * kQuerySquares;
     const int keyHead = blockIdx.x % (a.B * a.K), firstOfBlock = blockIdx.x / (a.B * a.K) * kOwnRows;
     const int firstKey = firstOfBlock + 16 * warpIndex(), cached = a.T - a.Q, group = a.H / a.K;
-    auto endOfReaders = [&](int key) { return a.endOfReaders(keyHead / a.K, key); };
-    auto readersOf = [&](int key) { return max(0, endOfReaders(key) - key); };
+    const int* readers = a.countReaders(keyHead / a.K, firstOfBlock);
     const int skipped = max(0, firstOfBlock - cached) / kPassingRows;
-    const int each = max(1, ceilDivide(endOfReaders(firstOfBlock + kOwnRows - 1) - cached, kPassingRows) - skipped);
-    const int readers[2] = {readersOf(firstKey + Square::row(0)), readersOf(firstKey + Square::row(2))};
+    // Worked out at each use, which frees its registers.
+    auto turnsOfHead = [&] {
+      const int end = min(a.Q, firstOfBlock + kOwnRows - 1 + readers[kOwnRows - 1] - cached);
+      return max(1, ceilDivide(end, kPassingRows) - skipped);
+    };
     const float scale = kLog2E * rsqrtf(a.h);
     const Own key(r.key, keyHead * r.keyRows + firstKey), value(r.value, keyHead * r.keyRows + firstKey);
     Result keyGradient, valueGradient;
     // The query head of a turn, and its first query.
-    auto placeOf = [&](int turn) { return int2{keyHead * group + turn / each, (skipped + turn % each) * kPassingRows}; };
+    auto placeOf = [&](int turn) { return int2{keyHead * group + turn / turnsOfHead(), (skipped + turn % turnsOfHead()) * kPassingRows}; };
     auto start = [&](int turn, Passing& room) {
       const auto [head, first] = placeOf(turn);
       room.start(r.query, r.outputGradient, head * r.queryRows + first);
       if (const int at = 2 * threadIdx.x; at < kPassingRows) startCopy(room.sums + at, r.sums + head * r.queryRows + first + at);
     };
-    pipeline(group * each, start, [&](int turn, const Passing& passing) {
+    pipeline(group * turnsOfHead(), start, [&](int turn, const Passing& passing) {
       const int2 place = placeOf(turn);
 #pragma unroll 1
       for (int row = max(0, firstKey - cached - place.y) / kAtOnce * kAtOnce; row < kPassingRows; row += kAtOnce) {
@@ -315,7 +317,7 @@ struct Heads {
             const int column = row + 16 * j + Square::column(at), query = place.y + column, own = firstKey + Square::row(at);
             const float4 two = reinterpret_cast<const float4*>(passing.sums)[column / 2];
             const float logSum = at % 2 ? two.z : two.x, expected = at % 2 ? two.w : two.y;
-            const bool isSeen = isWithin(cached + query - own, readers[Square::half(at)]);
+            const bool isSeen = isWithin(cached + query - own, readers[16 * warpIndex() + Square::row(at)]);
             const float weight = powerOfTwo(isSeen ? fmaf(weights[j].values[at], scale, -logSum) : -INFINITY);
             const float kept = keptOf((place.x * unsigned(a.T) + own) * a.Q + query);
             weights[j].values[at] = weight * kept;

@@ -1,0 +1,19 @@
+// node generate-tokens.js FOLDER THREADS PROMPT COUNT: the rate of greedy generation, with its prompt, after a warm-up.
+import { generateTokens } from '@millrace/eval';
+import { Llama, readWeightsFile } from '@millrace/models';
+import { useDevice } from '@millrace/tensor';
+import { lastValueFrom, take, toArray } from 'rxjs';
+
+const [folder, threads, prompt, count] = process.argv.slice(2);
+
+await useDevice({ device: 'cpu', threads: Number(threads) });
+const model = Llama.from(await readWeightsFile(folder));
+const generate = (length: number): Promise<number[]> =>
+  lastValueFrom(generateTokens(model, JSON.parse(prompt) as number[], { temperature: 0 }).pipe(take(length), toArray()));
+
+await generate(3);
+const start = performance.now();
+const tokens = await generate(Number(count));
+const per_second = (1000 * tokens.length) / (performance.now() - start);
+const peak_mb = Math.round((process.resourceUsage().maxRSS * 1024) / 1e6);
+console.log(JSON.stringify({ per_second, tokens, peak_mb }));

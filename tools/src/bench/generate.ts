@@ -1,0 +1,33 @@
+// Greedy generation in turns with transformers, from one folder of random weights in SmolLM2-135M's shape.
+import { join } from 'node:path';
+import { KEEPING_MEMORY, type Rate } from './best-peer.js';
+import { type Args, type BenchOptions, cached, runJson } from './harness.js';
+import { pythonCommand, row } from './peer.js';
+
+const PROMPT = JSON.stringify(Array.from({ length: 16 }, (_, i) => 1000 + 37 * i));
+const TOKENS = 64;
+
+type Generated = Rate & { tokens: number[] };
+
+export function llamaGenerate({ threads, turns, compile }: BenchOptions): void {
+  const python = <Result>(...args: Args): Result =>
+    runJson<Result>(...pythonCommand('generate_peer.py', args), KEEPING_MEMORY);
+  const folder = cached('random-135m', (path) => python(path, '--make'));
+  const job = [folder, '--prompt', PROMPT, '--tokens', TOKENS];
+  const { setup } = python<{ setup: object }>(...job, '--threads', threads, ...(compile ? ['--compile'] : []));
+  const script = join(import.meta.dirname, 'generate-tokens.js');
+  const results = Array.from({ length: turns }, () => ({
+    ours: runJson<Generated>(process.execPath, [script, folder, threads, PROMPT, TOKENS]),
+    peer: python<Generated>(...job, '--setup', JSON.stringify(setup)),
+  }));
+  const [{ ours, peer }] = results;
+  console.log(`transformers is fastest with ${JSON.stringify(setup)}.`);
+  console.table({
+    'llama-generate': {
+      ...row(results.map((turn) => [turn.ours.per_second, turn.peer.per_second])),
+      'same tokens': ours.tokens.filter((token, i) => token === peer.tokens[i]).length,
+      'peak MB': ours.peak_mb,
+      "peer's MB": peer.peak_mb,
+    },
+  });
+}
