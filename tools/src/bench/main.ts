@@ -5,6 +5,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { convert } from './convert.js';
 import { cudaBenchmarks } from './cuda.js';
+import { llamaGenerate } from './generate.js';
 import { type Benchmarks, Missing, WORK } from './harness.js';
 import { loraBenchmarks } from './lora.js';
 import { manners } from './manners.js';
@@ -21,6 +22,7 @@ const SPEED: Benchmarks = { ...trainingBenchmarks, ...ownBenchmarks, convert, ..
 const BENCHMARKS: Benchmarks = {
   ...SPEED,
   ...loraBenchmarks,
+  'llama-generate': llamaGenerate,
   ...memoryBenchmarks,
   ...wholeRuns,
   ...timeToLoss,
