@@ -1,5 +1,5 @@
 export { evaluateGrp } from './grp/evaluate.js';
-export { predictGame } from './grp/predict.js';
+export { predictGame, ptsFor } from './grp/predict.js';
 export { encodePredictions, type PredictionRecord } from './grp/prediction-records.js';
 export { placeNames, roundName } from './grp/probabilities.js';
 export { meanScores, type Metrics } from '@millrace/models';

@@ -1,5 +1,4 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
-export { ptsFor } from './grp/predict.js';
 export { predictionRecords } from './grp/prediction-records.js';
 export { scoreWindows, type UsableWindows, usableWindows } from './llama/evaluate.js';
 export { encodeEmbeddings } from './decagon/node-table.js';

@@ -1,7 +1,6 @@
 // What `millrace predict` gives for games. It holds one batch of them at a time, so a corpus may have any size.
 import type { Players } from '@millrace/core';
-import { encodePredictions, placeNames, type PredictionRecord, roundName } from '@millrace/eval';
-import { ptsFor } from '@millrace/eval/internal';
+import { encodePredictions, placeNames, type PredictionRecord, ptsFor, roundName } from '@millrace/eval';
 import type { grp, OutputFile } from '@millrace/recipes';
 import { formatFor, type Loaded, type Request, type Result } from '../presenter.js';
 import { Progress } from '../progress.js';

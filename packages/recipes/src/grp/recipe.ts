@@ -1,8 +1,7 @@
 // GRP's recipe: its settings, network, data and evaluation.
 import { type Players, UserError } from '@millrace/core';
 import { playersOf } from '@millrace/core/internal';
-import { evaluateGrp, type PredictionRecord } from '@millrace/eval';
-import { ptsFor } from '@millrace/eval/internal';
+import { evaluateGrp, type PredictionRecord, ptsFor } from '@millrace/eval';
 import { gameDataset } from '@millrace/features';
 import { Grp, grpToOnnx } from '@millrace/models';
 import { grpConfigOf, requirePlayers } from '@millrace/models/internal';
