@@ -31,6 +31,7 @@ export {
 export { toGguf } from './llama/gguf.js';
 export { storedTokenIds } from './llama/hugging-face-config.js';
 export { CONFIG_FILE as HUGGING_FACE_CONFIG } from './llama/hugging-face.js';
+export { heldInBf16 } from './llama/held-in-bf16.js';
 export { KeyValueCache } from './llama/cache.js';
 export { LORA_TARGETS, type LoraConfig, loraConfigSchema, storedLora } from './llama/lora-config.js';
 export { checksumOfWeights, mergeAdapters } from './llama/lora-merge.js';

@@ -10,7 +10,7 @@ export function predict<Request extends PredictRequest, Prediction>(
   options: LoadOptions & NoInfer<Request>,
 ): Observable<Prediction> {
   return fromPull(async function* () {
-    const model = await loadModel(recipe, options);
+    const model = await loadModel(recipe, options, { onlyPredicts: true });
     try {
       yield* model.predict(options);
     } finally {

@@ -57,6 +57,8 @@ export interface Sources {
   /** The data that was named, or else that of the run. It is an error if there is none. */
   shards(): Promise<ShardSet>;
   readonly purpose: 'train' | 'resume' | 'use';
+  /** @internal Nothing but the recipe's `predict` will see the network. */
+  readonly onlyPredicts: boolean;
   readonly log: Log;
 }
 

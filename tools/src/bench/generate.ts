@@ -14,20 +14,28 @@ export function llamaGenerate({ threads, turns, compile }: BenchOptions): void {
     runJson<Result>(...pythonCommand('generate_peer.py', args), KEEPING_MEMORY);
   const folder = cached('random-135m', (path) => python(path, '--make'));
   const job = [folder, '--prompt', PROMPT, '--tokens', TOKENS];
-  const { setup } = python<{ setup: object }>(...job, '--threads', threads, ...(compile ? ['--compile'] : []));
+  const { setup } = python<{ setup: object }>(
+    ...job,
+    '--threads',
+    threads,
+    ...(compile ? ['--compile'] : []),
+  );
   const script = join(import.meta.dirname, 'generate-tokens.js');
+  const ours = (storage: string): Generated =>
+    runJson<Generated>(process.execPath, [script, folder, threads, PROMPT, TOKENS, storage]);
   const results = Array.from({ length: turns }, () => ({
-    ours: runJson<Generated>(process.execPath, [script, folder, threads, PROMPT, TOKENS]),
+    float32: ours('float32'),
     peer: python<Generated>(...job, '--setup', JSON.stringify(setup)),
+    bf16: ours('bf16'),
   }));
-  const [{ ours, peer }] = results;
-  console.log(`transformers is fastest with ${JSON.stringify(setup)}.`);
-  console.table({
-    'llama-generate': {
-      ...row(results.map((turn) => [turn.ours.per_second, turn.peer.per_second])),
-      'same tokens': ours.tokens.filter((token, i) => token === peer.tokens[i]).length,
-      'peak MB': ours.peak_mb,
-      "peer's MB": peer.peak_mb,
-    },
+  const [first] = results;
+  const figures = (storage: 'float32' | 'bf16'): object => ({
+    ...row(results.map((turn) => [turn[storage].per_second, turn.peer.per_second])),
+    [`same tokens, of ${TOKENS}`]: first[storage].tokens.filter((token, i) => token === first.peer.tokens[i])
+      .length,
+    'peak MB': first[storage].peak_mb,
+    "peer's MB": first.peer.peak_mb,
   });
+  console.log(`Tokens a second. transformers is in float32, and fastest with ${JSON.stringify(setup)}.`);
+  console.table({ 'llama-generate': figures('float32'), 'with our weights held in bf16': figures('bf16') });
 }

@@ -28,7 +28,7 @@ export async function run(
     write: (content) => interruptible((signal) => file.write(content, signal)),
   };
   const presenter = await MODELS.filter(({ name }) => name === recipe.name)[0].presenter();
-  const model = await loadModel(recipe, { ...flags, weights, log: TERMINAL });
+  const model = await loadModel(recipe, { ...flags, weights, log: TERMINAL }, { onlyPredicts: true });
   try {
     const result = await presenter.present(model, { ...flags, inputs, out });
     if ('json' in result) printEither(flags, result.json, result.text);

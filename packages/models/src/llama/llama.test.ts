@@ -7,11 +7,13 @@ import * as tf from '@tensorflow/tfjs';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { encodeSafetensors, openSafetensors } from '../formats/safetensors.js';
 import { StoredFile } from '../formats/stored-file.js';
+import { fromBf16, toBf16 } from '../formats/element-types.js';
 import { readWeightsFile } from '../weights-file.js';
 import { weightsOf } from '../weights.js';
 import { completeConfig, parameterCount, storedConfig } from './config.js';
 import { Llama, toCandle, toHuggingFace, toLlama2c } from '../index.js';
 import { KeyValueCache } from './cache.js';
+import { heldInBf16 } from './held-in-bf16.js';
 
 const cases = JSON.parse(readFileSync(new URL('../../fixtures/llama.json', import.meta.url), 'utf8')).map(
   (given) => ({
@@ -139,6 +141,23 @@ describe.each(cases)(
 describe('one network', () => {
   const { config, weights, batch } = cases[0];
   beforeEach(() => useDevice());
+
+  test('weights are held in bf16 only if that rounds none, and then give the same logits', () => {
+    const wide = completeConfig({ dim: 36, n_layers: 1, n_heads: 2, vocab_size: 19, max_seq_len: 21 });
+    const drawn = weightsOf(new Llama(wide, { start: 'candle' }).parameters);
+    const rounded = new Map(
+      [...drawn].map(([name, { shape, values }]) => [name, { shape, values: fromBf16(toBf16(values)) }]),
+    );
+    const [held, plain] = [
+      new Llama(wide, { lora: heldInBf16(wide, rounded) }),
+      Llama.from({ weights: rounded }, wide),
+    ];
+    expect(held.parameters.size).toBe(0);
+    for (const tokens of [batch.inputs.slice(0, 1), batch.inputs.slice(0, 21)])
+      expect(held.logits(tokens).arraySync()).toEqual(plain.logits(tokens).arraySync());
+    rounded.get('model.layers.0.mlp.up_proj.weight').values[7] = 0.1;
+    expect(heldInBf16(wide, rounded)).toBeUndefined();
+  });
 
   test('dropout applies in training only, and follows the stream', () => {
     const model = new Llama(config, { dropout: 0.3, start: 'candle' });

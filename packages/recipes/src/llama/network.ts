@@ -6,12 +6,14 @@ import { tokenizerMetadata } from '@millrace/ingest/internal';
 import { Llama, type Metadata, type Weights } from '@millrace/models';
 import {
   completeLlamaConfig,
+  heldInBf16,
   type LlamaConfig,
   llamaParameterCount,
   llamaSizesOf,
   llamaWeightName,
   storedLlamaConfig,
 } from '@millrace/models/internal';
+import { readsAreCostly } from '@millrace/tensor/internal';
 import type { Sources } from '../recipe.js';
 import { requireRoomForWeights } from '../training/memory-check.js';
 import { loraFor, usesLora } from './lora.js';
@@ -106,7 +108,11 @@ export async function createLlama(settings: LlamaSettings, sources: Sources): Pr
   if (!weights) return fromScratch(settings, sources);
   const { config, metadata, tokenizer } = await describeLlama(settings, { ...sources, weights });
   const window = await windowFor(settings, config.max_seq_len, sources);
-  const lora = await loraFor(settings.lora, { ...sources, weights }, config.vocab_size, tokenizer);
+  // A GPU widens a bf16 matrix before each product, which would slow generation down.
+  const mayHoldInBf16 = sources.onlyPredicts && !readsAreCostly();
+  const lora =
+    (await loraFor(settings.lora, { ...sources, weights }, config.vocab_size, tokenizer)) ??
+    (mayHoldInBf16 ? heldInBf16(config, weights.state.weights) : undefined);
   requireRoomForWeights((lora ? 2 : 4) * llamaParameterCount(config), !lora && sources.purpose === 'train');
   const { seed, model } = settings;
   return new Llama(config, { seed, start: 'zeros', dropout: model.dropout, window, metadata, lora });

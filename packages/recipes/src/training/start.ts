@@ -59,6 +59,7 @@ export async function startRun(
       weights: resumed ?? init,
       shards: () => Promise.resolve(shards),
       purpose: resumed ? 'resume' : 'train',
+      onlyPredicts: false,
       log,
     });
     if (init) {

@@ -119,12 +119,21 @@ export async function planNetwork<Settings extends CommonSettings>(
       weights,
       shards: async () => shards ?? openShards(await folderFor(weights, options.data), recipe.kinds),
       purpose: 'use',
+      onlyPredicts: false,
       log,
     },
   };
 }
 
-/** Starts the device that suits `use`, and builds a network that has the weights. `shards` is for a set that is open. */
+interface Purpose {
+  readonly use?: Use;
+  /** For a set that is open. */
+  readonly shards?: ShardSet;
+  /** @internal */
+  readonly onlyPredicts?: boolean;
+}
+
+/** Starts the device that suits `use`, and builds a network that has the weights. */
 export async function loadModel<
   Net extends Network,
   Settings extends CommonSettings,
@@ -133,13 +142,13 @@ export async function loadModel<
 >(
   recipe: Recipe<Net, Settings, Request, Prediction>,
   options: LoadOptions,
-  { use = 'predict', shards }: { readonly use?: Use; readonly shards?: ShardSet } = {},
+  { use = 'predict', shards, onlyPredicts = false }: Purpose = {},
 ): Promise<LoadedModel<Net, Settings, Request, Prediction>> {
   const { log = SILENT } = options;
   const weights = await weightsFor(recipe, options);
   const { settings, sources, layers } = await planNetwork(recipe, weights, options, shards);
   const placeNetwork = await openDevice(settings, log);
-  const network = await recipe.create(settings, sources);
+  const network = await recipe.create(settings, { ...sources, onlyPredicts });
   try {
     giveWeights(network, weights);
     await placeNetwork(network, stepFlops(network, use, givenBatchSize(layers, settings)));

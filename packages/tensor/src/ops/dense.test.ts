@@ -42,6 +42,7 @@ test.each([
 });
 
 test.each([
+  [1, 45, 77],
   [7, 5, 19],
   [21, 330, 213],
 ])('a leaky linear layer of %i x %i x %i agrees with its portable form', (rows, inputs, outputs) =>
@@ -69,6 +70,7 @@ test("linear computes its input's gradient only when that is asked for", async (
 
 // Small whole numbers make every sum exact. The sizes lie on both sides of each block's and vector's edge.
 test.each([
+  [3, 131, 1003],
   [7, 70, 1000],
   [8, 65, 1027],
   [13, 300, 321],
