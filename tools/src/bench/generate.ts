@@ -6,6 +6,8 @@ import { pythonCommand, row } from './peer.js';
 
 const PROMPT = JSON.stringify(Array.from({ length: 16 }, (_, i) => 1000 + 37 * i));
 const TOKENS = 64;
+/** For trying each of the peer's options. */
+const TRIAL_TOKENS = 20;
 
 type Generated = Rate & { tokens: number[] };
 
@@ -13,9 +15,10 @@ export function llamaGenerate({ threads, turns, compile }: BenchOptions): void {
   const python = <Result>(...args: Args): Result =>
     runJson<Result>(...pythonCommand('generate_peer.py', args), KEEPING_MEMORY);
   const folder = cached('random-135m', (path) => python(path, '--make'));
-  const job = [folder, '--prompt', PROMPT, '--tokens', TOKENS];
+  const job = [folder, '--prompt', PROMPT, '--tokens'];
   const { setup } = python<{ setup: object }>(
     ...job,
+    TRIAL_TOKENS,
     '--threads',
     threads,
     ...(compile ? ['--compile'] : []),
@@ -25,7 +28,7 @@ export function llamaGenerate({ threads, turns, compile }: BenchOptions): void {
     runJson<Generated>(process.execPath, [script, folder, threads, PROMPT, TOKENS, storage]);
   const results = Array.from({ length: turns }, () => ({
     float32: ours('float32'),
-    peer: python<Generated>(...job, '--setup', JSON.stringify(setup)),
+    peer: python<Generated>(...job, TOKENS, '--setup', JSON.stringify(setup)),
     bf16: ours('bf16'),
   }));
   const [first] = results;

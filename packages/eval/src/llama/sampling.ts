@@ -65,6 +65,18 @@ function atLeast(ids: Int32Array, values: Float32Array, least: number): Int32Arr
   return ids.subarray(0, kept);
 }
 
+/** Those that tie with the last of them stay too. */
+function likeliestOf(ids: Int32Array, logits: Float32Array, count: number): Int32Array {
+  const lastLogitOf = (some: Int32Array): number => logits[some[select(some, logits, count - 1)]];
+  // The likeliest of a small part give a bound that rules most of the others out in one quick pass.
+  const bounded = atLeast(
+    ids,
+    logits,
+    lastLogitOf(ids.subarray(0, Math.ceil(Math.sqrt(count * ids.length)))),
+  );
+  return atLeast(bounded, logits, lastLogitOf(bounded));
+}
+
 function totalOf(ids: Int32Array, weights: Float32Array): number {
   let total = 0;
   for (let i = 0, count = ids.length; i < count; i++) total += weights[ids[i]];
@@ -86,8 +98,7 @@ export function drawToken(
   if (temperature === 0) return likeliest;
   let ids: Int32Array = new Int32Array(logits.length);
   for (let id = 0; id < ids.length; id++) ids[id] = id;
-  // Tokens that tie with the last of them stay too.
-  if (topK > 0) ids = atLeast(ids, logits, logits[ids[select(ids, logits, topK - 1)]]);
+  if (topK > 0) ids = likeliestOf(ids, logits, topK);
   const [weights, largest] = [new Float32Array(logits.length), logits[likeliest]];
   for (let i = 0, count = ids.length; i < count; i++)
     weights[ids[i]] = Math.exp((logits[ids[i]] - largest) / temperature);
