@@ -138,6 +138,7 @@ const INPUTS = {
     faces: images,
   },
   'docs/grp.md': { logs, 'game.json.gz': fileOf(logs, /gz$/) },
+  'docs/fine-tuning.md': { 'input.txt': play, 'Qwen3-0.6B': qwen },
   'docs/held-out.md': { logs },
   'docs/llama.md': { 'input.txt': play },
   'docs/machines.md': onGames,

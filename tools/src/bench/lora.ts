@@ -32,7 +32,7 @@ export const loraBenchmarks: Benchmarks = {
         ...row(measured.map(({ ours, theirs }) => [ours.per_second, theirs.per_second])),
         "peer's base": measured[0].theirs.type,
         'peak MB': Math.round(Math.max(...measured.map(({ ours }) => ours.peakMegabytes))),
-        "peer's least MB": Math.min(...measured.map(({ theirs }) => theirs.peak_mb)),
+        "peer's MB": Math.min(...measured.map(({ theirs }) => theirs.peak_mb)),
       },
     });
   },

@@ -1,11 +1,13 @@
 import { resolve } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { fit, type FitOptions } from '@millrace/recipes/runs';
+import type { Command } from 'commander';
 import { filter, lastValueFrom } from 'rxjs';
 import { MODELS } from '../catalog.js';
 import { consoleReporter } from '../console-reporter.js';
 import { metricsTable, resultOf } from '../metrics-table.js';
 import { recipeFor } from '../models.js';
+import { refuseOthersFlags } from '../own-flags.js';
 import { TERMINAL } from '../progress.js';
 import { asRank, interruptionOf } from '../ranks.js';
 import { count, type Lines, printEither, printResult } from '../terminal.js';
@@ -59,7 +61,8 @@ export function trainModel(
   });
 }
 
-export async function run(model: string, flags: Flags): Promise<void> {
+export async function run(model: string, flags: Flags, command: Command): Promise<void> {
+  refuseOthersFlags(command, model);
   // V8 counts each batch's arrays against its small heap, and would collect all of it every second.
   setFlagsFromString('--heap-growing-percent=200');
   const outcome = await trainModel(model, flags);

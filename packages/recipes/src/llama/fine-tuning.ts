@@ -9,7 +9,7 @@ import { clamp } from '../settings/auto.js';
 import { describeLora } from './lora.js';
 import type { LlamaSettings } from './settings.js';
 
-const [STEP_TOKENS, VALIDATION_TOKENS] = [4096, 16_384];
+const [STEP_TOKENS, VALIDATION_TOKENS] = [4096, 8192];
 /** On little data the batch shrinks, so that an epoch has this many steps. */
 const LEAST_STEPS_PER_EPOCH = 32;
 /** Three epochs, but more of little data and fewer of much. */
