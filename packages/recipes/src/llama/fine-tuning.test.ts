@@ -1,11 +1,12 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { convertTokens, tokenizerOfMetadata } from '@millrace/ingest';
 import { readWeightsFile } from '@millrace/models';
 import { storedLlamaConfig } from '@millrace/models/internal';
 import { lastValueFrom, toArray } from 'rxjs';
 import { afterEach, expect, test, vi } from 'vitest';
 import { storyShards } from '#support/llama';
-import { scratch } from '#support/scratch';
+import { scratch, scratchFile } from '#support/scratch';
 import { evaluate, exportWeights, fit, llama } from '../index.js';
 
 afterEach(() => vi.unstubAllEnvs());
@@ -119,6 +120,41 @@ test('a run outlives the run that it adapts', async () => {
   const last = await train('c', { init: at('b'), lora: true, steps: 1 });
   for (const name of ['a', 'b']) rmSync(at(name), { recursive: true });
   expect(await lossOf('c')).toBe(last.evaluation.metrics.loss);
+});
+
+test('conversations get a window that holds nearly all of them, and LoRA trains the tokens around their turns', async () => {
+  const lines = Array.from({ length: 150 }, (_, i) => ({
+    prompt: `Count ${i}.`,
+    response: ' a 1'.repeat(i === 0 ? 900 : 1 + (i % 45)),
+  }));
+  const [inputs, chat] = [
+    [scratchFile('chat.jsonl', lines.map((line) => JSON.stringify(line)).join('\n'))],
+    at('chat'),
+  ];
+  await lastValueFrom(convertTokens({ inputs, out: chat, tokenizer: 'bpe', vocabSize: 270, threads: 1 }));
+  await train(
+    'silent',
+    { data: chat, steps: 0 },
+    'model.dim=8',
+    'model.n_layers=1',
+    'model.max_seq_len=4096',
+    'data.window=64',
+  );
+  const { settings, said, weights } = await train('talking', {
+    data: chat,
+    init: at('silent'),
+    lora: true,
+    steps: 0,
+  });
+  expect([settings.data.window, said]).toEqual([
+    128,
+    expect.stringMatching(/longer than the window.*chat.jsonl/),
+  ]);
+  const { metadata } = await readWeightsFile(weights);
+  const tokenizer = await tokenizerOfMetadata(metadata);
+  expect(JSON.parse(metadata.lora).tokens).toEqual(
+    expect.arrayContaining(['<|im_start|>', '<|im_end|>'].map(tokenizer.idOf)),
+  );
 });
 
 test('what cannot be done is refused, with no run left behind', async () => {

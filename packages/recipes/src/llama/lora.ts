@@ -33,14 +33,21 @@ export const usesLora = ({ enabled, ...rest }: LoraSettings): boolean =>
   enabled ?? Object.values(rest).some((value) => value !== undefined);
 
 /**
- * The special tokens of the training conversations. A base that has never chatted has not learnt their rows, which may
+ * The special tokens of the chat template and the answers. A base that has never chatted has not learnt their rows, which may
  * even be equal, and over a frozen head no adapter could then teach it to end its turn.
  */
 async function chatTokens(shards: ShardSet, tokenizer?: Tokenizer): Promise<number[]> {
   if (!tokenizer || !tokensAbout(shards).conversations) return [];
   const counts = new Float64Array(Uint8Array.from((await shards.asset(COUNTS_ASSET)) ?? []).buffer);
-  const ids = [...counts.keys()].filter((id) => counts[id] > 0 && tokenizer.byteLengthOf(id) === 0);
-  return ids.sort((a, b) => counts[b] - counts[a]).slice(0, MOST_TOKENS);
+  // Only the answers are counted, and the token that opens a turn is in none.
+  const isUsed = (id: number): boolean => {
+    const name = tokenizer.tokenOf(id);
+    return counts[id] > 0 || (name !== undefined && tokenizer.chatTemplate?.includes(name) === true);
+  };
+  const ids = [...Array(tokenizer.size).keys()].filter(
+    (id) => isUsed(id) && tokenizer.byteLengthOf(id) === 0,
+  );
+  return ids.slice(0, MOST_TOKENS);
 }
 
 /** The first setting that is given, and that the adapters do not have. */
