@@ -10,6 +10,7 @@ const PLACES = ['park', 'garden', 'house', 'forest', 'shop', 'yard'];
 const COUNT = 3000;
 
 const random = randomFor('story questions');
+/** @type {<T>(choices: T[]) => T} */
 const pick = (choices) => choices[random.below(choices.length)];
 
 for (let i = 0; i < COUNT; i++) {

@@ -1,17 +1,22 @@
-// Packed documents and conversations, from their files to a chat. All but the last test stay in this process.
+// Packed documents and conversations, from their files to a chat.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { IGNORED_LABEL, openShards } from '@millrace/core';
 import { conversationDataset, tokenDataset } from '@millrace/features';
 import { convertTokens, readTokenizer, sampleStories, tokenizerOfShards } from '@millrace/ingest';
 import { evaluate, fit, llama, loadModel, predict } from '@millrace/recipes';
 import { lastValueFrom, toArray } from 'rxjs';
-import { beforeAll, expect, test } from 'vitest';
-import { ROOT, start } from '../support/command.js';
+import { beforeAll, expect, test, vi } from 'vitest';
+import { present } from '../../packages/cli/src/llama/predictions.js';
+import { ROOT } from '../support/command.js';
 import { folderOf, scratch } from '../support/scratch.js';
 
 const { tokenizers } = JSON.parse(readFileSync(join(ROOT, 'packages/ingest/fixtures/chat.json'), 'utf8'));
-const tokenizer = folderOf({ 'tokenizer.json': JSON.stringify(tokenizers.bytes) });
+const tokenizer = folderOf({
+  'tokenizer.json': JSON.stringify(tokenizers.bytes),
+  'generation_config.json': '{ "do_sample": false, "max_new_tokens": 9 }',
+});
 const all = (stream) => lastValueFrom(stream.pipe(toArray()));
 const lines = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join('');
 const linesIn = (...path) =>
@@ -77,6 +82,31 @@ test('each document of a window scores as it would alone, unless packing is off'
   expect(crossing.metrics.loss).not.toBeCloseTo(nats / samples, 5);
 });
 
+test('a run from before packing resumes without it', async () => {
+  const options = { data: text, out: scratch(), threads: 1, settings: SMALL };
+  const losses = async (recipe, more) =>
+    (await all(fit(recipe, { ...options, ...more }))).flatMap(({ type, loss }) =>
+      type === 'step' ? loss : [],
+    );
+  const former = { ...llama, defaults: { ...llama.defaults, data: {} } };
+  const set = ['schedule.name=constant'];
+  const resumed = [...(await losses(former, { steps: 1, set })), ...(await losses(llama, { steps: 2 }))];
+  expect(resumed).toEqual(
+    await losses(llama, { steps: 2, out: scratch(), set: [...set, 'data.packing=false'] }),
+  );
+});
+
+test("predict obeys the model's generation settings, unless others are given", async () => {
+  const idsOf = async (options) =>
+    (await all(predict(llama, { weights: base, prompt: 'The', ...options })))
+      .slice(1)
+      .flatMap(({ ids }) => ids);
+  const greedy = await idsOf({ temperature: 0, maxTokens: 12 });
+  expect(await idsOf({ seed: 5 })).toEqual(greedy.slice(0, 9));
+  expect(await idsOf({ topK: 50, maxTokens: 12 })).not.toEqual(greedy);
+  expect(greedy).toHaveLength(12);
+});
+
 test('windows hold whole conversations with little padding, and score the answers alone', async () => {
   const shards = await openShards(chats);
   const { tokenOf } = await tokenizerOfShards(shards);
@@ -135,10 +165,12 @@ test('conversations are not mixed with text', async () => {
   );
 });
 
-test('the fine-tuned model answers and stops, in a program and on the command line', async () => {
-  const pieces = await all(predict(llama, { weights: tuned, chat: true, prompt: '1234', temperature: 0 }));
+test('the fine-tuned model answers and stops, for one prompt and for the lines of its input', async () => {
+  const pieces = await all(predict(llama, { weights: tuned, chat: true, prompt: '1234' }));
   expect(pieces.map((piece) => piece.text).join('')).toMatch(/^(even|odd)$/);
-  const { child, ended } = start(['predict', tuned, '--chat', '--temperature', 0, '--json']);
-  child.stdin.end('20\r\n\n21\n');
-  expect(JSON.parse((await ended).stdout).messages).toEqual([...exchange(20), ...exchange(21)]);
+  vi.spyOn(process, 'stdin', 'get').mockReturnValueOnce(Readable.from(['20\r\n\n21\n']));
+  const model = await loadModel(llama, { weights: tuned });
+  const { json } = await present(model, { chat: true, json: true });
+  model.dispose();
+  expect(json.messages).toEqual([...exchange(20), ...exchange(21)]);
 });

@@ -39,6 +39,7 @@ const vectors = (seed) => sample('pairs', 60, '--vector-width', 8, '--seed', see
 const [logs, pairs, otherPairs] = [games(0), vectors(0), vectors(1)];
 const [images, plants, graph] = [sample('images', 40), sample('table', 100), sample('graph', 2000)];
 const play = text(Array.from({ length: 400 }, (_, i) => `ROMEO: I count ${i * i} stars.\n`).join(''));
+const chats = text(Array.from({ length: 40 }, (_, i) => `{ "prompt": "${i}", "response": "No" }\n`).join(''));
 const grpRun = written(async () => ['train', 'grp', '--data', await builtInSample(), '--steps', 2]);
 
 const bpeTokens = written(async () => ['convert', 'tokens', play(), '--tokenizer', 'bpe']);
@@ -109,12 +110,14 @@ const onGames = { 'data/games': builtInSample };
 const INPUTS = {
   'README.md': { logs },
   'docs/architecture.md': { logs },
+  'docs/chat.md': { 'stories.txt': play },
   'docs/classifier.md': {
     'penguins.csv': fileOf(plants, /csv$/),
     'new-birds.csv': fileOf(plants, /csv$/),
     'fashion-mnist/train': images,
     'fashion-mnist/test': sample('images', 8, '--seed', 1),
   },
+  'docs/conversations.md': { 'chats.jsonl': chats, base: qwenRun },
   'docs/datasets.md': onGames,
   'docs/decagon.md': {
     snap,

@@ -25,7 +25,7 @@ async function* write(model: Model, request: TextRequest, written: Written): Asy
 }
 
 /** Each line of the input is a message. */
-async function* converse(model: Model, request: TextRequest, written: Written): AsyncGenerator<string> {
+async function* converse(model: Model, request: TextRequest, written: Written): AsyncGenerator<string, void> {
   const { stdin, stderr } = process;
   const messages = (written.messages = [] as Message[]);
   // The terminal edits the line itself, so Ctrl-C stays a signal.

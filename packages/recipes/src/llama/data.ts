@@ -45,7 +45,12 @@ export function byteCounter(tokenizer: Tokenizer): (id: number, before: number) 
   return (id, before) => Math.max(0, (lengths[id] ?? 0) - Number(addsSpace && before === start));
 }
 
-export function warnOfUnused(splits: readonly UsableWindows[], log: Log, listedIn?: string): void {
+export function warnOfUnused(
+  { config }: Llama,
+  splits: readonly UsableWindows[],
+  log: Log,
+  listedIn?: string,
+): void {
   const [{ length }, tooLong] = [splits[0], splits.flatMap((windows) => windows.tooLong)];
   for (const { source, tokens } of splits.flatMap(({ tooShort }) => tooShort).slice(0, MOST_NAMED))
     log.warn(`${source} has ${tokens} tokens, too few for one window of ${length}, and is not used.`);
@@ -56,7 +61,7 @@ export function warnOfUnused(splits: readonly UsableWindows[], log: Log, listedI
   const longest = tooLong.reduce((most, { window }) => Math.max(most, window), 0);
   log.warn(
     `Left out, as conversations longer than the window of ${count(length)} tokens: ${names.join(', ')}${rest}. ` +
-      `All fit with --set data.window=${longest}, if the model's context is that long.`,
+      `All fit with --set ${longest > config.max_seq_len ? 'model.max_seq_len' : 'data.window'}=${longest}.`,
   );
 }
 

@@ -35,7 +35,7 @@ export const llama: Recipe<Llama, LlamaSettings, TextRequest, TextPiece> = {
   async prepare(network, shards, given, isAuto, log) {
     const train = await windowsOf(network, shards, 'train', given);
     const val = await windowsOf(network, shards, 'val', given);
-    warnOfUnused([train, val], log, `the run's ${TOO_LONG_FILE}`);
+    warnOfUnused(network, [train, val], log, `the run's ${TOO_LONG_FILE}`);
     prepared.add(shards);
     const data = windowDataset(shards, 'train', train, given.train.batch_size);
     const settings = resolveAuto(given, network, data.batchesPerEpoch, isAuto);
@@ -57,7 +57,7 @@ export const llama: Recipe<Llama, LlamaSettings, TextRequest, TextPiece> = {
     );
     const all = await windowsOf(network, shards, split, settings);
     // A run has said so before its first step.
-    if (!prepared.has(shards)) warnOfUnused([all], log);
+    if (!prepared.has(shards)) warnOfUnused(network, [all], log);
     if (all.rows > windows)
       log.info(
         `Scoring ${count(windows)} of ${count(all.rows)} windows, from all over the split; --set eval.windows=none scores all.`,
