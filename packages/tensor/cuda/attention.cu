@@ -203,7 +203,8 @@ struct Heads {
         if (threadIdx.x < count) sums[threadIdx.x] = {a.logSums[at], g.expected[at]};
         __syncthreads();
         const int seen = min(count, endOf(lastRowOfWarp()) - first), ownReaders = readers[ownRow()];
-#pragma unroll(kWidth > 64 ? 1 : 2)
+        // The largest parts leave no registers for a second query.
+#pragma unroll(Part < 32 ? 2 : 1)
         for (int i = max(0, firstKey + firstRowOfWarp() - cached - first); i < seen; i++) {
           const float2 sum = sums[i];
           const float unmasked = exp2f(key.dot(queries[i]) - sum.x), kept = a.dropout.factor(dropoutRow + first + i);

@@ -1,6 +1,6 @@
 // Takes one process's steps, and replays those of a model that allows it.
 import type { Batch } from '@millrace/core';
-import type { Model, Scores } from '@millrace/models';
+import type { Model } from '@millrace/models';
 import type { PendingScores } from '@millrace/models/internal';
 import { eachStep, Replayer } from '@millrace/tensor/internal';
 import { layoutOf, withArrays } from './batch-layout.js';
@@ -49,7 +49,7 @@ export class Stepper<B extends Batch> {
       const weighing = { counts, shares: (inputs.at(next) ?? shares) as Float32Array };
       return gradientStep(model, optimizer, given, renewed, weighing).map((pending) => pending.scores);
     });
-    return counts.filter(Boolean).map((samples, i) => ({ scores: scores[i] as Scores, samples }));
+    return counts.filter(Boolean).map((samples, i) => ({ scores: scores[i], samples }));
   }
 
   dispose(): void {
