@@ -76,6 +76,12 @@ async function snap() {
 const csv = (header, length, rowOf) =>
   text([header, ...Array.from({ length }, (_, i) => rowOf(i))].join('\n'));
 
+const orders = csv(
+  'order_id,created_at,amount,fraud',
+  100,
+  (i) => `A${i},2024-03-${10 + (i % 20)} ${i % 24}:00,${(i * i) % 97}.5,${i % 7 ? 'no' : 'yes'}`,
+);
+
 const MORTAL_CONFIG = `
 [grp]
 state_file = "models/grp.pth"
@@ -118,6 +124,8 @@ const INPUTS = {
     'fashion-mnist/test': sample('images', 8, '--seed', 1),
   },
   'docs/conversations.md': { 'chats.jsonl': chats, base: qwenRun },
+  'docs/images.md': { 'fashion-mnist/train': images, 'fashion-mnist/test': sample('images', 8, '--seed', 1) },
+  'docs/tables.md': { 'orders.csv': orders, 'new-orders.csv': orders },
   'docs/datasets.md': onGames,
   'docs/decagon.md': {
     snap,

@@ -17,7 +17,8 @@ test.skipIf(!python).each([
     const [raw, data, run, onnx] = [scratch(), scratch(), scratch(), join(scratch(), 'model.onnx')];
     await json(['sample', kind, '--count', 120, '--out', raw]);
     await json(['convert', kind, raw, ...flags, '--out', data]);
-    const { weights } = await json(['train', 'classifier', '--data', data, '--out', run, '--steps', 40]);
+    const flagsOfRun = ['--steps', 40, '--set', 'model.boosting_rounds=0'];
+    const { weights } = await json(['train', 'classifier', '--data', data, '--out', run, ...flagsOfRun]);
     const [{ predictions }] = await Promise.all([
       json(['predict', run, raw, '--last']),
       json(['export', run, '--last', '--format', 'onnx', '--out', onnx]),

@@ -104,3 +104,28 @@ table = pa.table({
     "kind": pa.array([0.0, 1.0, 1.0, 0.0]),
 })  # fmt: skip
 pq.write_table(table, fixture("ingest", "animals.parquet"), row_group_size=3)
+
+
+def ranked(counts):
+    """Rows that repeat, so that many scores are tied."""
+    different = torch.randn(7, len(counts))
+    logits = different[torch.randint(7, (80,))]
+    true, probabilities = torch.multinomial(logits.softmax(1), 1)[:, 0], logits.double().softmax(1)
+    by_class = {
+        name: [score(true == label, probabilities[:, label]) for label in range(len(counts))]
+        for name, score in [("auroc", metrics.roc_auc_score), ("average_precision", metrics.average_precision_score)]
+    }
+    if len(counts) == 2:
+        rarer = counts.index(min(counts))
+        auroc = metrics.roc_auc_score(true, probabilities[:, 1])
+        precision = metrics.average_precision_score(true, probabilities[:, rarer], pos_label=rarer)
+        baseline = metrics.average_precision_score(true, torch.zeros(80), pos_label=rarer)
+    else:
+        auroc = metrics.roc_auc_score(true, probabilities, multi_class="ovr")
+        precision = metrics.average_precision_score(true, probabilities)
+        baseline = metrics.average_precision_score(true, torch.zeros_like(probabilities))
+    overall = {"auroc": auroc, "average_precision": precision}
+    return {"logits": logits, "labels": true, "counts": counts, "by_class": by_class, "overall": overall, "baseline": baseline}
+
+
+write("eval", "class-ranking.json", [ranked([30, 4]), ranked([4, 30]), ranked([5, 5, 9])])

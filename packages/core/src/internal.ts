@@ -99,9 +99,11 @@ export {
   encodingSchema,
   IGNORED_CLASS,
   type ImageEncoding,
-  inputsOf,
   type TableEncoding,
 } from './dense/encoding.js';
+export { DATE_ORDERS, DATE_PARTS, dateIn, type DateOrder } from './dense/dates.js';
+export { layoutOf, type TableInput, type TableLayout } from './dense/table-inputs.js';
+export { type TermKind, termsIn } from './dense/terms.js';
 export { indexBySpelling, spellingKey } from './dense/spelling.js';
 export { storedRow, wordsOf } from './kinds/columns.js';
 export { withSeededRandom, withSeededRandomAsync } from './seeded-random.js';

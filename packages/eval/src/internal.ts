@@ -7,3 +7,5 @@ export { requireWidths, validateEmbedding } from './embedding/evaluate.js';
 export { renderReport, type ReportedRun, type ReportedSweep } from './report/report.js';
 export { isCountName } from './report/figures.js';
 export { metricText } from './report/figures.js';
+export { offsetsFor } from './classifier/decision.js';
+export { ensembleValidator } from './classifier/ensemble-validator.js';

@@ -38,9 +38,11 @@ export { checksumOfWeights, mergeAdapters } from './llama/lora-merge.js';
 export { DEFAULT_DECAGON, LINK_LOSSES } from './decagon/config.js';
 export { unitRows } from './embedding/converter.js';
 export { DEFAULT_EMBEDDING, embeddingConfigOf } from './embedding/layout.js';
+export { classifierConfigOf, DEFAULT_NETWORKS, encodingIn } from './classifier/classifier.js';
 export {
-  classifierConfigOf,
-  DEFAULT_NETWORKS,
-  encodingIn,
-  layersOf as classifierLayersOf,
-} from './classifier/classifier.js';
+  type Ensemble,
+  ensembleIn,
+  fitEnsemble,
+  type Fitted,
+  USUAL_BLEND,
+} from './classifier/ensemble/ensemble.js';

@@ -21,6 +21,7 @@ import {
   withSeededRandomAsync,
 } from '@millrace/core/internal';
 import { type EncodedExample, type Rows, rowsOf } from '@millrace/features';
+import { withDatesOf } from '@millrace/features/internal';
 import { fromLayers, type LayersOptions, meanScores, type Model } from '@millrace/models';
 import { encodingIn } from '@millrace/models/internal';
 import type { LayersModel } from '@tensorflow/tfjs';
@@ -159,7 +160,10 @@ function encodedAs(shards: ShardSet, encoding?: Encoding): ShardSet {
     throw new UserError(
       `The images in ${shards.folder} are not of the model's shape, ${shape}. Convert them with --size and --channels.`,
     );
-  return { ...shards, manifest: { ...shards.manifest, about: { ...about, encoding } } };
+  return {
+    ...shards,
+    manifest: { ...shards.manifest, about: { ...about, encoding: withDatesOf(about.encoding, encoding) } },
+  };
 }
 
 export function defineRecipe<

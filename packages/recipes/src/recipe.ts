@@ -60,6 +60,8 @@ export interface Sources {
   /** @internal Nothing but the recipe's `predict` will see the network. */
   readonly onlyPredicts: boolean;
   readonly log: Log;
+  /** For a network that takes long to make. */
+  readonly signal: AbortSignal | undefined;
 }
 
 interface Prepared<Settings> extends Pick<TrainJob, 'validate'> {

@@ -18,6 +18,11 @@ const READING_FLAGS: Flag[] = [
     'point or comma, where a number such as 1,234 leaves doubt',
     oneOf({ point: '.', comma: ',', '.': '.', ',': ',' }, 'point or comma'),
   ],
+  [
+    '--dates <order>',
+    'dmy or mdy, where a date such as 3/4/2024 leaves doubt',
+    oneOf({ dmy: 'dmy', mdy: 'mdy' }, 'dmy or mdy'),
+  ],
 ];
 
 const table: KindListing = {
@@ -27,13 +32,15 @@ const table: KindListing = {
       flags: [
         LABEL_FLAG,
         ['--numeric-label', 'the label is a number to predict, for a recipe of your own'],
-        ['--keep <column...>', 'columns to read though they look like ids, free text or the label'],
+        ['--keep <column...>', 'columns to read though they look like ids or a copy of the label'],
         ['--ignore <column...>', 'columns to leave out'],
         ['--text <column...>', 'columns whose numbers are codes for categories or classes'],
         [
           '--missing <text...>',
           'what stands for a missing value (default: NA, N/A, NaN, null, ? and the like)',
         ],
+        ['--group <column>', 'keep the rows of each value, such as a patient, in one split'],
+        ['--time <column>', 'hold out the latest rows by this column of dates or numbers'],
         ...READING_FLAGS,
       ],
       examples: ['table penguins.csv --label species --out data/penguins'],
@@ -68,7 +75,11 @@ export const classifier: ModelListing = {
   usage: {
     train: { examples: ['classifier --data data/penguins --out runs/penguins'] },
     predict: {
-      flags: [PREDICTIONS_FILE, ...READING_FLAGS],
+      flags: [
+        PREDICTIONS_FILE,
+        ['--id <column>', "the column that names a row (default: the training table's)"],
+        ...READING_FLAGS,
+      ],
       examples: ['runs/penguins new-birds.csv --out species.csv'],
     },
     export: { examples: ['runs/penguins --format onnx --out penguins.onnx'] },

@@ -5,6 +5,8 @@ import { IGNORED_LABEL } from '../batches.js';
 import { UserError } from '../errors.js';
 import { damagedManifest } from '../shards/manifest.js';
 import type { ShardSet } from '../shards/shard-set.js';
+import { DATE_ORDERS, DATE_PARTS } from './dates.js';
+import { layoutOf } from './table-inputs.js';
 
 /** As a label is written in a file. */
 export const IGNORED_CLASS = String(IGNORED_LABEL);
@@ -20,9 +22,25 @@ const labels = {
 
 /** `missing` says whether training rows lacked the value, which then gets an input of its own. */
 const column = { name: z.string(), missing: z.boolean() };
+const scaling = { mean: z.number(), deviation: spread };
 const columnSchema = z.discriminatedUnion('kind', [
-  z.object({ ...column, kind: z.literal('number'), mean: z.number(), deviation: spread }),
-  z.object({ ...column, kind: z.literal('text'), categories: names }),
+  /** Each of `codes`, such as a zip code, is a category as well. */
+  z.object({ ...column, kind: z.literal('number'), ...scaling, codes: z.array(z.number()).optional() }),
+  z.object({
+    ...column,
+    kind: z.literal('text'),
+    categories: names,
+    terms: z.object({ kind: z.enum(['words', 'prefixes']), known: names }).optional(),
+  }),
+  z.object({
+    ...column,
+    kind: z.literal('date'),
+    order: z.enum(DATE_ORDERS).optional(),
+    /** Those that vary among the training rows. */
+    parts: z.array(z.object({ part: z.enum(DATE_PARTS), ...scaling })).min(1),
+    /** The days since the dates of columns before it. */
+    since: z.array(z.object({ name: z.string(), ...scaling })),
+  }),
 ]);
 
 const tableSchema = z.object({
@@ -35,6 +53,8 @@ const tableSchema = z.object({
   label: z.string(),
   /** Of the training rows' labels, where those are numbers and not classes. */
   target: z.object({ mean: z.number(), deviation: spread }).optional(),
+  /** The column that names a row, which predictions carry. */
+  id: z.string().optional(),
   /** The texts that stand for a missing value, if they were given. */
   missing: names.optional(),
 });
@@ -86,14 +106,9 @@ export function encodingOf(shards: ShardSet): Encoding {
   return aboutExamples(shards).encoding;
 }
 
-/** A column's inputs: its scaled number or one for each category, and then the one for a missing value. */
-export function inputsOf(column: ColumnEncoding): number {
-  return (column.kind === 'number' ? 1 : column.categories.length) + Number(column.missing);
-}
-
 /** Of one encoded row. */
 export function inputShapeOf(encoding: Encoding): number[] {
   return encoding.kind === 'images'
     ? [encoding.height, encoding.width, encoding.channels]
-    : [encoding.columns.reduce((width, column) => width + inputsOf(column), 0)];
+    : [layoutOf(encoding.columns).inputs.length];
 }

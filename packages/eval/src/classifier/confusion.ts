@@ -1,11 +1,12 @@
 // Counts of true against predicted classes, and what follows from them.
 import { sum } from '@millrace/core/internal';
 import type { Chart } from '../report/chart.js';
+import type { Ranking, RankingScores } from './ranking.js';
 
 /** More classes than this do not fit in a drawn matrix. */
 const MOST_DRAWN = 20;
 
-export interface ClassScores {
+export interface ClassScores extends Partial<RankingScores> {
   readonly precision: number;
   readonly recall: number;
   readonly f1: number;
@@ -13,11 +14,13 @@ export interface ClassScores {
   readonly support: number;
 }
 
-export interface ClassMetrics {
+export interface ClassMetrics extends Partial<RankingScores> {
   readonly loss: number;
   readonly accuracy: number;
   /** The mean over the classes that occur, as labels or as predictions. */
   readonly macro_f1: number;
+  /** The probability from which the rarer of two classes is named, if it is not a half. */
+  readonly threshold?: number;
   readonly labels: number;
   readonly per_class: Readonly<Record<string, ClassScores>>;
 }
@@ -39,7 +42,7 @@ export class Confusion {
     this.loss += loss;
   }
 
-  metrics(): ClassMetrics {
+  metrics({ overall, byClass }: Ranking): ClassMetrics {
     const predictions = this.classes.map(() => 0);
     for (const row of this.rows) for (const [predicted, count] of row) predictions[predicted] += count;
     const scores = this.classes.map((_, label): ClassScores => {
@@ -48,6 +51,7 @@ export class Confusion {
         precision: share(right, predictions[label]),
         recall: share(right, support),
         f1: share(2 * right, support + predictions[label]),
+        ...byClass[label],
         support,
       };
     });
@@ -57,6 +61,7 @@ export class Confusion {
       loss: this.loss / labels,
       accuracy: sum(this.classes.map((_, label) => this.count(label, label))) / labels,
       macro_f1: sum(occurring.map(({ f1 }) => f1)) / occurring.length,
+      ...overall,
       labels,
       per_class: Object.fromEntries(this.classes.map((name, label) => [name, scores[label]])),
     };

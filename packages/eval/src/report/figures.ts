@@ -37,7 +37,9 @@ export function gridsIn(metrics: object): Map<string, string[][]> {
   for (const [title, metric] of Object.entries(metrics)) {
     const rows = title !== 'baseline' && isTree(metric) ? Object.entries(metric) : [];
     if (rows.length === 0 || !rows.every((row): row is [string, Figures] => isFigures(row[1]))) continue;
-    const columns = Object.keys(rows[0][1]);
+    const columns = rows
+      .map(([, row]) => Object.keys(row))
+      .reduce((most, own) => (own.length > most.length ? own : most));
     const cells = rows.map(([name, row]) => [
       name,
       ...columns.map((column) => metricText(column, row[column])),

@@ -1,43 +1,15 @@
 // Applies an encoding to raw rows and pixels.
 import { type DenseRows, type Encoding, inputShapeOf } from '@millrace/core';
-import { type ColumnEncoding, type ImageEncoding, indexBySpelling, inputsOf } from '@millrace/core/internal';
+import type { ImageEncoding } from '@millrace/core/internal';
+import { rowWriter, type Value } from './encode-row.js';
 
-/** NaN or the empty text where it is missing. */
-export type Value = number | string;
+export type { Value };
 
 /** A row's values in the order of the encoding's columns, or an image's bytes [height, width, channels]. */
 export type Example = ArrayLike<Value>;
 
-/** Writes one value's inputs into zeros. */
-function columnWriter(column: ColumnEncoding): (value: Value, inputs: Float32Array, at: number) => void {
-  const missingAt = inputsOf(column) - 1;
-  const categories = column.kind === 'text' ? column.categories : [];
-  const placeOf = indexBySpelling(categories);
-  // Another file's column may hold only those categories that look like numbers.
-  const codes = new Map(categories.map((category, place) => [Math.fround(Number(category)), place]));
-  return (value, inputs, at) => {
-    if (value === '' || Number.isNaN(value)) {
-      if (column.missing) inputs[at + missingAt] = 1;
-    } else if (column.kind === 'number') {
-      inputs[at] = (Math.fround(value as number) - column.mean) / column.deviation;
-    } else {
-      const place = typeof value === 'string' ? placeOf(value) : codes.get(Math.fround(value));
-      if (place !== undefined) inputs[at + place] = 1;
-    }
-  };
-}
-
 /** Writes all the examples' inputs into zeros, `width` for each. */
 type WriteAll = (examples: readonly Example[], inputs: Float32Array, width: number) => void;
-
-function rowWriter(columns: readonly ColumnEncoding[]): WriteAll {
-  const [writers, widths] = [columns.map(columnWriter), columns.map(inputsOf)];
-  return (rows, inputs) => {
-    let at = 0;
-    for (const row of rows)
-      for (let i = 0; i < writers.length; at += widths[i++]) writers[i](row[i], inputs, at);
-  };
-}
 
 function lookUp(table: Float32Array, bytes: Uint8Array, first: number, step: number, to: Float32Array): void {
   for (let i = first, end = bytes.length; i < end; i += step) to[i] = table[bytes[i]];

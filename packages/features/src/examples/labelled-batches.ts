@@ -51,7 +51,7 @@ export type ReadColumn = Pick<TableEncoding['columns'][number], 'name' | 'kind'>
 
 export function tableReader(
   folder: string,
-  { numbers, texts }: AboutExamples,
+  { numbers, texts, encoding }: AboutExamples,
   wanted: { readonly columns: readonly ReadColumn[] },
 ): ExampleReader {
   const [numberPlaces, textPlaces] = [numbers, texts].map(
@@ -59,8 +59,17 @@ export function tableReader(
   );
   const places = wanted.columns.map(({ name, kind }) => {
     const [number, text] = [numberPlaces.get(name), textPlaces.get(name)];
+    if (
+      number !== undefined &&
+      kind === 'date' &&
+      encoding.kind === 'table' &&
+      encoding.columns.some((column) => column.name === name)
+    )
+      throw new UserError(
+        `The column "${name}" holds numbers in ${folder}, but the model reads dates from it.`,
+      );
     if (number !== undefined) return { isText: false, at: number };
-    if (text !== undefined && kind === 'text') return { isText: true, at: text };
+    if (text !== undefined && kind !== 'number') return { isText: true, at: text };
     throw new UserError(
       text === undefined
         ? `${folder} has no column "${name}", which the model reads. Convert a table that has it.`
@@ -118,8 +127,20 @@ const exampleReader = (folder: string, about: AboutExamples, encoding: Encoding)
     ? tableReader(folder, about, encoding)
     : imageReader(folder, about.encoding, encoding);
 
+/** Another conversion's dates may have their day and month the other way round. */
+export function withDatesOf(stored: Encoding, wanted: Encoding): Encoding {
+  if (stored.kind !== 'table' || wanted.kind !== 'table') return wanted;
+  const orders = new Map(
+    stored.columns.map((column) => [column.name, column.kind === 'date' && column.order]),
+  );
+  const columns = wanted.columns.map((column) =>
+    column.kind === 'date' ? { ...column, order: orders.get(column.name) || column.order } : column,
+  );
+  return { ...wanted, columns };
+}
+
 export interface EncodedExample {
-  /** Scaled numbers and one-hot categories, or scaled pixels [height, width, channels]. */
+  /** A row's scaled numbers, one-hot categories, words and parts of dates, or scaled pixels [height, width, channels]. */
   readonly inputs: Float32Array;
   /** As it was written. */
   readonly label: string;
@@ -168,7 +189,7 @@ export function labelledBatches(
       return (row) => ({ example: exampleAt(row), label: labels[row] });
     },
   };
-  const encode = encoderOf(encoding);
+  const encode = encoderOf(withDatesOf(about.encoding, encoding));
   return packedRows(
     shards.split(split),
     reader,

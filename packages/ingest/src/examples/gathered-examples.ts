@@ -20,6 +20,15 @@ export interface Example<Value> {
 /** With the split of its input. */
 type Gathered<Kept> = Example<Kept> & { readonly split: Split };
 
+interface SplitRule {
+  /** Equal examples are different cases. */
+  readonly byRow?: boolean;
+  /** Chooses the validation examples by their indices, in place of a draw. */
+  readonly isHeldOut?: (index: number) => boolean;
+  /** What an example shares with those that it stays with, for the skip list. */
+  readonly twin?: string;
+}
+
 /** The bytes of a column, for the hash of a shard's content. */
 function buffersOf(data: Data): ArrayBufferView[] {
   const own = [data.valueOffsets, data.values] as (ArrayBufferView | undefined)[];
@@ -41,9 +50,13 @@ export abstract class GatheredExamples<Value, Kept> extends GatheredRows<Gathere
   protected abstract learn(example: Example<Value>, split: Split): void;
 
   /** Writes the examples, without those that copy one which an input holds out in another split. Returns how many. */
-  protected async *writeAll({ byRow = false } = {}): AsyncGenerator<void, number> {
+  protected async *writeAll({
+    byRow = false,
+    isHeldOut,
+    twin = 'a copy of it',
+  }: SplitRule = {}): AsyncGenerator<void, number> {
     const { writer } = this;
-    const splitAt = this.splits.decide(byRow);
+    const splitAt = this.splits.decide(byRow, isHeldOut);
     const isDrawn = (split: Split): boolean => split === 'val' && writer.plan.shares.val_share > 0;
     const waiting = SPLITS.map(() => ({ examples: [] as Example<Value>[], bytes: 0 }));
     const flush = async (split: Split): Promise<void> => {
@@ -64,7 +77,7 @@ export abstract class GatheredExamples<Value, Kept> extends GatheredRows<Gathere
       for (const [row, { source, label, value: kept, split: given }] of block.rows.entries()) {
         const split = splitAt(index++);
         if (split !== given && !isDrawn(split)) {
-          writer.skip({ source, reason: 'duplicate', detail: `a copy of it is in the ${split} split` });
+          writer.skip({ source, reason: 'duplicate', detail: `${twin} is in the ${split} split` });
           continue;
         }
         const example = { source, label, value: this.restored(kept, block.valuesOf(row)) };

@@ -68,9 +68,9 @@ export class StratifiedSplit {
 
   /**
    * A function from an example's index to the split of its content: test before validation before training, where
-   * it was given in several. With `byRow`, equal examples are different cases.
+   * it was given in several. With `byRow`, equal examples are different cases. `isHeldOut` replaces the draw.
    */
-  decide(byRow: boolean): (index: number) => Split {
+  decide(byRow: boolean, isHeldOut?: (index: number) => boolean): (index: number) => Split {
     const { draws, splits } = this;
     if (byRow) this.tellRowsApart();
     const order = this.sorted();
@@ -79,7 +79,9 @@ export class StratifiedSplit {
       const split = group.reduce((latest, index) => Math.max(latest, splits[index]), TRAIN);
       for (const index of group) splits[index] = split;
     }
-    if (this.settings.val_share > 0) this.holdOut(groups);
+    if (isHeldOut) {
+      for (const index of order) if (splits[index] === TRAIN && isHeldOut(index)) splits[index] = VAL;
+    } else if (this.settings.val_share > 0) this.holdOut(groups);
     return (index) => SPLITS[splits[index]];
   }
 

@@ -113,10 +113,23 @@ function tableReader(
       const inputs = inputsOf(paths, options);
       const listed = await listSources(inputs, { ...options, out });
       const { label, header, ignore, text, keep, missing, decimal, numericLabel } = options;
+      const { dates, group, time } = options;
       return {
         given: givenData(inputs, listed),
         listed,
-        settings: { label, header, ignore, text, keep, missing, decimal, numeric_label: numericLabel },
+        settings: {
+          label,
+          header,
+          ignore,
+          text,
+          keep,
+          missing,
+          decimal,
+          numeric_label: numericLabel,
+          dates,
+          group,
+          time,
+        },
         hasVal: inputs.val.length > 0,
         survey: () => survey(listed, inputs, options),
       };

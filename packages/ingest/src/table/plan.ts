@@ -1,15 +1,16 @@
 // The first pass of a table's conversion: what each column is for, and what the classes are.
 import { UserError } from '@millrace/core';
-import { IGNORED_CLASS, sum } from '@millrace/core/internal';
+import { type DateOrder, IGNORED_CLASS, sum } from '@millrace/core/internal';
 import type { SourceFile } from '../conversion/sources.js';
 import { countOne, type Counts } from '../examples/classes.js';
 import { type Cell, type DecimalMark, type IsMissing, nameIn, quoted } from './cells.js';
+import { type ColumnUse, dateOrderOf, useOf } from './column-uses.js';
 import { isNaAClass, type LabelColumn, NA, requireClasses, requireFewEnough } from './labels.js';
 import { type Spellings, spellingsIn } from './spellings.js';
 import { ColumnSurvey, decimalMarks, holdsNumbers, survey } from './survey.js';
 import { chosenColumn, columnFinder, labelNeeded, type Row, type TableFile, unnamed } from './table-file.js';
 import type { FoundTable } from './tables.js';
-import { ColumnProfile, whyUnfit } from './unfit-columns.js';
+import { ColumnProfile, idColumn, NUMBERS_ROWS, whyUnfit } from './unfit-columns.js';
 import { hashOf } from './value-sample.js';
 
 export interface ColumnChoices {
@@ -20,9 +21,15 @@ export interface ColumnChoices {
   /** Columns to leave out, and columns whose numbers are codes for categories or, for the label, classes. */
   readonly ignore?: readonly string[];
   readonly text?: readonly string[];
-  /** Columns to read even if they look like ids, free text or a copy of the label. */
+  /** Columns to read even if they look like ids or a copy of the label. */
   readonly keep?: readonly string[];
   readonly decimal?: DecimalMark;
+  /** Whether the day or the month comes first, where the dates leave it open. */
+  readonly dates?: DateOrder;
+  /** A column whose rows stay in one split if they have the same value, such as a patient's id. */
+  readonly group?: string;
+  /** A column of dates or numbers. The latest rows by it are held out. */
+  readonly time?: string;
 }
 
 /** Where one file has the label and each of the plan's `names`, and the decimal mark of those that are numbers. */
@@ -50,6 +57,24 @@ export interface TablePlan extends Columns {
   readonly rows: number;
   /** For each stored column that a network must not see, the reason. */
   readonly unfit: (string | undefined)[];
+  readonly uses: ColumnUse[];
+  /** What --keep names. */
+  readonly kept: ReadonlySet<string>;
+  /** The column that names a row. */
+  readonly id?: string;
+  /** Among `names`. */
+  readonly group?: number;
+  readonly time?: number;
+}
+
+/** Where the column that a split goes by is among those that are stored. */
+function splitColumn({ first, names }: Columns, flag: string, given?: string): number | undefined {
+  if (given === undefined) return undefined;
+  const at = names.indexOf(first.names[chosenColumn(first, flag, given)]);
+  if (at >= 0) return at;
+  throw new UserError(
+    `${flag} ${given} names the label or a column that --ignore leaves out. Name another column.`,
+  );
 }
 
 function filePlan(table: TableFile, { label, ignore = [] }: ColumnChoices, plan?: Columns): FilePlan {
@@ -115,8 +140,10 @@ export async function* planTables(
   const counts: Counts = new Map();
   const withNa = new Set<number>();
   const isInDoubt = (cell: Cell): boolean => cell === NA && !choices.missing;
-  const chosen = (table: TableFile, flag: 'text' | 'keep'): string[] =>
+  const chosen = (table: TableFile, flag: 'text' | 'keep' | 'ignore'): string[] =>
     choices[flag]?.map((name) => table.names[chosenColumn(table, `--${flag}`, name)]) ?? [];
+  if (choices.group !== undefined && choices.time !== undefined)
+    throw new UserError('A table is split by --group or by --time. Give one of them.');
   let items = 0;
   for await (const { table } of tables) {
     const own = filePlan(table, choices, plan);
@@ -153,6 +180,11 @@ export async function* planTables(
   if (items === 0) throw new UserError(`${first.source} has a header, but no rows.`);
 
   const [asText, kept] = [new Set(chosen(first, 'text')), new Set(chosen(first, 'keep'))];
+  const [group, time] = (['group', 'time'] as const).map((flag) =>
+    splitColumn({ first, names, files }, `--${flag}`, choices[flag]),
+  );
+  // As numbers, long ids would be rounded into one another.
+  if (group !== undefined) asText.add(names[group]);
   const columns = names.map((name, i) => {
     const inFiles = surveys.map((inFile) => inFile[i]);
     const isNumbers = !asText.has(name) && holdsNumbers(name, inFiles);
@@ -175,13 +207,39 @@ export async function* planTables(
   requireClasses(labelColumn, counts);
   const label = first.names[files[0].label];
   const labelSpellings = spellingsIn(label, counts);
+  const uses = columns.map((column) => useOf(column, asText.has(column.name)));
   const unfit = columns.map((column, i) => {
     if (kept.has(column.name)) return undefined;
+    if (i === group) return 'the split goes by it';
     if (numericLabel && !unlikeLabel.has(i)) return 'it is a copy of the label';
-    if (first.hasHeader && column.name === unnamed(0)) return 'it numbers the rows';
-    return whyUnfit(column, { counts, classOf: labelSpellings.usual });
+    if (first.hasHeader && column.name === unnamed(0)) return NUMBERS_ROWS;
+    return whyUnfit(column, uses[i], { counts, classOf: labelSpellings.usual });
   });
+  const dates = columns.filter((_, i) => uses[i].kind === 'date');
+  columns.forEach((column, i) => {
+    if (uses[i].kind === 'date' && (!unfit[i] || i === time))
+      uses[i] = { kind: 'date', order: dateOrderOf(column, dates, choices.dates) };
+  });
+  if (time !== undefined && uses[time].kind === 'text')
+    throw new UserError(
+      `--time needs dates or numbers, but the column ${quoted(names[time])} holds other text. Write its dates as 2024-01-31.`,
+    );
+  const id = idColumn(columns, unfit, chosen(first, 'ignore'));
   const isUnlabelled = (cell: Cell): boolean =>
     isInDoubt(cell) && !numericLabel ? skipsNa : isMissing(cell);
-  return { first, names, files, label, labelSpellings, isUnlabelled, rows, unfit };
+  return {
+    first,
+    names,
+    files,
+    label,
+    labelSpellings,
+    isUnlabelled,
+    rows,
+    unfit,
+    uses,
+    kept,
+    id,
+    group,
+    time,
+  };
 }

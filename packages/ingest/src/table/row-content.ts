@@ -1,5 +1,5 @@
 // What a network sees of a table's rows: when two are the same, and whether that can be chance.
-import { spellingKey } from '@millrace/core/internal';
+import { spellingKey, termsIn } from '@millrace/core/internal';
 import { fingerprintOf, keyOf } from '../fingerprint.js';
 import { detached } from '../inputs/delimited.js';
 
@@ -9,8 +9,12 @@ export type Values = (number | string)[];
 const MOST_CODES = 12;
 const MOST_REMEMBERED = 2 ** 15;
 
-/** A function that hashes a row's values in the given columns. */
-export function rowHasher(numbersAt: readonly number[], textsAt: readonly number[]): (row: Values) => bigint {
+/** A function that hashes a row's values in the given columns. Of the texts `freeAt`, only the words count. */
+export function rowHasher(
+  numbersAt: readonly number[],
+  textsAt: readonly number[],
+  freeAt: ReadonlySet<number>,
+): (row: Values) => bigint {
   const numbers = new Float32Array(numbersAt.length);
   const spellings = new Map<string, string>();
   function spelling(text: string): string {
@@ -23,7 +27,9 @@ export function rowHasher(numbersAt: readonly number[], textsAt: readonly number
     // -0 is 0, and a NaN may have any bits.
     numbersAt.forEach((at, i) => (numbers[i] = Number.isNaN(row[at]) ? Infinity : (row[at] as number) + 0));
     if (textsAt.length === 0) return keyOf(numbers);
-    return keyOf(numbers) ^ fingerprintOf(textsAt.map((at) => spelling(row[at] as string)).join('\0'));
+    const seen = (at: number): string =>
+      freeAt.has(at) ? termsIn(row[at] as string, 'words').join(' ') : spelling(row[at] as string);
+    return keyOf(numbers) ^ fingerprintOf(textsAt.map(seen).join('\0'));
   };
 }
 

@@ -4,6 +4,7 @@ import {
   type AboutExamples,
   fixedLists,
   IGNORED_CLASS,
+  spellingKey,
   type TableEncoding,
   texts,
 } from '@millrace/core/internal';
@@ -13,10 +14,12 @@ import type { ShardWriter } from '../conversion/shard-writer.js';
 import { type BuiltInKind, kindWith, type Storage } from '../conversion/storage.js';
 import { ClassCounts } from '../examples/classes.js';
 import { type Example, GatheredExamples } from '../examples/gathered-examples.js';
+import { fingerprintOf } from '../fingerprint.js';
 import { quoted } from './cells.js';
-import { type ColumnLearner, numberLearner, textLearner } from './learn.js';
+import { type ColumnLearner, learnersFor, numberLearner, withKnownDates } from './learn.js';
 import type { TablePlan } from './plan.js';
 import { PossibleRows, rowHasher, type Values } from './row-content.js';
+import { Timeline } from './timeline.js';
 
 export interface TableRow {
   readonly source: string;
@@ -81,17 +84,19 @@ function describe(
   const { first, label, unfit } = plan;
   const { notes, ...labels } = learntLabels(plan, labelLearner);
   const learnt = learners.map((learner, i) => learner.finish(unfit[i]));
-  const columns = learnt.flatMap(({ encoding }) => encoding ?? []);
+  const columns = withKnownDates(learnt.flatMap(({ encoding }) => encoding ?? []));
   const remarks = [plan.labelSpellings, ...learnt].flatMap(({ note }) => note ?? []);
   if (columns.length === 0)
     throw new UserError(`${first.source} has no column to learn from. ${remarks.slice(0, 3).join(' ')}`);
-  const ofText = columns.filter(({ kind }) => kind === 'text').length;
+  const [ofNumbers, ofText, ofDates] = ['number', 'text', 'date'].map(
+    (wanted) => columns.filter(({ kind }) => kind === wanted).length,
+  );
   const start = `${first.source} has ${first.hasHeader ? 'a' : 'no'} header${first.startsAt ? `, and its table starts on line ${first.startsAt}` : ''}.`;
   return {
-    encoding: { kind: 'table', ...labels, columns, header: [...first.names], label },
+    encoding: { kind: 'table', ...labels, columns, header: [...first.names], label, id: plan.id },
     notes: [
       start,
-      `Label: ${quoted(label)}. Columns of numbers: ${columns.length - ofText}; of text: ${ofText}.`,
+      `Label: ${quoted(label)}. Columns of numbers: ${ofNumbers}; of text: ${ofText}${ofDates ? `; of dates: ${ofDates}` : ''}.`,
       ...notes,
       ...remarks,
     ],
@@ -105,6 +110,7 @@ class TablePlacer extends GatheredExamples<Values, Values> {
   private readonly possible: PossibleRows;
   private readonly learners: ColumnLearner[];
   private readonly labels: ClassCounts | ColumnLearner;
+  private readonly timeline?: Timeline;
 
   constructor(
     writer: ShardWriter,
@@ -112,7 +118,7 @@ class TablePlacer extends GatheredExamples<Values, Values> {
   ) {
     super(writer);
     const { plan } = context;
-    const { names, unfit } = plan;
+    const { names, unfit, uses } = plan;
     [this.numbersAt, this.textsAt] = [false, true].map((wanted) =>
       [...names.keys()].filter((i) => holdsText(plan, i) === wanted),
     );
@@ -121,20 +127,36 @@ class TablePlacer extends GatheredExamples<Values, Values> {
       places.filter((i) => !unfit[i]).sort((a, b) => (names[a] < names[b] ? -1 : 1)),
     );
     this.labels = isNumeric(plan) ? numberLearner(plan.label) : new ClassCounts();
-    this.keyOf = rowHasher(seenNumbers, seenTexts);
+    const freeAt = new Set(uses.flatMap((use, i) => (use.kind === 'text' && use.isFree ? [i] : [])));
+    this.keyOf = rowHasher(seenNumbers, seenTexts, freeAt);
+    if (plan.time !== undefined) this.timeline = new Timeline(plan, plan.time);
     this.possible = new PossibleRows([...seenNumbers, ...seenTexts], plan.rows);
-    this.learners = names.map((name, i) => (holdsText(plan, i) ? textLearner(name) : numberLearner(name)));
+    this.learners = learnersFor(plan);
   }
 
   add({ row: { source, label, value }, split }: RowEntry<Example<Values>>): void {
     this.possible.add(value, split === 'train');
-    this.splits.add(this.keyOf(value), this.labels instanceof ClassCounts ? label : '', split);
+    const { group } = this.context.plan;
+    // A group may have rows of any class, so groups are drawn from all classes at once.
+    if (group !== undefined)
+      this.splits.add(
+        value[group] === '' ? this.keyOf(value) : fingerprintOf(spellingKey(value[group] as string)),
+        '',
+        split,
+      );
+    else this.splits.add(this.keyOf(value), this.labels instanceof ClassCounts ? label : '', split);
+    this.timeline?.add(value, split === 'train');
     this.gather({ source, label, value, split });
   }
 
   async *finish(): AsyncGenerator<void> {
     const [{ plan, missing }, byRow] = [this.context, this.possible.areFew];
-    yield* this.writeAll({ byRow });
+    const latest = this.timeline?.latest(this.writer.plan.shares.val_share);
+    const group = plan.group === undefined ? undefined : quoted(plan.names[plan.group]);
+    yield* this.writeAll({ byRow: byRow && !group, isHeldOut: latest?.has, twin: group && `its ${group}` });
+    const splitNote = group
+      ? `Rows with the same ${group} stay in one split.`
+      : (latest?.note ?? (byRow ? BY_ROW : []));
     const { encoding, notes } = describe(plan, this.learners, this.labels);
     const [numbers, textNames] = [this.numbersAt, this.textsAt].map((places) =>
       places.map((i) => plan.names[i]),
@@ -144,7 +166,7 @@ class TablePlacer extends GatheredExamples<Values, Values> {
       numbers,
       texts: textNames,
       split_by: byRow ? 'row' : 'content',
-      notes: [...this.context.notes, ...notes, ...(byRow ? [BY_ROW] : [])],
+      notes: [...this.context.notes, ...notes].concat(splitNote),
     };
   }
 
@@ -165,8 +187,8 @@ class TablePlacer extends GatheredExamples<Values, Values> {
     const hasClasses = labels instanceof ClassCounts;
     if (hasClasses) labels.add(label, split);
     if (split !== 'train' || (hasClasses && label === IGNORED_CLASS)) return;
-    if (!hasClasses) labels.add(Number(label));
-    this.learners.forEach((learner, i) => learner.add(value[i]));
+    if (!hasClasses) labels.add(Number(label), '', value);
+    this.learners.forEach((learner, i) => learner.add(value[i], hasClasses ? label : '', value));
   }
 }
 

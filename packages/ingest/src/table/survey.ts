@@ -11,16 +11,12 @@ import {
   readings,
 } from './cells.js';
 import { placeIn, type Row, type TableFile } from './table-file.js';
+import { type Sighting, TextShapes } from './text-shapes.js';
 
 /** A column with more different numbers than this is no list of codes. */
 const MOST_CODES = 12;
 /** Text in no more than this share of a column of numbers is taken for a slip, and is reported. */
-const STRAY_SHARE = 0.1;
-
-interface Sighting {
-  readonly cell: Cell;
-  readonly line: number;
-}
+export const STRAY_SHARE = 0.1;
 
 /** One column of one file. */
 export class ColumnSurvey {
@@ -29,13 +25,15 @@ export class ColumnSurvey {
   /** Words such as "none", which among numbers are gaps. */
   gaps = 0;
   readonly codes = new Set<number>();
+  readonly shapes = new TextShapes();
   isWhole = true;
+  hasLeadingZero = false;
   least = Infinity;
   most = -Infinity;
   /** Whether every row's number is above the last. Rows may have been removed. */
   private rises = true;
   /** The first cell that is text, that needs each decimal mark, and that has another value with each. */
-  readonly first: Partial<Record<'text' | DecimalMark | 'either', Sighting>> = {};
+  readonly first: Partial<Record<'text' | DecimalMark | 'either', Sighting<Cell>>> = {};
 
   constructor(readonly table: Pick<TableFile, 'source' | 'separator'>) {}
 
@@ -50,6 +48,7 @@ export class ColumnSurvey {
     this.rises &&= value > this.most;
     if (!Number.isNaN(value)) {
       this.isWhole &&= Number.isInteger(value);
+      if (value >= 1 && typeof cell === 'string' && cell.startsWith('0')) this.hasLeadingZero = true;
       if (value < this.least) this.least = value;
       if (value > this.most) this.most = value;
       this.numbers++;
@@ -60,6 +59,7 @@ export class ColumnSurvey {
       this.gaps++;
     } else {
       this.texts++;
+      this.shapes.add(cell as string, line);
       this.first.text ??= { cell, line };
     }
   }
@@ -87,7 +87,7 @@ export function holdsNumbers(name: string, surveys: readonly ColumnSurvey[]): bo
   const isCodes = new Set(surveys.flatMap(({ codes }) => [...codes])).size <= MOST_CODES;
   if (isCodes || texts > STRAY_SHARE * (numbers + texts)) return false;
   const { table, first } = surveys.find((each) => each.texts > 0) as ColumnSurvey;
-  const { cell, line } = first.text as Sighting;
+  const { cell, line } = first.text as Sighting<Cell>;
   throw new UserError(
     `${placeIn(table, line)}: ${quoted(cell)} is not a number, as the rest of the column ${quoted(name)} is. ` +
       'Correct it, or list it with --missing; or name the column with --text or --ignore. If it is the header, name the label or remove the lines above it.',

@@ -1,5 +1,6 @@
 // The two built-in networks. `cnn` is stages of convolution, ReLU and 2 x 2 max pooling before the dense layers;
-// `mlp` is the dense layers alone. Parameters have PyTorch's shapes and initial distribution.
+// `mlp` is the dense layers alone. Parameters have PyTorch's shapes and initial distribution. For a table, the
+// `mlp` may be part of an ensemble with trees.
 import { type DenseRows, type Encoding, inputShapeOf, type LabelledBatch, UserError } from '@millrace/core';
 import { encodingSchema, parseJson, sliceLabelled, sum } from '@millrace/core/internal';
 import { conv2d, drawDropout, dropout, linear } from '@millrace/tensor';
@@ -17,6 +18,7 @@ import {
   withWeights,
 } from '../weights.js';
 import { classScores } from './class-network.js';
+import { Ensemble, ensembleIn, type Fitted } from './ensemble/ensemble.js';
 
 export interface ClassifierConfig {
   /** Each convolution's filters. With none, the network is an MLP. */
@@ -45,8 +47,11 @@ export interface Layer {
   readonly pool?: number;
 }
 
-export function layersOf(encoding: Encoding, { channels, kernelSize, hidden }: ClassifierConfig): Layer[] {
-  let shape = inputShapeOf(encoding);
+function layersOf(
+  encoding: Encoding,
+  { channels, kernelSize, hidden }: ClassifierConfig,
+  shape = inputShapeOf(encoding),
+): Layer[] {
   const convolutions = channels.map((filters, i): Layer => {
     const [height, width, inputs] = shape;
     const pool = Math.min(2, height, width);
@@ -92,21 +97,26 @@ export class Classifier implements Model<LabelledBatch> {
   readonly config: ClassifierConfig;
   readonly parameters: ReadonlyMap<string, tf.Variable>;
   readonly metadata: Metadata;
-  private readonly layers: Layer[];
+  /** @internal */
+  readonly layers: Layer[];
+  /** @internal */
+  readonly ensemble?: Ensemble;
 
   /** The `cnn` for images and the `mlp` for a table, unless `config` says otherwise. The caller disposes of it. */
   constructor(
     readonly encoding: Encoding,
     config: Partial<ClassifierConfig> = {},
     seed = 0,
+    /** @internal */
+    fitted?: Fitted,
   ) {
     this.config = { ...DEFAULT_NETWORKS[encoding.kind === 'images' ? 'cnn' : 'mlp'], ...config };
     if (encoding.kind !== 'images' && this.config.channels.length > 0)
       throw new UserError('The cnn needs images, and this is a table. Set model.network to mlp.');
-    this.layers = layersOf(encoding, this.config);
+    this.layers = layersOf(encoding, this.config, fitted && [fitted.ramps.length / 4]);
     const count = sum(this.layers.map(({ shape }) => sizeOf(shape)));
     requireAtMost(MOST_PARAMETERS, count, 'Lower model.hidden, or give it a smaller input.');
-    this.parameters = initialParameters(
+    const dense = initialParameters(
       this.layers.flatMap(({ name, shape }): Parameter[] => {
         const fill = uniform(1 / Math.sqrt(sizeOf(shape.slice(1))));
         return [
@@ -116,7 +126,9 @@ export class Classifier implements Model<LabelledBatch> {
       }),
       seed,
     );
-    this.metadata = { encoding: JSON.stringify(encoding) };
+    this.ensemble = fitted && new Ensemble(fitted, encoding.classes.length);
+    this.parameters = new Map([...dense, ...(this.ensemble?.parameters ?? [])]);
+    this.metadata = { encoding: JSON.stringify(encoding), ...this.ensemble?.metadata };
   }
 
   get gainsFromBf16(): boolean {
@@ -125,10 +137,9 @@ export class Classifier implements Model<LabelledBatch> {
 
   /** From what `readWeightsFile` gives. `source` names the weights in an error. */
   static from(state: Pick<TrainingState, 'weights' | 'metadata'>, source = 'The weights file'): Classifier {
-    const model = new Classifier(
-      encodingIn(state, source),
-      classifierConfigOf(state.weights, state.metadata ?? {}),
-    );
+    const [encoding, { weights, metadata = {} }] = [encodingIn(state, source), state];
+    const fitted = encoding.kind === 'table' ? ensembleIn(metadata, encoding, source) : undefined;
+    const model = new Classifier(encoding, classifierConfigOf(weights, metadata), 0, fitted);
     return withWeights(model, state.weights, source);
   }
 
@@ -136,8 +147,15 @@ export class Classifier implements Model<LabelledBatch> {
     return isUnchanged(this, Classifier);
   }
 
-  /** [rows, classes], for encoded rows. */
-  logits(
+  /** [rows, classes], for encoded rows. The network learns by itself, so in training they are without the trees'. */
+  logits(rows: DenseRows & Pick<LabelledBatch, 'firstRow'>, context?: ScoreContext): tf.Tensor2D {
+    const { ensemble } = this;
+    if (!ensemble || context?.training) return this.networkLogits(rows, context);
+    return tf.tidy(() => ensemble.blended(this.networkLogits(rows), rows.values));
+  }
+
+  /** @internal */
+  networkLogits(
     { values, shape, firstRow = 0 }: DenseRows & Pick<LabelledBatch, 'firstRow'>,
     context?: ScoreContext,
   ): tf.Tensor2D {
@@ -145,6 +163,7 @@ export class Classifier implements Model<LabelledBatch> {
     const random = context?.training && rate > 0 ? context.random() : undefined;
     return tf.tidy(() => {
       let x = tf.tensor(values, channels.length > 0 ? [...shape] : [shape[0], sizeOf(shape.slice(1))]);
+      x = this.ensemble?.encode(x) ?? x;
       for (const [i, { name, pool }] of this.layers.entries()) {
         const [weight, bias] = ['weight', 'bias'].map(
           (part) => this.parameters.get(`${name}.${part}`) as tf.Variable,
@@ -171,5 +190,6 @@ export class Classifier implements Model<LabelledBatch> {
 
   dispose(): void {
     tf.dispose([...this.parameters.values()]);
+    this.ensemble?.dispose();
   }
 }

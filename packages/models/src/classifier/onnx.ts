@@ -1,8 +1,9 @@
 // A classifier as ONNX, with its encoding inside the graph, so that it takes raw values.
-import { type ImageEncoding, inputsOf, type TableEncoding } from '@millrace/core/internal';
+import { type ImageEncoding, layoutOf, type TableEncoding } from '@millrace/core/internal';
 import { OnnxGraph, type OnnxDimension } from '../formats/onnx.js';
 import { type NamedArray, readWeights } from '../weights.js';
-import { type Classifier, layersOf } from './classifier.js';
+import type { Classifier } from './classifier.js';
+import { blendTrees, encodeFields, encodeRamps } from './table-onnx.js';
 
 const INPUT = 'input';
 
@@ -14,38 +15,13 @@ interface Encoded {
   readonly metadata: Record<string, string>;
 }
 
-/** The input has a value for each column: a number, or a category's index. NaN is a missing one. */
-function encodeTable(graph: OnnxGraph, { columns }: TableEncoding): Encoded {
-  // Each of the network's inputs is a sum of three terms, two of which are zero.
-  const inputs = columns.flatMap((column, source) => {
-    const zero = { source, mean: -1, scale: 0, category: NaN, missing: 0 };
-    const own =
-      column.kind === 'number'
-        ? [{ ...zero, mean: column.mean, scale: 1 / column.deviation }]
-        : column.categories.map((_, category) => ({ ...zero, category }));
-    return own.length < inputsOf(column) ? [...own, { ...zero, missing: 1 }] : own;
-  });
-  const [mean, scale, category, missing] = (['mean', 'scale', 'category', 'missing'] as const).map((key) =>
-    graph.weight(`encoding.${key}`, {
-      shape: [inputs.length],
-      values: Float32Array.from(inputs, (input) => input[key]),
-    }),
-  );
-  const raw = graph.node('Gather', [INPUT, graph.integers(inputs.map(({ source }) => source))], { axis: 1 });
-  const isMissing = graph.node('IsNaN', [raw]);
-  const zero = graph.scalar(0);
-  const terms = [
-    graph.node('Mul', [graph.node('Sub', [graph.node('Where', [isMissing, mean, raw]), mean]), scale]),
-    graph.node('Where', [graph.node('Equal', [raw, category]), graph.scalar(1), zero]),
-    graph.node('Where', [isMissing, missing, zero]),
-  ];
-  const described = columns.map((column) =>
-    column.kind === 'text' ? { name: column.name, categories: column.categories } : { name: column.name },
-  );
+/** The input has the table's fields: numbers, categories' indices, words and parts of dates. NaN is a missing one. */
+function encodeTable(graph: OnnxGraph, encoding: TableEncoding): Encoded {
+  const { fields } = layoutOf(encoding.columns);
   return {
-    value: graph.node('Sum', terms),
-    shape: [columns.length],
-    metadata: { columns: JSON.stringify(described) },
+    value: encodeFields(graph, INPUT, encoding),
+    shape: [fields.length],
+    metadata: { columns: JSON.stringify(fields) },
   };
 }
 
@@ -60,16 +36,16 @@ function encodeImages(graph: OnnxGraph, encoding: ImageEncoding, isForMlp: boole
   return { value, shape: [channels, height, width], metadata: {} };
 }
 
-/** One input, `input`, and the outputs `probabilities` and `logits`. The metadata names the classes. */
-export async function classifierToOnnx({ encoding, config, parameters }: Classifier): Promise<Uint8Array> {
+/** One input, `input`, and the outputs `probabilities`, `logits` and `class`. The metadata names the classes. */
+export async function classifierToOnnx(model: Classifier): Promise<Uint8Array> {
+  const { encoding, config, parameters, layers, ensemble } = model;
   const graph = new OnnxGraph();
   const weights = await readWeights(parameters);
   const encoded =
     encoding.kind === 'table'
       ? encodeTable(graph, encoding)
       : encodeImages(graph, encoding, config.channels.length === 0);
-  const layers = layersOf(encoding, config);
-  let x = encoded.value;
+  let x = ensemble ? encodeRamps(graph, encoded.value, ensemble) : encoded.value;
   for (const [i, { name, pool }] of layers.entries()) {
     const [weight, bias] = [`${name}.weight`, `${name}.bias`].map((key) =>
       graph.weight(key, weights.get(key) as NamedArray),
@@ -86,12 +62,20 @@ export async function classifierToOnnx({ encoding, config, parameters }: Classif
     }
   }
   const shape = ['batch', encoding.classes.length];
+  let deciding = x;
+  if (ensemble) {
+    x = await blendTrees(graph, x, encoded.value, ensemble);
+    const values = await ensemble.offsetsInUse();
+    deciding = graph.node('Add', [x, graph.weight('offsets', { shape: [values.length], values })]);
+  }
+  const named = graph.node('ArgMax', [deciding], { axis: 1, keepdims: 0 });
   return graph.encode({
     name: 'classifier',
     inputs: [{ name: INPUT, shape: ['batch', ...encoded.shape] }],
     outputs: [
       { name: 'probabilities', shape, from: graph.node('Softmax', [x]) },
       { name: 'logits', shape, from: x },
+      { name: 'class', shape: ['batch'], from: named, isIndex: true },
     ],
     metadata: { classes: JSON.stringify(encoding.classes), ...encoded.metadata },
   });

@@ -8,11 +8,21 @@ export type OnnxDimension = number | string;
 export interface OnnxValue {
   readonly name: string;
   readonly shape: readonly OnnxDimension[];
+  /** It is int64. */
+  readonly isIndex?: boolean;
 }
 
 /** A bare number is an integer, and a list is of integers. */
 export type OnnxAttributes = Readonly<
-  Record<string, number | readonly number[] | string | { readonly float: number }>
+  Record<
+    string,
+    | number
+    | readonly number[]
+    | string
+    | { readonly float: number }
+    | { readonly floats: readonly number[] }
+    | { readonly strings: readonly string[] }
+  >
 >;
 
 export interface OnnxModelOptions {
@@ -25,6 +35,9 @@ export interface OnnxModelOptions {
 
 /** What FaceFusion's models use. Its IR version is the one that came with that operator set. */
 const [OPSET, IR_VERSION] = [15n, 8n];
+
+/** The operators of classical models, such as trees, whose names start with this. */
+const ML = { domain: 'ai.onnx.ml', version: 2n };
 
 interface Node {
   readonly opType: string;
@@ -79,9 +92,12 @@ export class OnnxGraph {
       if (typeof value === 'number') return { name, type: Attribute.INT, i: BigInt(value) };
       if (typeof value === 'string') return { name, type: Attribute.STRING, s: Buffer.from(value) };
       if ('float' in value) return { name, type: Attribute.FLOAT, f: value.float };
+      if ('floats' in value) return { name, type: Attribute.FLOATS, floats: value.floats };
+      if ('strings' in value)
+        return { name, type: Attribute.STRINGS, strings: value.strings.map((text) => Buffer.from(text)) };
       return { name, type: Attribute.INTS, ints: value.map(BigInt) };
     };
-    const describe = ({ name, shape }: OnnxValue): object => {
+    const describe = ({ name, shape, isIndex }: OnnxValue): object => {
       const dim = shape.map((size) => ({
         value:
           typeof size === 'number'
@@ -90,7 +106,12 @@ export class OnnxGraph {
       }));
       return {
         name,
-        type: { value: { case: 'tensorType', value: { elemType: Element.FLOAT, shape: { dim } } } },
+        type: {
+          value: {
+            case: 'tensorType',
+            value: { elemType: isIndex ? Element.INT64 : Element.FLOAT, shape: { dim } },
+          },
+        },
       };
     };
     const namings = outputs.map(({ name, from }) => ({
@@ -102,7 +123,10 @@ export class OnnxGraph {
 
     const model = create(onnx.ModelProtoSchema, {
       irVersion: IR_VERSION,
-      opsetImport: [{ domain: '', version: OPSET }],
+      opsetImport: [
+        { domain: '', version: OPSET },
+        ...(this.nodes.some(({ opType }) => opType.startsWith(ML.domain)) ? [ML] : []),
+      ],
       producerName: 'millrace',
       metadataProps: Object.entries(metadata).map(([key, value]) => ({ key, value })),
       graph: {
@@ -111,7 +135,9 @@ export class OnnxGraph {
         output: outputs.map(describe),
         node: [...this.nodes, ...namings].map(({ opType, input, output, attributes }) => ({
           name: output,
-          opType,
+          ...(opType.startsWith(ML.domain)
+            ? { domain: ML.domain, opType: opType.slice(ML.domain.length + 1) }
+            : { opType }),
           input: [...input],
           output: [output],
           attribute: Object.entries(attributes).map(attributeOf),

@@ -2,6 +2,7 @@
 import { type Encoding, encodingOf, UserError } from '@millrace/core';
 import { sum } from '@millrace/core/internal';
 import { evaluateClassifier } from '@millrace/eval';
+import { ensembleValidator } from '@millrace/eval/internal';
 import { labelledDataset } from '@millrace/features';
 import { requireClasses } from '@millrace/features/internal';
 import { Classifier, classifierToOnnx } from '@millrace/models';
@@ -19,6 +20,7 @@ import {
   networkConfig,
   resolveAuto,
 } from './settings.js';
+import { applyThreshold, ensembleFor } from './table-ensemble.js';
 
 /** Weights keep the encoding that they were trained with. A new run from them has its own data's baseline. */
 async function encodingFor(sources: Sources): Promise<Encoding> {
@@ -49,7 +51,15 @@ export const classifier: Recipe<Classifier, ClassifierSettings, ClassRequest, Cl
 
   async create(settings, sources) {
     const encoding = await encodingFor(sources);
-    return new Classifier(encoding, networkConfig(settings, encoding), settings.seed);
+    const config = networkConfig(settings, encoding);
+    const network = new Classifier(
+      encoding,
+      config,
+      settings.seed,
+      await ensembleFor(settings, encoding, sources),
+    );
+    applyThreshold(network, settings.model.threshold);
+    return network;
   },
 
   keying: tableKeying,
@@ -62,12 +72,14 @@ export const classifier: Recipe<Classifier, ClassifierSettings, ClassRequest, Cl
       network.config,
       shards.manifest.rows.train,
       isAuto,
+      network.ensemble !== undefined,
     );
     const options = { batchSize: settings.train.batch_size, encoding: network.encoding };
+    const heldOut = labelledDataset(shards, 'val', options);
     return {
       settings,
       data: labelledDataset(shards, 'train', options),
-      validate: labelledDataset(shards, 'val', options),
+      validate: network.ensemble ? ensembleValidator(network, network.ensemble, heldOut) : heldOut,
       reporter: epochLines(stepsPerEpoch, log),
     };
   },

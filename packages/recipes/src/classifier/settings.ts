@@ -23,6 +23,10 @@ export const classifierSchema = commonSchema.extend({
     kernel_size: z.literal([1, 3, 5, 7, 9, 11]).optional(),
     hidden: widths(16_384).optional(),
     dropout: dropoutRate.optional(),
+    /** The most rounds of the trees beside a table's network. With 0 it is the network alone. */
+    boosting_rounds: z.int().min(0).max(100_000).optional(),
+    /** The probability from which the rarer of two classes is named. */
+    threshold: z.number().gt(0).lt(1).optional(),
   }),
   data: z.strictObject({}).prefault({}),
   train: commonSchema.shape.train.extend({
@@ -78,34 +82,40 @@ const RECIPE = {
   weightDecay: 0.1,
 };
 
+/** The ramps give the network more inputs by which to memorise rows. */
+const BESIDE_TREES = {
+  batch: { ...RECIPE.batch, largeFromRows: 1000 },
+  epochs: { ...RECIPE.epochs, timesRootOfRows: 1500 },
+  weightDecay: 0.3,
+};
+
 export function resolveAuto(
   settings: ClassifierSettings,
   config: ClassifierConfig,
   rows: number,
   isAuto: IsAuto,
+  hasTrees = false,
 ): { settings: ClassifierSettings; stepsPerEpoch: number } {
   const { val_interval, ...train } = settings.train;
-  if (isAuto('train.batch_size'))
-    train.batch_size = rows < RECIPE.batch.largeFromRows ? RECIPE.batch.small : RECIPE.batch.large;
+  const { batch, epochs, weightDecay } = hasTrees ? BESIDE_TREES : RECIPE;
+  if (isAuto('train.batch_size')) train.batch_size = rows < batch.largeFromRows ? batch.small : batch.large;
   // Only where convolutions over a large batch make Muon's own work a small part of the step.
   const suitsMuon = config.channels.length > 0 && rows >= RECIPE.batch.largeFromRows;
   const muonRepays = suitsMuon && train.batch_size * train.accumulate >= RECIPE.batch.large;
   const optimizer = chosenOptimizer(settings.optimizer, muonRepays, isAuto);
   const stepsPerEpoch = stepsPerEpochOf(settings, Math.ceil(rows / train.batch_size));
   if (isAuto('train.epochs') && train.steps === undefined) {
-    const { most, least, timesRootOfRows, withMuon } = RECIPE.epochs;
+    const { most, least, timesRootOfRows, withMuon } = epochs;
     // Muon gets further in a third of the epochs.
     const length = suitsMuon && optimizer.name === 'muon' ? withMuon : timesRootOfRows;
     train.epochs = clamp(Math.round(length / Math.sqrt(rows)), least, most);
   }
   train.val_every ??= val_interval && val_interval * stepsPerEpoch;
   const decay =
-    isAuto('optimizer.weight_decay') && optimizer.name === 'adamw'
-      ? RECIPE.weightDecay
-      : optimizer.weight_decay;
+    isAuto('optimizer.weight_decay') && optimizer.name === 'adamw' ? weightDecay : optimizer.weight_decay;
   const filled = {
     ...settings,
-    model: { ...modelSettings(config), dropout: config.dropout },
+    model: { ...settings.model, ...modelSettings(config), dropout: config.dropout },
     train,
     optimizer: { ...optimizer, weight_decay: decay },
   };

@@ -61,6 +61,7 @@ export async function startRun(
       purpose: resumed ? 'resume' : 'train',
       onlyPredicts: false,
       log,
+      signal,
     });
     if (init) {
       giveWeights(model, init);

@@ -4,7 +4,6 @@
 import { inputShapeOf, ORDERS_OF } from '@millrace/core';
 import { roundWidth, sum } from '@millrace/core/internal';
 import { Classifier, Decagon, EmbeddingConverter, Grp, Llama, type Model } from '@millrace/models';
-import { classifierLayersOf } from '@millrace/models/internal';
 
 export interface StepFloats {
   /** For each of what `train.batch_size` counts: a window, a round, a row, or an edge or its negative. */
@@ -39,10 +38,10 @@ function grpFloats(network: Grp, isFused: boolean): StepFloats {
   return { perRow: 8 * hiddenSize * layers + 2 * ORDERS_OF[players].length };
 }
 
-function classifierFloats({ encoding, config }: Classifier): StepFloats {
+function classifierFloats({ encoding, layers: all }: Classifier): StepFloats {
   const input = inputShapeOf(encoding);
   let [height, width] = input;
-  const layers = classifierLayersOf(encoding, config).map(({ shape: [size], pool }) => {
+  const layers = all.map(({ shape: [size], pool }) => {
     if (!pool) return 1.5 * size;
     [height, width] = [Math.floor(height / pool), Math.floor(width / pool)];
     return 2.5 * size * height * width;

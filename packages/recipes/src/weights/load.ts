@@ -119,6 +119,7 @@ export async function planNetwork<Settings extends CommonSettings>(
       weights,
       shards: async () => shards ?? openShards(await folderFor(weights, options.data), recipe.kinds),
       purpose: 'use',
+      signal: undefined,
       onlyPredicts: false,
       log,
     },
