@@ -3,6 +3,6 @@
 # MILLRACE_LLAMA_CPP. Needs micromamba.
 set -euo pipefail
 prefix="${XDG_CACHE_HOME:-$HOME/.cache}/millrace/llama.cpp"
-[ -x "$prefix/bin/llama-completion" ] ||
+[ -x "$prefix/bin/llama-cli" ] ||
   micromamba create -y -q -p "$prefix" --override-channels -c conda-forge 'llama.cpp=*=cpu*' >&2
 echo "$prefix/bin"

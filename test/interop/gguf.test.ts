@@ -4,7 +4,7 @@ import { convertTokens } from '@millrace/ingest';
 import { lastValueFrom } from 'rxjs';
 import { expect, test } from 'vitest';
 import { json, set } from '../support/command.js';
-import { expectSameIds, expectSameText, ggufOf, GREEDY, llamaCpp } from '../support/llama-cpp.js';
+import { expectSameIds, expectSameText, ggufOf, llamaCpp } from '../support/llama-cpp.js';
 import { HARD_TEXT, storyShards, TOKENIZER_BIN } from '../support/llama.js';
 import { scratch, scratchFile } from '../support/scratch.js';
 
@@ -68,16 +68,10 @@ test('a model that was taught a task as conversations answers through its templa
     ['f16', 'tove'],
     ['q8_0', 'dax'],
   ]) {
-    const chat = [
-      '--jinja',
-      '-cnv',
-      '--single-turn',
-      '--no-display-prompt',
-      '-p',
-      `777. What does a ${name} say?`,
-    ];
-    const answer = await llamaCpp('completion', '-m', files[dtype], '-n', 40, ...chat, ...GREEDY);
-    expect(answer.trim()).toBe(`It says ${sounds[name]}. [end of text]`);
+    const question = `777. What does a ${name} say?`;
+    const options = ['--single-turn', '--simple-io', '--no-show-timings', '--temp', 0, '--threads', 1];
+    const shown = await llamaCpp('cli', '-m', files[dtype], '-n', 40, '-p', question, ...options);
+    expect(shown.split(question)[1].replace('Exiting...', '').trim()).toBe(`It says ${sounds[name]}.`);
   }
 
   // Its own tool rounds our float32 to the same bytes.
@@ -85,7 +79,7 @@ test('a model that was taught a task as conversations answers through its templa
     (await llamaCpp('gguf-hash', file)).replaceAll(file, '').trim().split('\n').slice(0, -1).sort();
   for (const dtype of ['f16', 'bf16', 'q8_0']) {
     const theirs = join(scratch(), 'rounded.gguf');
-    await llamaCpp('quantize', '--pure', files.f32, theirs, dtype, 1);
+    await llamaCpp('quantize', files.f32, theirs, dtype, 1);
     const hashes = await hashesOf(files[dtype]);
     expect(hashes).toHaveLength(20);
     expect(hashes).toEqual(await hashesOf(theirs));

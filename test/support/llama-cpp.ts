@@ -26,9 +26,7 @@ export async function expectSameIds(gguf, tokenizer, text) {
   expect(JSON.parse(ids)).toEqual([...(ours.addsBos ? [ours.start] : []), ...ours.encode(text)]);
 }
 
-export const GREEDY = ['--temp', 0, '--threads', 1, '--no-warmup'];
-
-/** With a float32 cache, as ours is. */
+/** llama-simple is greedy, and shows special tokens. llama-completion may exit before it has printed all of its text. */
 export async function expectSameText(gguf, weights, prompt, tokens = 15) {
   const { text } = await json([
     'predict',
@@ -40,19 +38,9 @@ export async function expectSameText(gguf, weights, prompt, tokens = 15) {
     '--max-tokens',
     tokens,
   ]);
-  const exact = ['-ctk', 'f32', '-ctv', 'f32', '-fa', 'off'];
-  const theirs = await llamaCpp(
-    'completion',
-    '-m',
-    gguf,
-    '-p',
-    prompt,
-    '-n',
-    tokens,
-    '-no-cnv',
-    ...GREEDY,
-    ...exact,
-  );
-  expect(text.length).toBeGreaterThan(prompt.length);
-  expect(theirs.replace(' [end of text]', '').trim()).toBe(text.trim());
+  const theirs = await llamaCpp('simple', '-m', gguf, '-n', tokens, prompt);
+  // predict holds back a character that is unfinished at the end.
+  const finished = (written) => written.replace(/[\s\ufffd]+$/, '').trimStart();
+  expect(finished(text).length).toBeGreaterThan(prompt.length);
+  expect(finished(theirs.replace(/^(<s>|<\|\w+\|>)/, ''))).toBe(finished(text));
 }

@@ -25,7 +25,10 @@ async function decode(file: StoredFile): Promise<TrainingState> {
     if (file.size > MAX_TORCH_BYTES)
       throw new Error('it is larger than the limit of 2 GB for a PyTorch checkpoint; save it as safetensors');
     const root = await readTorchFile(await readFile(file.path));
-    return fromLightningCheckpoint(root) ?? fromMortalCheckpoint(root);
+    const state = fromLightningCheckpoint(root) ?? fromMortalCheckpoint(root);
+    const broken = findNonFinite(state.weights) ?? findNonFinite(state.optimizer.tensors);
+    if (broken) throw new Error(`its ${broken} holds a NaN or an infinity`);
+    return state;
   }
   const llama = fromLlama2c(file);
   if (llama) return llama;
@@ -46,10 +49,7 @@ async function readAsStored(path: string): Promise<TrainingState> {
   const stats = await unlessMissing(stat(path));
   if (!stats?.isFile()) throw new UserError(`${path}: there is no such file.`);
   try {
-    const state = await decode(new StoredFile(path));
-    const broken = findNonFinite(state.weights) ?? findNonFinite(state.optimizer.tensors);
-    if (broken) throw new Error(`its ${broken} holds a NaN or an infinity`);
-    return state;
+    return await decode(new StoredFile(path));
   } catch (error) {
     if (error instanceof UserError) throw new UserError(`${path} cannot be used. ${error.message}`);
     // The parsers fail in their own words on a damaged file.

@@ -138,13 +138,17 @@ export function loadWeights(
   for (const [name, variable] of variables) overwrite(variable, valuesOf(weights.get(name) as NamedArray));
 }
 
+const EXPONENT = 0x7f800000;
+
+export function isAllFinite({ buffer, byteOffset, length }: Float32Array): boolean {
+  const bits = new Int32Array(buffer, byteOffset, length);
+  for (let i = 0; i < length; i++) if ((bits[i] & EXPONENT) === EXPONENT) return false;
+  return true;
+}
+
 /** The name of the first array that holds a NaN or an infinity. */
 export function findNonFinite(weights: Weights): string | undefined {
-  for (const [name, array] of weights) {
-    const values = valuesOf(array);
-    for (let i = 0; i < values.length; i++) if (!Number.isFinite(values[i])) return name;
-  }
-  return undefined;
+  return [...weights].find(([, array]) => !isAllFinite(valuesOf(array)))?.[0];
 }
 
 /** Gives back a new model with the weights loaded, or disposes of it if they do not fit. */

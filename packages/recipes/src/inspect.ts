@@ -26,18 +26,21 @@ async function describeShards(folder: string): Promise<object> {
 
 async function describeWeights(path: string, log?: Log): Promise<object> {
   // Loaded only here: a shard set needs no TensorFlow.js.
-  const [{ notesOf }, { openStored }, { findRecipe, storedName }, { listCheckpoints }] = await Promise.all([
-    import('./training/earlier-run.js'),
-    import('./weights/open.js'),
-    import('./weights/load.js'),
-    import('@millrace/train/internal'),
-  ]);
+  const [{ notesOf }, { openStored }, { findRecipe, storedName }, { listCheckpoints }, { valuesOf }] =
+    await Promise.all([
+      import('./training/earlier-run.js'),
+      import('./weights/open.js'),
+      import('./weights/load.js'),
+      import('@millrace/train/internal'),
+      import('@millrace/models/internal'),
+    ]);
   const opened = await openStored(path, { last: true, quiet: true, log });
   const { state, checkpoint } = opened;
   const network = {
     model: checkpoint?.record.model ?? (await findRecipe(opened))?.name ?? storedName(opened) ?? 'unknown',
     steps: state.step,
-    parameters: sum([...state.weights.values()].map(({ values }) => values.length)),
+    // Reading an array checks it.
+    parameters: sum([...state.weights.values()].map((array) => valuesOf(array).length)),
     optimizer_state: state.optimizer.tensors.size > 0,
   };
   const tensors = Object.fromEntries([...state.weights].map(([name, { shape }]) => [name, shape]));

@@ -95,7 +95,7 @@ export function openSafetensors(
     if (to - from !== sizeOf(shape) * type.bytes)
       throw new Error(`the size of ${name} does not fit its shape`);
     if (start + Math.max(to, (stated += to - from)) > file.size) throw new Error('it is cut short');
-    weights.set(name, file.array(start + from, shape, type));
+    weights.set(name, file.array(name, start + from, shape, type));
   }
   function crcOf(name: string): number {
     const [from, to] = entries[name].data_offsets;

@@ -1,13 +1,19 @@
 // Arrays that stay in their file until they are used, so that a large model is never in memory twice.
 import { closeSync, fstatSync, openSync, readSync, type Stats, statSync } from 'node:fs';
 import { UserError } from '@millrace/core';
-import { deferredArray, type NamedArray, sizeOf } from '../weights.js';
+import { asBuffer } from '@millrace/core/internal';
+import { deferredArray, isAllFinite, type NamedArray, sizeOf, valuesOf } from '../weights.js';
 import { type ElementType, floatsOf } from './element-types.js';
 
 /** A multiple of every element's size. */
 const PIECE_BYTES = 2 ** 22;
 
 const identityOf = ({ ino, size, mtimeMs }: Stats): string => `${ino} ${size} ${mtimeMs}`;
+
+const places = new WeakMap<
+  NamedArray,
+  { file: StoredFile; start: number; length: number; type: ElementType }
+>();
 
 /** It holds no descriptor, and so needs no closing. A file that changes between two reads is refused. */
 export class StoredFile {
@@ -43,13 +49,32 @@ export class StoredFile {
     }
   }
 
-  array(start: number, shape: readonly number[], type: ElementType): NamedArray {
-    return deferredArray(shape, () => {
+  /** A NaN or an infinity is refused when the array is read. */
+  array(name: string, start: number, shape: readonly number[], type: ElementType): NamedArray {
+    const length = sizeOf(shape) * type.bytes;
+    const array = deferredArray(shape, () => {
       const values = new Float32Array(sizeOf(shape));
-      this.visit(start, values.length * type.bytes, (piece, at) =>
-        floatsOf(piece, type, values.subarray(at / type.bytes, (at + piece.length) / type.bytes)),
-      );
+      this.visit(start, length, (piece, at) => {
+        const part = values.subarray(at / type.bytes, (at + piece.length) / type.bytes);
+        if (!isAllFinite(floatsOf(piece, type, part)))
+          throw new UserError(`${this.path} cannot be read: its ${name} holds a NaN or an infinity.`);
+      });
       return values;
     });
+    places.set(array, { file: this, start, length, type });
+    return array;
   }
+}
+
+/** Two arrays that are stored in one type are compared where they lie. */
+export function haveSameValues(one: NamedArray, other: NamedArray): boolean {
+  const [a, b] = [places.get(one), places.get(other)];
+  if (!a || !b || a.type !== b.type) return asBuffer(valuesOf(one)).equals(asBuffer(valuesOf(other)));
+  let isSame = a.length === b.length;
+  a.file.visit(
+    a.start,
+    a.length,
+    (piece, at) => (isSame &&= piece.equals(b.file.bytes(b.start + at, piece.length))),
+  );
+  return isSame;
 }

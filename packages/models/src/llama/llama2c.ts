@@ -34,7 +34,7 @@ export function fromLlama2c(file: StoredFile): TrainingState | undefined {
   let at = LLAMA2C_HEADER_BYTES;
   for (const [name, shape] of llamaLayout(config)) {
     if (name === HEAD) at += 4 * tablesLength(config);
-    weights.set(name, file.array(at, shape, ELEMENT_TYPES[0]));
+    weights.set(name, file.array(name, at, shape, ELEMENT_TYPES[0]));
     at += 4 * sizeOf(shape);
   }
   return untrained(weights, metadataOf(config));
