@@ -79,7 +79,8 @@ test('a model that was taught a task as conversations answers through its templa
     (await llamaCpp('gguf-hash', file)).replaceAll(file, '').trim().split('\n').slice(0, -1).sort();
   for (const dtype of ['f16', 'bf16', 'q8_0']) {
     const theirs = join(scratch(), 'rounded.gguf');
-    await llamaCpp('quantize', files.f32, theirs, dtype, 1);
+    const fallback = dtype === 'q8_0' ? ['--tensor-type', 'ffn_down=f16'] : [];
+    await llamaCpp('quantize', ...fallback, files.f32, theirs, dtype, 1);
     const hashes = await hashesOf(files[dtype]);
     expect(hashes).toHaveLength(20);
     expect(hashes).toEqual(await hashesOf(theirs));

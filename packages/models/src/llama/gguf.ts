@@ -36,7 +36,7 @@ const PART_NAMES: Readonly<Record<LayerPart, string>> = {
 const FILE_TYPES: Readonly<Record<Dtype, number>> = { f32: 0, f16: 1, q8_0: 7, bf16: 32 };
 const QUANTIZATION_VERSION = 2;
 
-/** As in llama.cpp's own tools: vectors stay float32, and rows that do not divide into blocks are float16. */
+/** As in llama.cpp's converter: vectors stay float32, and rows that do not divide into blocks are float16. */
 function dtypeFor({ shape }: NamedArray, wanted: Dtype): Dtype {
   if (shape.length === 1) return 'f32';
   return shape[1] % ENCODINGS[wanted].block === 0 ? wanted : 'f16';

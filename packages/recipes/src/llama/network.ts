@@ -108,6 +108,8 @@ export async function createLlama(settings: LlamaSettings, sources: Sources): Pr
   if (!weights) return fromScratch(settings, sources);
   const { config, metadata, tokenizer } = await describeLlama(settings, { ...sources, weights });
   const window = await windowFor(settings, config.max_seq_len, sources);
+  // The least that they can take, before they are read through to see whether bf16 holds them.
+  if (sources.onlyPredicts || usesLora(settings.lora)) requireRoomForWeights(2 * llamaParameterCount(config));
   // A GPU widens a bf16 matrix before each product, which would slow generation down.
   const mayHoldInBf16 = sources.onlyPredicts && !readsAreCostly();
   const lora =
