@@ -34,7 +34,10 @@ function watchSteps(isInStep = false) {
 
 afterEach(() => vi.restoreAllMocks());
 
-test.each(Object.keys(MODEL_CASES))('the stock kernels in a step of %s on the CPU', async (name) => {
+// A factorisation's time is in its dense products, and its small vectors go through stock kernels.
+const FUSED = Object.keys(MODEL_CASES).filter((name) => name !== 'factorisation');
+
+test.each(FUSED)('the stock kernels in a step of %s on the CPU', async (name) => {
   const train = await prepareCase(name, scratch());
   const seen = watchSteps();
   await train('run', 'cpu', 2);

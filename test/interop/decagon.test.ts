@@ -14,7 +14,18 @@ test('pyarrow reads the shards and the embeddings, and NumPy gets the scores of 
   );
   await json(['sample', 'graph', '--count', 2000, '--out', raw]);
   await json(['convert', 'graph', raw, '--out', data]);
-  const { weights } = await json(['train', 'decagon', '--data', data, '--out', out, '--steps', 30]);
+  const { weights } = await json([
+    'train',
+    'decagon',
+    '--data',
+    data,
+    '--out',
+    out,
+    '--steps',
+    30,
+    '--preset',
+    'paper',
+  ]);
   await json(['export', out, '--format', 'parquet', '--out', nodes]);
 
   const command = [python, join(ROOT, 'tools', 'reference', 'decagon_read_back.py')];

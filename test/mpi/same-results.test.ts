@@ -56,6 +56,17 @@ const RUNS = {
     },
   ],
   decagon: ['decagon', 'graph', { 'model.widths': '[8,8]', 'train.batch_size': 202, 'data.shuffle': false }],
+  factorisation: [
+    'decagon',
+    'graph',
+    {
+      'model.embedding_width': 8,
+      'model.loss': 'softmax',
+      'model.dropout': 0.1,
+      'data.candidates': 8,
+      'train.batch_size': 62,
+    },
+  ],
   embedding: ['embedding', 'pairs', { 'model.hidden': '[24,40]', 'train.batch_size': 31 }],
   mlp: ['classifier', 'table', { 'model.hidden': '[20,12]', 'train.batch_size': 23 }],
   cnn: [

@@ -1,6 +1,7 @@
 """Writes Decagon's fixtures: PyTorch's losses and gradients on dense adjacencies, and scikit-learn's metrics."""
 
 import itertools
+import math
 import random
 
 import torch
@@ -55,8 +56,28 @@ def make_graph():
     return relations, edges, [(n, t, s, [normalised(m, t == s) for m in ms]) for n, t, s, ms in groups if ms]
 
 
-def run(graph, features, batch, decoders, loss, use_features=False, input_width=None):
-    relations, _, groups = graph
+def dense_edges(relations, edges):
+    for relation, listed_edges in zip(relations, edges):
+        _, row, column, symmetric, _ = FAMILIES[relation["family"]]
+        matrix = torch.zeros(SIZES[row], SIZES[column])
+        matrix[listed_edges["rows"], listed_edges["columns"]] = 1
+        yield matrix, symmetric and row == column
+
+
+def candidates_of(relations, batch):
+    """For each family and end: the ends of the batch's edges and node 1, with made-up corrections."""
+
+    def at(family, end):
+        nodes = sorted({1, *(link[end] for link in batch[::2] if relations[link[0]]["family"] == family)})
+        return {"nodes": nodes, "corrections": torch.rand(len(nodes)).round(decimals=2).tolist()}
+
+    return [{"rows": at(family, 1), "columns": at(family, 2)} for family in range(len(FAMILIES))]
+
+
+def run(graph, features, batch, decoders, loss, use_features=False, input_width=None, candidates=None, **more):
+    relations, edges, groups = graph
+    widths, own_width = more.get("widths", WIDTHS), more.get("embeddingWidth", 0)
+    adjacencies = list(dense_edges(relations, edges))
     weights = {}
 
     def parameter(name, *shape):
@@ -69,19 +90,72 @@ def run(graph, features, batch, decoders, loss, use_features=False, input_width=
         states[0] = features
     if input_width:
         states = [x @ parameter(f"inputs.{t}.table", 1, x.shape[1], input_width)[0] for t, x in zip("abc", states)]
-    for layer, width in enumerate(WIDTHS):
+    for layer, width in enumerate(widths):
         sums = [0, 0, 0]
         for name, target, source, matrices in groups:
             w = parameter(f"layers.{layer}.{name}.weight", len(matrices), states[source].shape[1], width)
             sums[target] += F.normalize(sum(n @ states[source] @ w_r for n, w_r in zip(matrices, w)))
         states = [x.relu() for x in sums] if layer == 0 else sums
+    if own_width:
+        own = [parameter(f"embeddings.{t}", size, own_width) for t, size in zip("abc", SIZES)]
+        states = [torch.cat(parts, 1) for parts in zip(states, own)] if widths else own
+    as_complex = lambda x: torch.complex(*x.chunk(2))
 
-    def score(relation, row, column):
+    def factors(relation, row, column):
+        family = relations[relation]["family"]
+        name, row_type, column_type, *_ = FAMILIES[family]
+        r = relation - [other["family"] for other in relations].index(family)
+        diagonals = weights.get(f"decoders.{name}.diagonals")
+        found = [states[row_type][row], states[column_type][column], *([] if diagonals is None else [diagonals[r]])]
+        return [as_complex(x) for x in found] if decoders[family] == "complex" else found
+
+    def statistics(relation, row, column, edge, is_edge):
+        family = relations[relation]["family"]
+        matrix, is_undirected = adjacencies[relation]
+        stack = torch.stack([m for (m, _), other in zip(adjacencies, relations) if other["family"] == family])
+        log = lambda count: math.log(max(0, count) + 0.5)
+
+        def degrees(m):
+            sides = [m.sum(1) + m.sum(0)] * 2 if is_undirected else [m.sum(1), m.sum(0)]
+            is_own = lambda end, node: edge is not None and (node in edge if is_undirected else node == edge[end])
+            logs = [log(sides[end][node] - is_own(end, node) * 1) for end, node in enumerate([row, column])]
+            means = [log(side.mean()) for side in sides]
+            return [x - mean for x, mean in zip(sorted(logs) if is_undirected else logs, means)] + [sum(means) / 2]
+
+        values = degrees(matrix) + (degrees(stack.sum(0))[:2] if len(stack) > 1 else [0, 0]) + [0] * 4
+        if FAMILIES[family][1] == FAMILIES[family][2]:
+            both = (matrix + matrix.T).fill_diagonal_(0)
+            common = (both[row] > 0) & (both[column] > 0)
+            values[5:7] = log(common.sum()), math.log1p(100 * (common / (1 + both.sum(1))).sum())
+        if len(stack) > 1:
+            others = stack.sum(0)[tuple(sorted([row, column])) if is_undirected else (row, column)] - int(is_edge)
+            values[7:] = log(others), float(others <= 0)
+        return torch.tensor(values)
+
+    def priors(relation, row, column, edge=None, is_edge=False):
+        """`edge` is a training edge that is not to be counted."""
+        family = relations[relation]["family"]
+        name, row_type, column_type, *_ = FAMILIES[family]
+        matrix, _ = adjacencies[relation]
+        total = 0
+        if loss == "softmax" and row_type == column_type and row == column and matrix.trace() == 0:
+            total -= 30
+        if "statistics" in more:
+            w = lambda layer, part, *shape: parameter(f"statistics.{name}.{layer}.{part}", *shape)
+            hidden = F.linear(statistics(relation, row, column, edge, is_edge), w(0, "weight", 32, 9), w(0, "bias", 32))
+            total += F.linear(hidden.relu(), w(1, "weight", 1, 32), w(1, "bias", 1))[0]
+        return total
+
+    def decoded(relation, row, column):
         family = relations[relation]["family"]
         name, row_type, column_type, symmetric, directions = FAMILIES[family]
-        r, count, d = relation - [other["family"] for other in relations].index(family), len(directions), WIDTHS[-1]
+        r, count, d = relation - [other["family"] for other in relations].index(family), len(directions), states[0].shape[1]
         diagonal = lambda: parameter(f"decoders.{name}.diagonals", count, d)[r].diag()
         matrices = lambda n: parameter(f"decoders.{name}.matrices", n, d, d)
+        if decoders[family] == "complex":
+            diagonal()
+            u, v, w = factors(relation, row, column)
+            return (u * w * v.conj()).sum().real
         m = {
             "inner_product": lambda: torch.eye(d),
             "distmult": diagonal,
@@ -91,18 +165,33 @@ def run(graph, features, batch, decoders, loss, use_features=False, input_width=
         u, v = states[row_type][row], states[column_type][column]
         return (u @ m @ v + v @ m @ u) / 2 if symmetric and row_type == column_type else u @ m @ v
 
+    score = lambda *link: decoded(*link) + priors(*link)
+
+    def softmax_loss(link, end):
+        family = relations[link[0]]["family"]
+        size = SIZES[FAMILIES[family][end]]
+        given = candidates and candidates[family][["rows", "columns"][end - 1]]
+        nodes, corrections = given.values() if given else (list(range(size)), [0] * size)
+        rivals = torch.stack([score(*link[:end], node, *link[end + 1 :]) for node in nodes])
+        return F.cross_entropy(rivals + torch.tensor(corrections), torch.tensor(nodes.index(link[end])))
+
     logits = torch.stack([score(*link) for link in batch])
-    edge, negative = logits.view(-1, 2).T
-    value = (
-        F.margin_ranking_loss(edge, negative, torch.ones_like(edge), margin=0.1)
-        if loss == "hinge"
-        else F.binary_cross_entropy_with_logits(logits, torch.tensor([1.0, 0.0]).repeat(len(edge)))
-    )
+    trained = torch.stack([decoded(*link) + priors(*link, batch[i & ~1][1:], i % 2 == 0) for i, link in enumerate(batch)])
+    edge, negative = trained.view(-1, 2).T
+    if loss == "softmax":
+        value = torch.stack([softmax_loss(link, end) for link in batch[::2] for end in (1, 2)]).mean()
+    elif loss == "hinge":
+        value = F.margin_ranking_loss(edge, negative, torch.ones_like(edge), margin=0.1)
+    else:
+        value = F.binary_cross_entropy_with_logits(trained, torch.tensor([1.0, 0.0]).repeat(len(edge)))
+    if "n3" in more:
+        value = value + more["n3"] * sum((x.abs() ** 3).sum() for link in batch[::2] for x in factors(*link)) / len(edge)
     gradients = dict(zip(weights, torch.autograd.grad(value, list(weights.values()))))
     names = [name for name, *_ in FAMILIES]
     config = {"widths": WIDTHS, "decoders": dict(zip(names, decoders)), "loss": loss, "features": use_features}
     config |= {"inputWidth": input_width} if input_width else {}
-    return {"config": config, "weights": weights, "logits": logits, "loss": value.item(), "gradients": gradients}
+    found = {"config": config | more, "weights": weights, "logits": logits, "loss": value.item(), "gradients": gradients}
+    return found | ({"candidates": candidates} if candidates else {})
 
 
 def network():
@@ -114,6 +203,8 @@ def network():
     types[0]["features"] = {"names": list("xyz"), **listed(features)}
     first = ["dedicom", "distmult", "bilinear", "dedicom", "bilinear"]
     second = ["bilinear", "inner_product", "dedicom", "bilinear", "dedicom"]
+    third = ["distmult", "inner_product", "complex", "complex", "complex"]
+    vectors = {"widths": [], "embeddingWidth": 4, "n3": 0.05}
     return {
         "types": types,
         "families": [{"name": n, "rowType": r, "columnType": c, "symmetric": s} for n, r, c, s, _ in FAMILIES],
@@ -124,6 +215,9 @@ def network():
             run(graph, features, batch, first, "cross_entropy"),
             run(graph, features, batch, second, "hinge", use_features=True),
             run(graph, features, batch, ["distmult", *second[1:]], "cross_entropy", use_features=True, input_width=2),
+            run(graph, features, batch, third, "cross_entropy", **vectors, statistics=["degrees", "neighbours", "relations"]),
+            run(graph, features, batch, third, "softmax", **vectors, candidates=candidates_of(relations, batch)),
+            run(graph, features, batch, [*first[:3], *third[3:]], "softmax", embeddingWidth=1),
         ],
     }
 

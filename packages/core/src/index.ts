@@ -27,6 +27,7 @@ export type { RowSketch } from './shards/sketch.js';
 export { openShards, type RowGroup, type ShardSet, type ShardSplit } from './shards/shard-set.js';
 export type { TokenBatch } from './tokens/tokens.js';
 export type {
+  Candidates,
   DecoderKind,
   EdgeBatch,
   EdgeGroup,

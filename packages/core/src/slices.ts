@@ -50,7 +50,7 @@ export function sliceTokens(batch: TokenBatch, share: Share): TokenBatch {
 /** An edge stays with its negative. */
 export function sliceEdges(batch: EdgeBatch, share: Share): EdgeBatch {
   const [from, to] = stretchOf(batch.samples / 2, share).map((pair) => 2 * pair);
-  return { ...sliceLinks(batch, from, to), samples: to - from, next: batch.next, firstRow: from };
+  return { ...batch, ...sliceLinks(batch, from, to), samples: to - from, firstRow: from };
 }
 
 function sliceRows({ values, shape }: DenseRows, share: Share): DenseRows & { firstRow: number } {

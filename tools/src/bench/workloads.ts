@@ -36,7 +36,7 @@ const llamaOperations = (d: number, f: number, k: number, layers: number, v: num
 const decagonArgs =
   (graph: string) =>
   (shards = graphShards(graph)): Args => [
-    ...['decagon', '--data', shards],
+    ...['decagon', '--preset', 'paper', '--data', shards],
     ...settings({
       'train.batch_size': 1024,
       'model.dropout': 0,

@@ -38,6 +38,18 @@ export const MODEL_CASES: Record<string, { model: string; kind: string; count: n
       count: 2000,
       settings: ['model.widths=[8,4]', 'train.batch_size=128'],
     },
+    factorisation: {
+      model: 'decagon',
+      kind: 'graph',
+      count: 1000,
+      settings: [
+        'model.embedding_width=8',
+        'model.loss=softmax',
+        'model.decoders.targets=complex',
+        'data.candidates=8',
+        'train.batch_size=64',
+      ],
+    },
     embedding: {
       model: 'embedding',
       kind: 'pairs',

@@ -3,12 +3,12 @@ import type { Batch } from '../batches.js';
 import type { DataIdentity } from '../dataset.js';
 import type { Split } from '../shards/manifest.js';
 
-export const DECODERS = ['inner_product', 'distmult', 'bilinear', 'dedicom'] as const;
+export const DECODERS = ['inner_product', 'distmult', 'bilinear', 'dedicom', 'complex'] as const;
 export type DecoderKind = (typeof DECODERS)[number];
 
 /** The others give both directions of a pair one score. */
 export const canTellDirection = (decoder: DecoderKind): boolean =>
-  decoder === 'bilinear' || decoder === 'dedicom';
+  decoder !== 'inner_product' && decoder !== 'distmult';
 
 /** A 0/1 matrix by rows: row i has ones at `columns[offsets[i]]` up to `columns[offsets[i + 1]]`. */
 export interface SparseRows {
@@ -85,8 +85,19 @@ export interface Links {
   readonly columns: Int32Array;
 }
 
+/** The C nodes among which a softmax picks one end of a batch's edges. */
+export interface Candidates {
+  /** [C], rising. They include those ends. */
+  readonly nodes: Int32Array;
+  /** [C]: minus the log of each one's chance of being here. Added to its score, it undoes the sampling. */
+  readonly corrections: Float32Array;
+}
+
 /** Edges at the even places, each followed by its negative, in order of relation. */
-export interface EdgeBatch extends Batch, Links {}
+export interface EdgeBatch extends Batch, Links {
+  /** By a family's place in the graph. */
+  readonly candidates?: readonly (Readonly<Record<'rows' | 'columns', Candidates>> | undefined)[];
+}
 
 export const isUndirected = (family: Family): boolean =>
   family.symmetric && family.rowType === family.columnType;

@@ -9,8 +9,9 @@ import * as tf from '@tensorflow/tfjs';
 import type { Metrics } from '@millrace/models';
 import type { Evaluation } from '../report/report.js';
 import { baselineOutcome } from './baseline.js';
+import { calibrator, type Curve } from './calibration.js';
 import { type Compared, linkCharts } from './charts.js';
-import { rankEdges, type RankingOptions, type RankMetrics, rankMetrics } from './ranks.js';
+import { edgesToRank, rankEdges, type RankingOptions, type RankMetrics, rankMetrics } from './ranks.js';
 import {
   edgesWithout,
   type LinkMetrics,
@@ -22,6 +23,8 @@ import {
 } from './trial.js';
 
 export const VALIDATION_METRICS = ['loss', 'auroc', 'auroc_degree_matched', 'auprc', 'ap50'] as const;
+/** Keeps ranking to a small part of a run's time. */
+const MOST_VALIDATION_SCORES = 5e7;
 
 interface LossOptions {
   /** How much of the loss on negatives is on degree-matched ones. Give the share that the model trains with. */
@@ -52,7 +55,8 @@ export interface DecagonEvaluation extends Evaluation {
   readonly metrics: GraphMetrics & { readonly baseline: Readonly<GraphMetrics & Record<string, unknown>> };
 }
 
-const usualShare = ({ graph, families }: Decagon): number => negativesOf(graph, { families }).degreeShare;
+export const usualShare = ({ graph, families }: Decagon): number =>
+  negativesOf(graph, { families }).degreeShare;
 
 /** The graph's targets, or all that the model scores if it scores none of those. */
 export function headlineRelations({ graph, families }: Decagon): number[] {
@@ -87,8 +91,14 @@ async function inTurns<T, R>(
   return results;
 }
 
-async function modelOutcome(model: Decagon, embeddings: Embeddings, trial: Trial): Promise<Outcome> {
-  return outcomeOf(trial, await valuesOf(() => model.logits(embeddings, trial.links)));
+async function modelOutcome(
+  model: Decagon,
+  embeddings: Embeddings,
+  curves: readonly Curve[],
+  trial: Trial,
+): Promise<Outcome> {
+  const scores = await valuesOf(() => model.logits(embeddings, trial.links));
+  return outcomeOf(trial, scores, curves[model.graph.relations[trial.relation].family]);
 }
 
 function requireSome(trials: readonly unknown[], split: string): void {
@@ -99,8 +109,8 @@ function requireSome(trials: readonly unknown[], split: string): void {
 }
 
 /**
- * For the trainer: the headline metrics on the validation split, or on about `mostEdges` of it. Ranks take the
- * relations in turn.
+ * For the trainer: the headline metrics on the validation split, or on about `mostEdges` of it. With `ranking`,
+ * they include `mrr` and the hits for a sample of the directed edges. Processes take the relations in turn.
  */
 export function linkValidator(
   model: Decagon,
@@ -108,7 +118,8 @@ export function linkValidator(
     degreeShare = usualShare(model),
     mostEdges = Infinity,
     leftOut = [],
-  }: LossOptions & { mostEdges?: number } = {},
+    ranking = false,
+  }: LossOptions & { mostEdges?: number; ranking?: boolean } = {},
 ): (batches?: number, signal?: AbortSignal, ranks?: Ranks) => Promise<Metrics> {
   const { graph } = model;
   const relations = headlineRelations(model);
@@ -118,12 +129,19 @@ export function linkValidator(
     (relation) => trialOf(graph, relation, 'val', degreeShare, stride, edges) ?? [],
   );
   requireSome(trials, 'val');
+  const calibrate = calibrator(model, degreeShare);
+  const directed = trials.filter(({ index }) => ranking && index.isDirected);
+  const toRank = edgesToRank(directed, MOST_VALIDATION_SCORES);
   return (_batches, _signal, ranks = ALONE) =>
     withEmbeddings(model, async (embeddings) => {
-      const own = trials.filter((_, i) => i % ranks.size === ranks.rank);
-      const outcomes = await ranks.all(await inTurns(own, (trial) => modelOutcome(model, embeddings, trial)));
-      const means = meanMetrics(outcomes.flat());
-      return Object.fromEntries(VALIDATION_METRICS.map((name) => [name, means[name]]));
+      const own = <T>(all: readonly T[]): T[] => all.filter((_, i) => i % ranks.size === ranks.rank);
+      const curves = await calibrate(embeddings);
+      const outcomes = await inTurns(own(trials), (trial) => modelOutcome(model, embeddings, curves, trial));
+      const means = meanMetrics((await ranks.all(outcomes)).flat());
+      const metrics = Object.fromEntries(VALIDATION_METRICS.map((name) => [name, means[name]]));
+      if (directed.length === 0) return metrics;
+      const places = await rankEdges(model, embeddings, own(directed), {}, own(toRank));
+      return { ...metrics, ...rankMetrics((await ranks.all(places.model)).flat()) };
     });
 }
 
@@ -147,9 +165,10 @@ export async function evaluateDecagon(
   );
 
   return withEmbeddings(model, async (embeddings) => {
+    const curves = await calibrator(model, degreeShare)(embeddings);
     const compare = async (trial: Trial): Promise<Trial & Compared> => ({
       ...trial,
-      model: await modelOutcome(model, embeddings, trial),
+      model: await modelOutcome(model, embeddings, curves, trial),
       baseline: baselineOutcome(trial),
     });
     const all = await inTurns(trials, compare, signal);

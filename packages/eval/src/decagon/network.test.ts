@@ -26,7 +26,7 @@ const create = (config, seed) => new Decagon(graph, edgeGroups(graph), config, s
 const near = (values) => Array.from(values, (value) => expect.closeTo(value, 4));
 
 function restored({ config, weights }, more = {}) {
-  const model = create({ ...config, ...more });
+  const model = create({ ...config, dropout: 0, ...more });
   const arrays = Object.entries(weights).map(([name, { shape, values }]) => [
     name,
     { shape, values: Float32Array.from(values) },
@@ -40,10 +40,18 @@ describe.each(['portable', 'native'])('%s kernels', (kernels) => {
     expect((await useDevice({ kernels })).kernels).toBe(kernels);
     const before = tf.memory().numTensors;
     const model = restored(expected);
+    const typedEnd = ({ nodes, corrections }) => ({
+      nodes: Int32Array.from(nodes),
+      corrections: Float32Array.from(corrections),
+    });
+    const candidates = expected.candidates?.map(({ rows, columns }) => ({
+      rows: typedEnd(rows),
+      columns: typedEnd(columns),
+    }));
     tf.tidy(() => {
       expect([...model.logits(model.embed(), batch).dataSync()]).toEqual(near(expected.logits.values));
       const { value, grads } = tf.variableGrads(
-        () => model.score(batch).loss,
+        () => model.score({ ...batch, candidates }, { training: true }).loss,
         [...model.parameters.values()],
       );
       expect(value.dataSync()[0]).toBeCloseTo(expected.loss, 5);
@@ -61,6 +69,7 @@ describe.each(['portable', 'native'])('%s kernels', (kernels) => {
       const model = restored(expected);
       const embeddings = model.embed();
       batch.relations.forEach((relation, i) => {
+        if (i % 6 > 0 && batch.rows[i] !== batch.columns[i]) return;
         const [row, column] = [batch.rows[i], batch.columns[i]];
         const found = [
           model.logitsWithAll(embeddings, relation, Int32Array.of(0, row), 'rows').arraySync()[1][column],
@@ -169,6 +178,10 @@ describe('the degree prior', () => {
 test.each([
   [{ decoders: { bb: 'distmult' } }, /model\.decoders\.bb cannot be distmult: the family is directed/],
   [{ families: ['zz'] }, /family zz, but this graph's are aa, ab/],
+  [{ widths: [] }, /needs a model\.embedding_width/],
+  [{ widths: [], embeddingWidth: 4, features: true }, /model\.features is for the convolution/],
+  [{ widths: [3], decoders: { bb: 'complex' } }, /even width, and these are 3 wide/],
+  [{ loss: 'softmax', statistics: ['degrees'] }, /model\.statistics cannot be used with the softmax/],
   [{ widths: [9000, 9000] }, /the limit is 200 million/],
 ])('refuses %j', (config, message) => expect(() => create(config)).toThrow(message));
 

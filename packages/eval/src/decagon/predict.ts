@@ -5,7 +5,8 @@ import { RelationIndex } from '@millrace/features/internal';
 import type { Decagon, Embeddings } from '@millrace/models';
 import { valuesOf } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
-import { headlineRelations } from './evaluate.js';
+import { calibrator, type Curve } from './calibration.js';
+import { headlineRelations, usualShare } from './evaluate.js';
 import { logitRows } from './ranks.js';
 
 const MOST_PAIRS = 1e10;
@@ -24,7 +25,7 @@ export interface ScoredLink {
   readonly relation: string;
   readonly target: string;
   readonly label?: string;
-  /** The logit. */
+  /** The logit, unless the model was trained with the softmax loss. */
   readonly score: number;
   readonly probability: number;
   /** The split that has this edge, if one does. */
@@ -45,6 +46,7 @@ export class LinkPredictor {
   private readonly embeddings: Embeddings;
   private readonly numbers: Map<string, number>[];
   private readonly scored: number[];
+  private curves?: Curve[];
   private readonly byName = new Map<string, number[]>();
 
   constructor(private readonly model: Decagon) {
@@ -223,8 +225,9 @@ export class LinkPredictor {
     const scores = new Float32Array(given.length);
     const logits = await valuesOf(() => this.model.logits(this.embeddings, links));
     logits.forEach((logit, at) => (scores[order[at]] = logit));
+    const curves = (this.curves ??= await calibrator(this.model, usualShare(this.model))(this.embeddings));
     return given.map((link, i) => {
-      const { name, label } = graph.relations[link.relation];
+      const { name, label, family } = graph.relations[link.relation];
       const { rowType, columnType } = shapeOf(graph, link.relation).family;
       const [source, target] = [graph.types[rowType].ids[link.row], graph.types[columnType].ids[link.column]];
       const score = scores[i];
@@ -234,7 +237,7 @@ export class LinkPredictor {
         target,
         label,
         score,
-        probability: 1 / (1 + Math.exp(-score)),
+        probability: 1 / (1 + Math.exp(-curves[family](score))),
         known: this.splitOf(link),
       };
     });

@@ -81,12 +81,12 @@ function neighboursOf(
 }
 
 /** Each trial's part of all their edges, or of a sample that is spaced evenly across them. */
-export function edgesToRank(trials: readonly Trial[]): Edges[] {
+export function edgesToRank(trials: readonly Trial[], mostScores = MOST_SCORES): Edges[] {
   const all = sum(trials.map(({ edges }) => edges));
   const scores = sum(
     trials.map(({ edges, index }) => edges * (index.rows.degrees.length + index.columns.degrees.length)),
   );
-  const share = Math.min(1, Math.max(MOST_SCORES / scores, LEAST_EDGES / all));
+  const share = Math.min(1, Math.max(mostScores / scores, LEAST_EDGES / all));
   let before = 0;
   return trials.map(({ edges, links }) => {
     const isTaken = (_: number, i: number): boolean =>
@@ -111,8 +111,8 @@ export async function rankEdges(
   embeddings: Embeddings,
   trials: readonly Trial[],
   { signal, onRanking }: RankingOptions,
+  chosen = edgesToRank(trials),
 ): Promise<{ model: number[]; baseline: number[] }> {
-  const chosen = edgesToRank(trials);
   const total = 2 * sum(chosen.map(({ rows }) => rows.length));
   const ranks = { model: [] as number[], baseline: [] as number[] };
   let scoresSinceTurn = 0;

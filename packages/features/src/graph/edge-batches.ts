@@ -6,6 +6,7 @@ import {
   defineDataset,
   type EdgeBatch,
   type Edges,
+  type Family,
   fromPull,
   type Graph,
   permutation,
@@ -13,6 +14,7 @@ import {
 import { declareSource, relationsWhere, sliceEdges, sum } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import { inBursts } from '../rows/bursts.js';
+import { candidateSampler } from './candidates.js';
 import { Draws } from './draws.js';
 import { hasRoomForNegatives, NegativeSampler } from './negatives.js';
 import { RelationIndex } from './relation-index.js';
@@ -29,6 +31,8 @@ export interface EdgeBatchOptions {
   readonly negatives?: (typeof NEGATIVE_KINDS)[number];
   /** For mixed negatives: the share drawn by degree, a quarter unless given. */
   readonly degreeShare?: number;
+  /** For the softmax loss: how many nodes are drawn as candidates, besides the batch's own. Without it, all are. */
+  readonly candidates?: number;
   /** Names. All of them unless given. */
   readonly families?: readonly string[];
   readonly from?: Cursor;
@@ -41,15 +45,19 @@ export const DEFAULT_DEGREE_SHARE = 0.25;
 type Selection = Pick<EdgeBatchOptions, 'families'>;
 type NegativeOptions = Pick<EdgeBatchOptions, 'families' | 'negatives' | 'degreeShare'>;
 
+/** The selected families that are targets, or all of them if none is. */
+export function targetsOf(graph: Graph, { families }: Selection): Family[] {
+  const scored = graph.families.filter(({ name }) => families?.includes(name) ?? true);
+  return scored.some(({ target }) => target) ? scored.filter(({ target }) => target) : scored;
+}
+
 /** The kind of training negatives, and the share of them that is drawn by degree. */
 export function negativesOf(
   graph: Graph,
   options: NegativeOptions,
 ): Required<Omit<NegativeOptions, 'families'>> {
-  const scored = graph.families.filter(({ name }) => options.families?.includes(name) ?? true);
-  const targets = scored.some(({ target }) => target) ? scored.filter(({ target }) => target) : scored;
   // Negatives drawn by degree hide how common a node is, which ranking directed edges needs to know.
-  const usual = targets.some(({ symmetric }) => symmetric) ? 'mixed' : 'uniform';
+  const usual = targetsOf(graph, options).some(({ symmetric }) => symmetric) ? 'mixed' : 'uniform';
   const { negatives = usual, degreeShare = DEFAULT_DEGREE_SHARE } = options;
   return { negatives, degreeShare: { uniform: 0, degree: 1, mixed: degreeShare }[negatives] };
 }
@@ -75,6 +83,7 @@ export function edgeBatches(graph: Graph, options: EdgeBatchOptions): Observable
   const { degreeShare } = negativesOf(graph, options);
   const [edgeCount, batchCount] = [edgesPerEpoch(graph, options), edgeBatchesPerEpoch(graph, options)];
   declareSource(graph.identity);
+  const candidatesOf = options.candidates ? candidateSampler(graph, options.candidates) : undefined;
   let trained: { relation: number; edges: Edges; index: RelationIndex }[];
 
   /** `chosen` rises, and counts through the trained relations' edges. */
@@ -121,7 +130,13 @@ export function edgeBatches(graph: Graph, options: EdgeBatchOptions): Observable
           ((Math.floor((position * batchCount) / edgeCount) + 1) * edgeCount) / batchCount,
         );
         const next = end < edgeCount ? { epoch, position: end } : { epoch: epoch + 1, position: 0 };
-        yield batchOf(order.subarray(position, end).sort(), draws, next);
+        const batch = batchOf(order.subarray(position, end).sort(), draws, next);
+        yield candidatesOf
+          ? {
+              ...batch,
+              candidates: candidatesOf(batch, new Draws(seed, 'candidates', epoch).startAt(position)),
+            }
+          : batch;
         position = end;
       }
     }

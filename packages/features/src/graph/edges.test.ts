@@ -259,3 +259,36 @@ test('adjacencies are normalised, have loops within one type only, and leave iso
     ['f1.backward', [root, 0, 0, root, 0, 0, 0, 0, 0]],
   ]);
 });
+
+describe('candidates', () => {
+  // Row 0 starts a quarter of the edges.
+  const train = pairsWhere(200, 200, (row, column) =>
+    row === 0 ? column < 60 : column === row && row <= 180,
+  );
+  const graph = graphOf([200], [0, 0, false, { train, val: [[190, 191]], test: [[192, 193]] }]);
+  const options = { batchSize: 16, candidates: 10 };
+
+  test("hold a batch's own ends, and corrections that make up for how rarely each is there", async () => {
+    const batches = await batchesOf(graph, { ...options, epochs: 40 });
+    const weights = new Float64Array(200);
+    for (const { rows, candidates } of batches) {
+      const { nodes, corrections } = candidates[0].rows;
+      expect(rows.every((row, i) => i % 2 === 1 || nodes.includes(row))).toBe(true);
+      nodes.forEach((node, i) => (weights[node] += Math.exp(corrections[i]) / batches.length));
+    }
+    const mean = (from, to) => weights.subarray(from, to).reduce((a, b) => a + b) / (to - from);
+    expect([mean(0, 1), mean(1, 181), mean(181, 200)]).toEqual(Array(3).fill(expect.closeTo(1, 1)));
+  });
+
+  test('are the same from a cursor, and whatever is held out', async () => {
+    const batches = await batchesOf(graph, options);
+    const other = graphOf([200], [0, 0, false, { train, val: [[3, 4]], test: [[5, 6]] }]);
+    expect(await batchesOf(other, { ...options, from: batches[2].next })).toEqual(batches.slice(3));
+  });
+
+  test('are all the nodes where those are few', async () => {
+    const [{ candidates }] = await batchesOf(graph, { ...options, candidates: 150 });
+    const all = { nodes: new Int32Array(200).map((_, node) => node), corrections: new Float32Array(200) };
+    expect(candidates).toEqual([{ rows: all, columns: all }]);
+  });
+});

@@ -1,5 +1,6 @@
-// Decagon (Zitnik, Agrawal and Leskovec, 2018): a relational graph convolution gives every node an embedding, and
-// a decoder for each family scores pairs of them. A network belongs to one graph, whose training edges it holds.
+// Every node has an embedding, and a decoder for each family scores pairs of them. An embedding is a learnt vector,
+// or comes from Decagon's relational graph convolution (Zitnik, Agrawal and Leskovec, 2018), or is both side by side.
+// A network belongs to one graph, whose training edges it holds.
 // N nodes of a type, D the last width, E pairs.
 import {
   type EdgeBatch,
@@ -9,17 +10,9 @@ import {
   type NodeType,
   type Random,
 } from '@millrace/core';
-import { bisect, isUndirected, sliceEdges, sliceLinks, sparseRows } from '@millrace/core/internal';
-import { lookup } from '@millrace/tensor';
-import {
-  graphConvolution,
-  type LinkDecoder,
-  linkLoss,
-  linkScores,
-  type SparseInput,
-  sumOfUnitRows,
-  usedMatrices,
-} from '@millrace/tensor/internal';
+import { bisect, isUndirected, sliceEdges, sliceLinks, sparseRows, sum } from '@millrace/core/internal';
+import { drawDropout, dropout, linear, lookup } from '@millrace/tensor';
+import { graphConvolution, linkLoss, type SparseInput, sumOfUnitRows } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { initialParameters, uniform } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
@@ -32,8 +25,16 @@ import {
   NAMES,
   type ScoredFamily,
 } from './config.js';
+import { type Decoder, pairScores, queriesOf, type Side } from './decoders.js';
 import { DegreePrior } from './degree-prior.js';
+import { loopLogits } from './loops.js';
 import { describe } from './metadata.js';
+import { n3Penalty } from './n3.js';
+import { amongCandidates, type Contest, softmaxLoss } from './softmax-loss.js';
+import { PairStatistics, STATISTICS_WIDTH } from './statistics.js';
+
+/** The statistics' network holds some tens of values for each pair. */
+const PAIRS_AT_ONCE = 2 ** 16;
 
 /** [N, D] by a node type's place in the graph. A type that no scored family joins has none. */
 export type Embeddings = ReadonlyMap<number, tf.Tensor2D>;
@@ -54,6 +55,26 @@ function loopsOver(count: number): Parameters<typeof graphConvolution>[0] {
   return { relations: 1, byTarget: loops, bySource: loops, targetScales: ones, sourceScales: ones };
 }
 
+function withoutNegatives({ relations, rows, columns }: Links): Links {
+  const edges = (values: Int32Array): Int32Array =>
+    new Int32Array(values.length / 2).map((_, i) => values[2 * i]);
+  return { relations: edges(relations), rows: edges(rows), columns: edges(columns) };
+}
+
+/** Each of `nodes`, at `side`, with each of the `count` nodes at the other end. */
+function pairsWithAll(relation: number, nodes: Int32Array, count: number, side: Side): Links {
+  const [relations, own, others] = [0, 1, 2].map(() => new Int32Array(nodes.length * count));
+  const all = new Int32Array(count).map((_, node) => node);
+  nodes.forEach((node, i) => {
+    own.fill(node, i * count, (i + 1) * count);
+    others.set(all, i * count);
+  });
+  relations.fill(relation);
+  return side === 'rows'
+    ? { relations, rows: own, columns: others }
+    : { relations, rows: others, columns: own };
+}
+
 export class Decagon implements Model<EdgeBatch> {
   readonly name = 'decagon';
   readonly slice = sliceEdges;
@@ -64,9 +85,12 @@ export class Decagon implements Model<EdgeBatch> {
   readonly families: readonly string[];
   private readonly blueprint: Blueprint;
   private readonly prior?: DegreePrior;
+  /** By a family's place in the graph. */
+  private readonly statistics = new Map<number, PairStatistics>();
+  private readonly loops?: Float32Array;
   private readonly features: (SparseInput | undefined)[];
 
-  /** `groups` are `edgeGroups(graph)`. Starts from Glorot's uniform distribution. The caller disposes of it. */
+  /** `groups` are `edgeGroups(graph)`, which only the convolution reads. The caller disposes of it. */
   constructor(
     readonly graph: Graph,
     groups: readonly EdgeGroup[],
@@ -78,11 +102,15 @@ export class Decagon implements Model<EdgeBatch> {
     this.families = this.blueprint.families.map(({ index }) => graph.families[index].name);
     this.metadata = describe(graph, this.config);
     if (this.config.degreePrior) this.prior = new DegreePrior(graph);
+    if (this.config.loss === 'softmax') this.loops = loopLogits(graph);
     this.features = this.config.features ? graph.types.map(sparseInputOf) : [];
     this.parameters = initialParameters(
       [...this.blueprint.parameters].map(([name, { shape, bound }]) => [name, shape, uniform(bound)]),
       seed,
     );
+    const { statistics = [] } = this.config;
+    for (const { index } of statistics.length > 0 ? this.blueprint.families : [])
+      this.statistics.set(index, new PairStatistics(graph, index, statistics));
   }
 
   /** The first layer's weights are embeddings, unless it reads a shared table. */
@@ -94,117 +122,96 @@ export class Decagon implements Model<EdgeBatch> {
 
   /** With `random`, dropout is applied. The caller disposes of the tensors. */
   embed(random?: Random): Embeddings {
-    const { layers } = this.blueprint;
-    const typesOf = (groups: readonly EdgeGroup[], end: 'sourceType' | 'targetType'): number[] => [
-      ...new Set(groups.map((group) => group[end])),
-    ];
     const embedded = tf.tidy(() => {
-      let states = new Map(typesOf(layers[0], 'sourceType').map((type) => [type, this.inputOf(type)]));
-      for (const [layer, groups] of layers.entries()) {
-        const inputs = states;
-        const messagesOf = (group: EdgeGroup): tf.Tensor =>
-          graphConvolution(
-            group,
-            this.parameters.get(NAMES.weight(layer, group)) as tf.Tensor,
-            inputs.get(group.sourceType),
-            random && { rate: this.config.dropout, seed: random.below(2 ** 31) },
-          );
-        const stateOf = (type: number): tf.Tensor =>
-          sumOfUnitRows(
-            groups.filter(({ targetType }) => targetType === type).map(messagesOf),
-            layer < layers.length - 1,
-          );
-        states = new Map(typesOf(groups, 'targetType').map((type) => [type, stateOf(type)]));
-      }
-      return [...states] as [number, tf.Tensor2D][];
+      const convolved = this.blueprint.layers.length > 0 ? this.convolve(random) : undefined;
+      return this.blueprint.types.map((type) => {
+        const table = this.parameters.get(NAMES.embeddings(this.graph.types[type].name));
+        const learnt =
+          table && (random ? dropout(table, drawDropout(this.config.dropout, random)) : table.clone());
+        const parts = [convolved?.get(type), learnt].filter((part) => part !== undefined);
+        return [type, parts.length === 1 ? parts[0] : tf.concat(parts, 1)] as [number, tf.Tensor2D];
+      });
     });
     return new Map(embedded);
   }
 
   /** @internal [E] for at least one pair. They must be in order of relation, and of families that are scored. */
   logits(embeddings: Embeddings, links: Links, isTrainingBatch = false): tf.Tensor1D {
-    const startOf = (relation: number): number =>
-      bisect(links.relations.length, (i) => links.relations[i] < relation);
     return tf.tidy(() => {
-      const parts = this.blueprint.families.flatMap((scored) => {
-        const { relations, rows, columns } = sliceLinks(
-          links,
-          startOf(scored.first),
-          startOf(scored.first + scored.count),
-        );
-        if (rows.length === 0) return [];
-        const family = this.graph.families[scored.index];
-        const pairs = { relations: relations.slice(), rows: rows.slice(), columns: columns.slice() };
+      const parts = this.byFamily(links).map(([scored, pairs]) => {
         // The lower number goes first, so that both orders of an undirected pair agree to the last bit.
-        const mayTurn = isUndirected(family);
-        for (let i = 0; i < rows.length; i++) {
-          pairs.relations[i] -= scored.first;
-          if (!mayTurn || rows[i] <= columns[i]) continue;
-          pairs.rows[i] = columns[i];
-          pairs.columns[i] = rows[i];
+        const { rows, columns } = pairs;
+        const mayTurn = isUndirected(this.graph.families[scored.index]);
+        for (let i = 0; mayTurn && i < rows.length; i++) {
+          const row = rows[i];
+          if (row <= columns[i]) continue;
+          rows[i] = columns[i];
+          columns[i] = row;
         }
-        const [rowStates, columnStates] = [family.rowType, family.columnType].map(
-          (type) => embeddings.get(type) as tf.Tensor,
-        );
-        return linkScores(rowStates, columnStates, pairs, this.decoderOf(scored));
+        const states = this.statesOf(embeddings, scored);
+        const scores = pairScores(states.rows, states.columns, pairs, this.decoderOf(scored));
+        return this.statistics.has(scored.index)
+          ? scores.add<tf.Tensor1D>(this.countedLogits(scored, pairs, isTrainingBatch))
+          : scores;
       });
-      if (parts.reduce((count, part) => count + part.size, 0) !== links.rows.length)
-        throw new RangeError(
-          `Links must be in order of relation, and of the families ${this.families.join(', ')}.`,
-        );
       const logits = parts.length === 1 ? parts[0] : tf.concat(parts);
-      return this.prior ? logits.add(tf.tensor1d(this.prior.logits(links, isTrainingBatch))) : logits;
+      const { relations, rows, columns } = links;
+      const { loops } = this;
+      const fixed = loops
+        ? Float32Array.from(relations, (relation, i) => (rows[i] === columns[i] ? loops[relation] : 0))
+        : this.prior?.logits(links, isTrainingBatch);
+      return fixed ? logits.add(tf.tensor1d(fixed)) : logits;
     });
   }
 
   /** @internal [nodes, N]: the logits of some row nodes with every column node, or the other way round. */
-  logitsWithAll(
-    embeddings: Embeddings,
-    relation: number,
-    nodes: Int32Array,
-    side: 'rows' | 'columns',
-  ): tf.Tensor2D {
+  logitsWithAll(embeddings: Embeddings, relation: number, nodes: Int32Array, side: Side): tf.Tensor2D {
     const scored = this.blueprint.families.find(
       ({ index }) => index === this.graph.relations[relation].family,
     );
     if (!scored)
       throw new RangeError(`Relation ${relation} is not of the families ${this.families.join(', ')}.`);
-    const { rowType, columnType } = this.graph.families[scored.index];
-    const [own, others] = (side === 'rows' ? [rowType, columnType] : [columnType, rowType]).map(
-      (type) => embeddings.get(type) as tf.Tensor,
-    );
-    const { diagonals, matrices, symmetric } = this.decoderOf(scored);
-    const partOf = (all: tf.Tensor): tf.Tensor =>
-      all.slice(all.shape[0] > 1 ? relation - scored.first : 0, 1);
+    const states = this.statesOf(embeddings, scored);
+    const others = states[side === 'rows' ? 'columns' : 'rows'];
+    const relations = new Int32Array(nodes.length).fill(relation - scored.first);
     return tf.tidy(() => {
-      const scaled = (states: tf.Tensor): tf.Tensor => (diagonals ? states.mul(partOf(diagonals)) : states);
-      let queries = scaled(lookup(own, nodes));
-      if (matrices)
-        queries = scaled(
-          tf.matMul(
-            queries,
-            usedMatrices(partOf(matrices), symmetric).squeeze([0]),
-            false,
-            side === 'columns',
-          ),
-        );
-      const logits = tf.matMul<tf.Tensor2D>(queries, others, false, true);
-      return this.prior
-        ? logits.add(tf.tensor(this.prior.logitsWithAll(relation, nodes, side), logits.shape))
-        : logits;
+      const queries = queriesOf(lookup(states[side], nodes), relations, this.decoderOf(scored), side);
+      let logits = tf.matMul<tf.Tensor2D>(queries, others, false, true);
+      if (this.statistics.has(scored.index)) {
+        const pairs = pairsWithAll(relation - scored.first, nodes, others.shape[0], side);
+        logits = logits.add(this.countedLogits(scored, pairs, false).reshape(logits.shape));
+      }
+      const loop = this.loops?.[relation];
+      const fixed = loop ? new Float32Array(logits.size) : this.prior?.logitsWithAll(relation, nodes, side);
+      if (fixed && loop) nodes.forEach((node, at) => (fixed[at * others.shape[0] + node] = loop));
+      return fixed ? logits.add(tf.tensor(fixed, logits.shape)) : logits;
     });
   }
 
   score(batch: EdgeBatch, context?: ScoreContext): Scores {
-    const { loss, margin, dropout } = this.config;
-    const logits = this.logits(
-      this.embed(context?.training && dropout > 0 ? context.random() : undefined),
-      batch,
-      context?.training,
-    );
-    if (typeof loss === 'string') return { loss: linkLoss(logits, loss === 'hinge' ? margin : undefined) };
-    const targets = new Float32Array(logits.size).map((_, i) => 1 - (i % 2));
-    return { loss: loss(logits.reshape([-1, 2]), tf.tensor2d(targets, [logits.size / 2, 2])) };
+    const { loss: kind, dropout: rate } = this.config;
+    const embeddings = this.embed(context?.training && rate > 0 ? context.random() : undefined);
+    const n3 = (context?.training && this.config.n3) || 0;
+    const terms =
+      kind === 'softmax' ? [] : [this.pairLoss(this.logits(embeddings, batch, context?.training))];
+    const edgeCount = batch.rows.length / 2;
+    for (const [scored, edges] of kind === 'softmax' || n3 > 0
+      ? this.byFamily(withoutNegatives(batch))
+      : []) {
+      const decoder = this.decoderOf(scored);
+      let contest: Contest = { states: this.statesOf(embeddings, scored), edges };
+      if (this.loops) {
+        contest = amongCandidates({ ...contest, candidates: batch.candidates?.[scored.index] });
+        terms.push(
+          softmaxLoss(contest, decoder, this.loops.subarray(scored.first)).mul(edges.rows.length / edgeCount),
+        );
+      }
+      if (n3 > 0)
+        terms.push(
+          n3Penalty(contest.states.rows, contest.states.columns, contest.edges, decoder).mul(n3 / edgeCount),
+        );
+    }
+    return { loss: terms.reduce((total, term) => total.add(term)) as tf.Scalar };
   }
 
   dispose(): void {
@@ -212,19 +219,100 @@ export class Decagon implements Model<EdgeBatch> {
   }
 
   /** `undefined` stands for the identity. */
+  /** [E]: what the pairs' statistics say. */
+  private countedLogits({ index }: ScoredFamily, pairs: Links, isTrainingBatch: boolean): tf.Tensor {
+    const statistics = this.statistics.get(index) as PairStatistics;
+    const [hidden, output] = [0, 1].map((layer) =>
+      (['weight', 'bias'] as const).map(
+        (part) =>
+          this.parameters.get(NAMES.statistics(this.graph.families[index].name, layer, part)) as tf.Tensor,
+      ),
+    );
+    const parts = Array.from({ length: Math.ceil(pairs.rows.length / PAIRS_AT_ONCE) }, (_, part) =>
+      tf.tidy(() => {
+        const some = sliceLinks(pairs, part * PAIRS_AT_ONCE, (part + 1) * PAIRS_AT_ONCE);
+        const values = tf.tensor(statistics.of(some, isTrainingBatch), [some.rows.length, STATISTICS_WIDTH]);
+        const states = linear(values, hidden[0], { bias: hidden[1], activation: 'relu' });
+        return linear(states, output[0], { bias: output[1] }).flatten();
+      }),
+    );
+    return tf.concat(parts);
+  }
+
+  private pairLoss(logits: tf.Tensor1D): tf.Tensor {
+    const { loss, margin } = this.config;
+    if (typeof loss === 'string') return linkLoss(logits, loss === 'hinge' ? margin : undefined);
+    const targets = new Float32Array(logits.size).map((_, i) => 1 - (i % 2));
+    return loss(logits.reshape([-1, 2]), tf.tensor2d(targets, [logits.size / 2, 2]));
+  }
+
+  private convolve(random?: Random): Map<number, tf.Tensor> {
+    const { layers } = this.blueprint;
+    const typesOf = (groups: readonly EdgeGroup[], end: 'sourceType' | 'targetType'): number[] => [
+      ...new Set(groups.map((group) => group[end])),
+    ];
+    let states = new Map(typesOf(layers[0], 'sourceType').map((type) => [type, this.inputOf(type)]));
+    for (const [layer, groups] of layers.entries()) {
+      const inputs = states;
+      const messagesOf = (group: EdgeGroup): tf.Tensor =>
+        graphConvolution(
+          group,
+          this.parameters.get(NAMES.weight(layer, group)) as tf.Tensor,
+          inputs.get(group.sourceType),
+          random && { rate: this.config.dropout, seed: random.below(2 ** 31) },
+        );
+      const stateOf = (type: number): tf.Tensor =>
+        sumOfUnitRows(
+          groups.filter(({ targetType }) => targetType === type).map(messagesOf),
+          layer < layers.length - 1,
+        );
+      states = new Map(typesOf(groups, 'targetType').map((type) => [type, stateOf(type)]));
+    }
+    return states as Map<number, tf.Tensor>;
+  }
+
+  /** A copy of each scored family's links, if it has any, with relations that count from its first. */
+  private byFamily(links: Links): [ScoredFamily, Links][] {
+    const startOf = (relation: number): number =>
+      bisect(links.relations.length, (i) => links.relations[i] < relation);
+    const parts = this.blueprint.families.flatMap((scored): [ScoredFamily, Links][] => {
+      const { relations, rows, columns } = sliceLinks(
+        links,
+        startOf(scored.first),
+        startOf(scored.first + scored.count),
+      );
+      const own = relations.slice();
+      for (let i = 0; i < own.length; i++) own[i] -= scored.first;
+      return own.length > 0
+        ? [[scored, { relations: own, rows: rows.slice(), columns: columns.slice() }]]
+        : [];
+    });
+    if (sum(parts.map(([, { rows }]) => rows.length)) !== links.rows.length)
+      throw new RangeError(
+        `Links must be in order of relation, and of the families ${this.families.join(', ')}.`,
+      );
+    return parts;
+  }
+
+  private statesOf(embeddings: Embeddings, { index }: ScoredFamily): Record<Side, tf.Tensor> {
+    const { rowType, columnType } = this.graph.families[index];
+    return { rows: embeddings.get(rowType) as tf.Tensor, columns: embeddings.get(columnType) as tf.Tensor };
+  }
+
   private inputOf(type: number): tf.Tensor | SparseInput | undefined {
     const { name, ids } = this.graph.types[type];
     const table = this.parameters.get(NAMES.table(name));
     return table ? graphConvolution(loopsOver(ids.length), table, this.features[type]) : this.features[type];
   }
 
-  private decoderOf({ index, count }: ScoredFamily): LinkDecoder {
+  private decoderOf({ index, count, decoder }: ScoredFamily): Decoder {
     const family = this.graph.families[index];
     return {
       relationCount: count,
       diagonals: this.parameters.get(NAMES.diagonals(family.name)),
       matrices: this.parameters.get(NAMES.matrices(family.name)),
       symmetric: isUndirected(family),
+      isComplex: decoder === 'complex',
     };
   }
 }

@@ -5,7 +5,16 @@ import type { Metadata } from '../weights.js';
 import type { DecagonConfig } from './config.js';
 
 export function describe({ types, families, relations, edges }: Graph, config: DecagonConfig): Metadata {
-  const { widths, features, inputWidth = null, decoders, degreePrior } = config;
+  const {
+    widths,
+    features,
+    inputWidth = null,
+    decoders,
+    degreePrior,
+    embeddingWidth,
+    statistics,
+    loss,
+  } = config;
   const names = [
     types.map((type) => [type.name, type.ids, features && type.features?.names]),
     families.map(({ name, rowType, columnType, symmetric }) => [name, rowType, columnType, symmetric]),
@@ -20,6 +29,19 @@ export function describe({ types, families, relations, edges }: Graph, config: D
       families: config.families ?? null,
       degree_prior: degreePrior,
       decoders,
+      embedding_width: embeddingWidth,
+      statistics,
+      // A softmax's scores are not logits.
+      loss: loss === 'softmax' ? loss : undefined,
+      // With no convolution, the recipe would choose whatever is left out here.
+      ...(widths.length === 0 && {
+        decoders: {
+          ...Object.fromEntries(families.map(({ name, decoder }) => [name, decoder])),
+          ...decoders,
+        },
+        statistics: statistics ?? [],
+        loss: typeof loss === 'string' ? loss : 'cross_entropy',
+      }),
     }),
     graph_names: sha256(JSON.stringify(names)),
     graph_edges: sha256(

@@ -8,15 +8,10 @@ import { leftOutOf } from '@millrace/features/internal';
 import { Decagon } from '@millrace/models';
 import type { ProgressBar } from '../log.js';
 import type { Recipe, Sources } from '../recipe.js';
+import { networkFor, settingsOf } from './network.js';
 import type { LinkRequest } from './predictions.js';
-import {
-  DECAGON_DEFAULTS,
-  decagonSchema,
-  type DecagonSettings,
-  negativesFor,
-  POLYPHARMACY_PRESET,
-  resolveAuto,
-} from './settings.js';
+import { DECAGON_DEFAULTS, DECAGON_PRESETS, decagonSchema, type DecagonSettings } from './settings.js';
+import { negativesFor, resolveAuto } from './training.js';
 
 /** A weight belongs to a node or a relation. */
 function requireSameGraph(network: Decagon, { weights }: Sources, folder: string): void {
@@ -34,22 +29,18 @@ export const decagon: Recipe<Decagon, DecagonSettings, LinkRequest, ScoredLink[]
   metrics: VALIDATION_METRICS,
   schema: decagonSchema,
   defaults: DECAGON_DEFAULTS,
-  presets: { polypharmacy: POLYPHARMACY_PRESET },
+  presets: DECAGON_PRESETS,
 
   recognise(_, metadata) {
     const model = parseJson(metadata.decagon ?? '');
     return isTree(model) ? model : undefined;
   },
 
-  async create({ model: { input_width, degree_prior, ...model }, seed }, sources) {
+  async create({ model, seed }, sources) {
     const shards = await sources.shards();
     const graph = await readGraph(shards);
-    const network = new Decagon(
-      graph,
-      edgeGroups(graph),
-      { ...model, inputWidth: input_width, degreePrior: degree_prior },
-      seed,
-    );
+    const config = networkFor(graph, model);
+    const network = new Decagon(graph, config.widths.length > 0 ? edgeGroups(graph) : [], config, seed);
     requireSameGraph(network, sources, shards.folder);
     if (sources.purpose === 'train' && !model.features && graph.types.some((type) => type.features))
       sources.log.info('The graph has node features, which are used only with --set model.features=true.');
@@ -58,16 +49,24 @@ export const decagon: Recipe<Decagon, DecagonSettings, LinkRequest, ScoredLink[]
 
   prepare(network, shards, given, isAuto) {
     const { graph, families } = network;
-    const settings = resolveAuto(given, network, isAuto);
-    const [{ negatives, degreeShare }, { shuffle }] = [negativesFor(settings, network), settings.data];
+    const settings = resolveAuto(
+      { ...given, model: settingsOf(network.config, given.model) },
+      network,
+      isAuto,
+    );
+    const [{ negatives, degreeShare }, { shuffle, candidates }] = [
+      negativesFor(settings, network),
+      settings.data,
+    ];
     const { batch_size: batchSize, val_steps = Infinity } = settings.train;
     return {
       settings,
-      data: edgeDataset(graph, { batchSize, families, negatives, degreeShare, shuffle }),
+      data: edgeDataset(graph, { batchSize, families, negatives, degreeShare, candidates, shuffle }),
       validate: linkValidator(network, {
         degreeShare,
         mostEdges: (val_steps * batchSize) / 2,
         leftOut: leftOutOf(shards.split('val')),
+        ranking: /^val\.(mrr|hits_at_)/.test(settings.train.monitor),
       }),
     };
   },

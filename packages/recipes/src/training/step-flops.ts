@@ -3,12 +3,12 @@
 import { inputShapeOf } from '@millrace/core';
 import { shapeOf, sum } from '@millrace/core/internal';
 import { Classifier, Decagon, Llama, type Model } from '@millrace/models';
-import { llamaParameterCount } from '@millrace/models/internal';
+import { llamaParameterCount, widthOf } from '@millrace/models/internal';
 import type { Layers } from '../settings/layers.js';
 import type { CommonSettings } from '../settings/schema.js';
 
 /** What the recipes come to on data that is large enough to matter. */
-const USUAL_BATCH = { rows: 128, pairs: 2 ** 16 };
+const USUAL_BATCH = { rows: 128, pairs: 2 ** 16, softmaxPairs: 2048, candidates: 1500 };
 
 const weightCount = (network: Model): number =>
   network instanceof Llama
@@ -22,18 +22,24 @@ function classifierProducts({ encoding, parameters }: Classifier): number {
   return sum([...parameters.values()].map(({ rank, size }) => (rank === 4 ? size * (pixels /= 4) : size)));
 }
 
-/** Every batch sends messages both ways along all of the graph's edges. */
-function decagonProducts({ graph, config: { widths } }: Decagon, pairs: number): number {
+/** With the convolution, every batch sends messages both ways along all of the graph's edges. */
+function decagonProducts({ graph, config }: Decagon, pairs: number): number {
+  const { widths, loss } = config;
   const perNode = sum(widths.slice(1).map((width, layer) => width * widths[layer]));
   const byRelation = graph.edges.train.map(({ rows }, relation) => {
     const { rowCount, columnCount } = shapeOf(graph, relation);
     return 2 * rows.length * sum(widths) + (rowCount + columnCount) * perNode;
   });
-  return sum(byRelation) + pairs * widths[widths.length - 1] ** 2;
+  const candidates = Math.min(USUAL_BATCH.candidates, sum(graph.types.map(({ ids }) => ids.length)));
+  return sum(byRelation) + pairs * widthOf(config) * (loss === 'softmax' ? candidates : (widths.at(-1) ?? 1));
 }
 
 function productsOf(network: Model, batchSize?: number): number {
-  if (network instanceof Decagon) return decagonProducts(network, batchSize ?? USUAL_BATCH.pairs);
+  if (network instanceof Decagon)
+    return decagonProducts(
+      network,
+      batchSize ?? USUAL_BATCH[network.config.loss === 'softmax' ? 'softmaxPairs' : 'pairs'],
+    );
   const rows = batchSize ?? USUAL_BATCH.rows;
   if (network instanceof Classifier) return rows * classifierProducts(network);
   if (!(network instanceof Llama)) return rows * weightCount(network);

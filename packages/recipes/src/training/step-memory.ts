@@ -4,6 +4,7 @@
 import { inputShapeOf, ORDERS_OF } from '@millrace/core';
 import { roundWidth, sum } from '@millrace/core/internal';
 import { Classifier, Decagon, EmbeddingConverter, Grp, Llama, type Model } from '@millrace/models';
+import { widthOf } from '@millrace/models/internal';
 
 export interface StepFloats {
   /** For each of what `train.batch_size` counts: a window, a round, a row, or an edge or its negative. */
@@ -54,11 +55,16 @@ function embeddingFloats({ config }: EmbeddingConverter): StepFloats {
   return { perRow: 2 * (sourceWidth + targetWidth) + (network === 'plain' ? 1.5 : 2.5) * sum(hidden) };
 }
 
-function decagonFloats({ graph, families, config: { widths } }: Decagon, isFused: boolean): StepFloats {
+function decagonFloats({ graph, families, config }: Decagon, isFused: boolean): StepFloats {
   const scored = graph.families.filter(({ name }) => families.includes(name));
   const types = new Set(scored.flatMap(({ rowType, columnType }) => [rowType, columnType]));
   const nodes = sum([...types].map((type) => graph.types[type].ids.length));
-  return { perRow: 6 + (isFused ? 0 : 4 * widths[widths.length - 1]), fixed: 4 * nodes * sum(widths) };
+  const holdsVectors = !isFused || config.loss === 'softmax';
+  const counted = config.statistics?.length ? 40 : 0;
+  return {
+    perRow: 6 + counted + (holdsVectors ? 4 * widthOf(config) : 0),
+    fixed: 4 * nodes * sum(config.widths),
+  };
 }
 
 /** `isFused` is whether the device has kernels for the fused operations. */
