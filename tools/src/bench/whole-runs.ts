@@ -1,4 +1,4 @@
-// Time, memory and quality of two whole runs on public data.
+// Time, memory and quality of whole runs on public data.
 import { rawFashion, rawGraph } from './data.js';
 import { type Args, type Benchmarks, type BenchOptions, fresh, millrace } from './harness.js';
 
@@ -26,6 +26,7 @@ function wholeRun(converting: Args, training: Args, metrics: string[], { threads
 const LINK_METRICS = ['auroc', 'auprc', 'ap50'].flatMap((name) => [name, `${name}_degree_matched`]);
 
 export const wholeRuns: Benchmarks = {
+  'side-effects': (options) => wholeRun(['graph', rawGraph('decagon')], ['decagon'], LINK_METRICS, options),
   polypharmacy: (options) =>
     wholeRun(['graph', rawGraph('decagon')], ['decagon', '--preset', 'polypharmacy'], LINK_METRICS, options),
   fashion: (options) => wholeRun(['images', rawFashion()], ['classifier'], ['accuracy'], options),
