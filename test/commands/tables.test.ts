@@ -64,7 +64,8 @@ function fieldOf(row, { name, part, word, categories }) {
 }
 
 test('frauds are ranked and flagged, by eval as by predict', async () => {
-  const { metrics } = await evaluate(classifier, { weights, data, split: 'test' });
+  const { metrics, held_out } = await evaluate(classifier, { weights, data, split: 'test' });
+  expect(held_out).toEqual({ known: true, left_out: 0 });
   expect(metrics.auroc).toBeGreaterThan(0.85);
   expect(metrics.per_class.yes.recall).toBeGreaterThan(0.3);
   const { rows } = await predicted();

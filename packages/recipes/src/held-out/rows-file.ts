@@ -20,7 +20,7 @@ const headerSchema = z.object({
   format: z.literal(FORMAT.format),
   version: z.literal(FORMAT.version),
   keying: z.object({
-    columns: z.array(z.object({ name: z.string(), kind: z.enum(['number', 'text']) })).optional(),
+    columns: z.array(z.object({ name: z.string(), kind: z.enum(['number', 'text', 'date']) })).optional(),
     content: z.record(z.string(), z.string()).optional(),
     passages: z
       .object({
