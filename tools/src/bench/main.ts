@@ -14,6 +14,7 @@ import { memoryBenchmarks } from './memory.js';
 import { ownBenchmarks } from './own.js';
 import { rankBenchmarks } from './ranks.js';
 import { timeToLoss } from './time-to-loss.js';
+import { tokenizerBenchmarks } from './tokenizers.js';
 import { trainingBenchmarks } from './training.js';
 import { wholeRuns } from './whole-runs.js';
 
@@ -24,6 +25,7 @@ const BENCHMARKS: Benchmarks = {
   ...loraBenchmarks,
   'llama-generate': llamaGenerate,
   ...memoryBenchmarks,
+  ...tokenizerBenchmarks,
   ...wholeRuns,
   ...timeToLoss,
   ...rankBenchmarks,
