@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { type Args, type Benchmarks, cached, fresh, millrace, runJson } from './harness.js';
 import { pythonCommand, row } from './peer.js';
 
-const [DOCUMENTS, DOCUMENT_WORDS, LEXICON, VOCABULARY] = [10_000, 300, 1e6, 32_768];
+const [DOCUMENTS, DOCUMENT_WORDS, LEXICON, VOCABULARY] = [6000, 300, 1e6, 32_768];
 const LETTERS = { latin: 'eeettaaooiinnsshrdlucmwfgypbvké', chinese: '的一是不了人我在有他这中大来上国个到说们水车' };
 
 /** Words follow Zipf's law, as those of real text do, so that a cache of words keeps meeting new ones. */
@@ -48,15 +48,19 @@ const rates = (ours: number, theirs: number): [number, number] => {
 };
 
 export const tokenizerBenchmarks: Benchmarks = {
-  // Our time is that of the whole conversion, which also encodes the text and writes shards.
+  // We have no command that only trains: a conversion also encodes the text and writes shards.
   'bpe-train'({ threads, turns }) {
     const measured = Array.from({ length: turns }, () => {
-      const [ours, theirs] = [learnt(threads), peer<{ merges: string[][] }>(threads, 'train', VOCABULARY)];
+      const [ours, training] = [learnt(threads), peer<{ merges: string[][] }>(threads, 'train', VOCABULARY)];
       const { model } = JSON.parse(readFileSync(ours.tokenizer, 'utf8')) as { model: { merges: string[][] } };
-      deepStrictEqual(model.merges, theirs.merges);
-      return rates(ours.seconds, theirs.elapsed);
+      deepStrictEqual(model.merges, training.merges);
+      const both = training.elapsed + peer(threads, 'encode', ours.tokenizer).elapsed;
+      return [rates(ours.seconds, both), rates(ours.seconds, training.elapsed)];
     });
-    console.table({ 'bpe-train, kB/s': row(measured) });
+    console.table({
+      'kB/s, beside training and encoding': row(measured.map(([both]) => both)),
+      'beside training alone': row(measured.map(([, alone]) => alone)),
+    });
   },
   tokenize({ threads, turns }) {
     const tokenizer = cached('zipf-tokenizer.json', (path) => copyFileSync(learnt(threads).tokenizer, path));

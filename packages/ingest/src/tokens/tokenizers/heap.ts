@@ -13,8 +13,9 @@ export class Heap<T> {
 
   pop(): T | undefined {
     const { items, precedes } = this;
-    const [first, last] = [items.at(0), items.pop()];
-    if (last === undefined || items.length === 0) return first;
+    const last = items.pop();
+    if (last === undefined || items.length === 0) return last;
+    const first = items[0];
     let at = 0;
     for (let child = 1; child < items.length; at = child, child = 2 * at + 1) {
       if (child + 1 < items.length && precedes(items[child + 1], items[child])) child++;

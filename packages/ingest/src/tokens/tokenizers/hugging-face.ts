@@ -2,6 +2,7 @@
 // The Rust library's own binding for Node is no way out: a damaged tokenizer.json makes it abort the process.
 import { parseJson } from '@millrace/core/lean';
 import { type AddedToken, AddedTokens } from './added-tokens.js';
+import { mergerOf } from './joins.js';
 import { exactNormalizer, type Normalizer, stepsOf } from './normalizer.js';
 import { type PreTokenizerConfig, wordsOf } from './pre-tokenizer.js';
 import { stretchesBy } from './stretches.js';
@@ -22,6 +23,7 @@ interface LibraryTokenizer {
     readonly vocab: readonly (string | undefined)[];
     readonly tokens_to_ids: Map<string, number>;
     readonly unk_token_id?: number;
+    bpe?: (word: string) => string[];
   };
   readonly normalizer: ((text: string) => string) | null;
   encode(text: string): { ids: (number | undefined)[] };
@@ -39,6 +41,7 @@ interface TokenizerJson {
     readonly end_of_word_suffix?: string | null;
     readonly byte_fallback?: boolean;
     readonly ignore_merges?: boolean;
+    readonly merges?: readonly (string | readonly string[])[];
     readonly dropout?: number | null;
   };
   readonly normalizer?: Normalizer | null;
@@ -67,10 +70,16 @@ export function requireExactIds(bytes: Uint8Array): void {
     );
 }
 
+type Model = NonNullable<TokenizerJson['model']>;
+
+/** Those of a usual BPE, which we apply ourselves: the library takes several times as long. */
+const ownMergesOf = (model: Model): Model['merges'] =>
+  model.end_of_word_suffix || model.continuing_subword_prefix ? undefined : model.merges;
+
 /** Words go to the model one by one, since unknown characters are fused only within a word. */
 function wordEncoder(
   { model }: LibraryTokenizer,
-  config: NonNullable<TokenizerJson['model']>,
+  config: Model,
 ): (word: string) => number[] {
   const known = model.tokens_to_ids;
   // A BPE with no token for unknown characters drops them before it merges.
@@ -81,10 +90,17 @@ function wordEncoder(
     if (id !== undefined) return id;
     throw new Error('it has a word that the tokenizer lacks, and no token stands for unknown ones');
   }
-  return (word) =>
-    model([drops && !known.has(word) ? [...word].filter((part) => known.has(part)).join('') : word]).map(
-      idOf,
-    );
+  const byLibrary = (word: string): number[] =>
+    model([drops && !known.has(word) ? [...word].filter((part) => known.has(part)).join('') : word]).map(idOf);
+  const merges = ownMergesOf(config);
+  if (!merges) return byLibrary;
+  const merge = mergerOf(merges, known);
+  model.bpe = (word) => merge(word).map(({ name }) => name);
+  return (word) => {
+    const whole = config.ignore_merges ? known.get(word) : undefined;
+    const ids = whole === undefined ? merge(word).map(({ id }) => id) : [whole];
+    return ids.includes(undefined) ? byLibrary(word) : (ids as number[]);
+  };
 }
 
 /** A BPE that only merges characters, and has bytes for those that it lacks. */
@@ -101,8 +117,9 @@ export async function huggingFaceTokenizer(bytes: Uint8Array): Promise<Vocabular
   const json = parseJson(textOf(bytes)) as TokenizerJson | undefined;
   if (!json?.model) throw new Error(json ? 'it is JSON, but not a tokenizer.json' : 'it is not valid JSON');
   const library = (await import('@huggingface/tokenizers')) as unknown as Library;
+  const model = { ...json.model, ...(ownMergesOf(json.model) && { merges: [] }) };
   const tokenizer = new library.Tokenizer(
-    { ...json, normalizer: exactNormalizer(json.normalizer), pre_tokenizer: null },
+    { ...json, model, normalizer: exactNormalizer(json.normalizer), pre_tokenizer: null },
     { unk_token: json.model.unk_token },
   );
   const { vocab, tokens_to_ids: known } = tokenizer.model;

@@ -72,11 +72,10 @@ export function llama2cTokenizer(bytes: Uint8Array): Vocabulary {
   if (!isWhole || pieces.length < FIRST_PIECE) throw new Error('it is cut short or damaged');
   const ids = new Map(pieces.slice(FIRST_PIECE).map(({ text }, i) => [text, FIRST_PIECE + i]));
   const intoWords = stretchesBy(ids.keys());
-  const scores = new Map([...ids].map(([text, id]) => [text, pieces[id].score]));
-  const scoreOf = (text: string): number | undefined => scores.get(text);
+  const joins = new Map([...ids].map(([part, id]) => [part, { part, score: pieces[id].score }]));
   const idsOf = (part: string): number | number[] =>
     ids.get(part) ?? Array.from(Buffer.from(part), (byte) => FIRST_BYTE + byte);
-  const words = new WordCache((word) => joinedParts(word, scoreOf).flatMap(idsOf));
+  const words = new WordCache((word) => joinedParts([...word], (left, right) => joins.get(left + right)).flatMap(idsOf));
 
   function encode(given: string): number[] {
     const tokens: number[] = [];

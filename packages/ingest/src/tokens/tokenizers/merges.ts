@@ -1,6 +1,5 @@
 // Learns byte-pair merges from counted words. Each merge visits only the places where its pair stands, and ties are
 // broken as in Hugging Face's Rust trainer, so that both learn the same merges.
-import { MAX_VOCABULARY } from '@millrace/core/internal';
 import { BYTE_SPELLINGS } from './byte-level.js';
 import { Heap } from './heap.js';
 
@@ -10,8 +9,8 @@ const SYMBOL_OF_BYTE = BYTE_SPELLINGS.map((spelling) => ALPHABET.indexOf(spellin
 const NONE = -1;
 
 interface Pair {
-  /** Orders pairs by their left symbol, and then their right. */
-  readonly key: number;
+  readonly left: number;
+  readonly right: number;
   count: number;
   /** Its count when it went into the queue. Counts only fall after that. */
   queued: number;
@@ -37,23 +36,23 @@ export function* mergesOf(words: ReadonlyMap<string, number>): Generator<[left: 
   const { symbols, weights } = layOut(words);
   const before = symbols.map((_, at) => at - 1);
   const lengths = ALPHABET.map(() => 1);
-  const pairs = new Map<number, Pair>();
-  const queue = new Heap<Pair>((a, b) => a.queued > b.queued || (a.queued === b.queued && a.key < b.key));
+  /** By their left symbol, and then their right. */
+  const pairs = ALPHABET.map(() => new Map<number, Pair>());
+  const queue = new Heap<Pair>((a, b) => (b.queued - a.queued || a.left - b.left || a.right - b.right) < 0);
   const created: Pair[] = [];
 
   /** Counts the pair that starts at `at` in, or with a `sign` of -1 out. */
   function count(at: number, sign: 1 | -1): void {
-    if (symbols[at] === NONE) return;
-    const right = symbols[at + lengths[symbols[at]]];
+    const left = symbols[at];
+    const right = left === NONE ? NONE : symbols[at + lengths[left]];
     if (right === NONE) return;
-    const key = symbols[at] * MAX_VOCABULARY + right;
-    let pair = pairs.get(key);
+    let pair = pairs[left].get(right);
     if (!pair) {
-      pairs.set(key, (pair = { key, count: 0, queued: 0, places: [] }));
+      pairs[left].set(right, (pair = { left, right, count: 0, queued: 0, places: [] }));
       created.push(pair);
     }
     if (sign > 0) pair.places.push(at);
-    if ((pair.count += sign * weights[at]) === 0) pairs.delete(key);
+    if ((pair.count += sign * weights[at]) === 0) pairs[left].delete(right);
   }
 
   function enqueue(pair: Pair): void {
@@ -66,9 +65,10 @@ export function* mergesOf(words: ReadonlyMap<string, number>): Generator<[left: 
     let best = queue.pop();
     for (; best && best.queued !== best.count; best = queue.pop()) enqueue(best);
     if (!best) return;
-    const [left, right] = [Math.floor(best.key / MAX_VOCABULARY), best.key % MAX_VOCABULARY];
+    const { left, right } = best;
     yield [left, right];
     const merged = lengths.push(lengths[left] + lengths[right]) - 1;
+    pairs.push(new Map());
     for (const at of best.places) {
       const second = at + lengths[left];
       if (symbols[at] !== left || symbols[second] !== right) continue;
