@@ -24,6 +24,7 @@ const SAMPLES = {
 const CONVERSIONS = {
   games: ['games', games, join(raw, 'again.tar')],
   tokens: ['tokens', stories, '--tokenizer', fixture('tokenizer.bin')],
+  bpe: ['tokens', stories, '--tokenizer', 'bpe', '--vocab-size', 300],
   graph: ['graph', join(raw, 'graph')],
   pairs: ['pairs', join(raw, 'pairs')],
   embedded: [

@@ -1,9 +1,11 @@
 // The limits of docs/limits.md that no reader's own tests cover.
-import { truncateSync } from 'node:fs';
+import { appendFileSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { folderOf, scratch, scratchFile } from '#support/scratch.js';
 import { openShards } from '@millrace/core';
+import { encodeParquet } from '@millrace/core/internal';
+import { tableFromArrays } from 'apache-arrow';
 import { zipSync } from 'fflate';
 import { lastValueFrom } from 'rxjs';
 import { expect, test } from 'vitest';
@@ -60,10 +62,19 @@ test('archives that unpack too far, or state too little', async () => {
 test('files are refused by their size', async () => {
   expect(readLog({ source: 'a', path: sparse('a', 2 ** 25 + 1) }).message).toContain('limit of 32 MB');
   await expect(readTokenizer(sparse('a', 2 ** 26 + 1))).rejects.toThrow('limit of 64 MB');
-  await expect(openParquet(sparse('a', 2 ** 31, 'PAR1'))).rejects.toThrow('limit of 2 GB');
   await expect(openShards(join(sparse('manifest.json', 2 ** 28 + 1), '..'))).rejects.toThrow(
     'limit of 256 MB',
   );
+});
+
+test('a Parquet file may be larger than 32 bits can address', async () => {
+  const bytes = Buffer.from(encodeParquet(tableFromArrays({ text: ['mill', 'race'] }).batches, 1).bytes);
+  const path = sparse('a', 2 ** 32 + 5, bytes);
+  // The footer, once more.
+  appendFileSync(path, bytes.subarray(-8 - bytes.readUInt32LE(bytes.length - 8)));
+  const texts = [];
+  for await (const batch of (await openParquet(path)).batches()) texts.push(...batch.getChild('text'));
+  expect(texts).toEqual(['mill', 'race']);
 });
 
 test('a game of too many rounds', () => {

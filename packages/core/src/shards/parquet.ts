@@ -1,5 +1,5 @@
 // Arrow to Parquet and back.
-import { openAsBlob } from 'node:fs';
+import { open, stat } from 'node:fs/promises';
 import { type RecordBatch, type Schema, Table, tableFromIPC, tableToIPC } from 'apache-arrow';
 import type { WriterProperties } from 'parquet-wasm/node';
 import { sum } from '../sum.js';
@@ -59,6 +59,18 @@ async function catchingTraps<T>(reading: Promise<T>): Promise<T> {
   return Promise.race([reading, trapped]).finally(() => process.off('uncaughtException', listener));
 }
 
+/** What the reader uses of a Blob. Node 20's `openAsBlob` cannot reach past 2 GB, and FineWeb's files go further. */
+async function blobOf(path: string): Promise<Blob> {
+  const { size } = await stat(path);
+  async function read(start: number, end: number): Promise<ArrayBuffer> {
+    const [file, bytes] = [await open(path), new Uint8Array(Math.max(0, Math.min(end, size) - start))];
+    const { bytesRead } = await file.read(bytes, 0, bytes.length, Math.min(start, size)).finally(() => file.close());
+    return bytesRead === bytes.length ? bytes.buffer : bytes.buffer.slice(0, bytesRead);
+  }
+  const slice = (start: number, end: number): object => ({ arrayBuffer: () => read(start, end) });
+  return { size, slice } as Blob;
+}
+
 export interface ParquetContents {
   readonly rows: number;
   readonly schema: Schema;
@@ -68,7 +80,7 @@ export interface ParquetContents {
 
 /** Reads only the footer of any Parquet file. */
 export async function describeParquet(path: string): Promise<ParquetContents> {
-  const file = await catchingTraps(loadParquet().ParquetFile.fromFile(await openAsBlob(path)));
+  const file = await catchingTraps(loadParquet().ParquetFile.fromFile(await blobOf(path)));
   try {
     const groups = file.metadata().rowGroups();
     return {
@@ -88,7 +100,7 @@ export async function* streamParquet(
   columns?: readonly string[],
 ): AsyncGenerator<RecordBatch> {
   const parquet = loadParquet();
-  const file = await catchingTraps(parquet.ParquetFile.fromFile(await openAsBlob(path)));
+  const file = await catchingTraps(parquet.ParquetFile.fromFile(await blobOf(path)));
   const stream = await file
     .stream({ batchSize: batchRows, columns: columns?.slice(), concurrency: 1 })
     .finally(() => file.free());

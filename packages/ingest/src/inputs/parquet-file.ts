@@ -4,8 +4,8 @@ import { UserError } from '@millrace/core';
 import { codeOf, describeParquet, messageOf, streamParquet, sum } from '@millrace/core/internal';
 import { DataType, type RecordBatch, type Schema } from 'apache-arrow';
 
-/** The reader is 32-bit WebAssembly: it addresses files below 2 GB, and holds a row group at a time. */
-const [MAX_FILE_BYTES, MAX_GROUP_BYTES] = [2 ** 31, 2 ** 30];
+/** The reader is 32-bit WebAssembly, and holds a row group at a time. */
+const MAX_GROUP_BYTES = 2 ** 30;
 const DEFAULT_BATCH_ROWS = 4096;
 
 export interface ParquetFile {
@@ -32,10 +32,6 @@ export async function openParquet(path: string): Promise<ParquetFile> {
       ? error
       : new UserError(`${path} cannot be read as Parquet: it is damaged or cut short (${messageOf(error)}).`);
   const { size } = await stat(path);
-  if (size >= MAX_FILE_BYTES)
-    throw new UserError(
-      `${path} is larger than the limit of 2 GB for a Parquet file. Split it into several.`,
-    );
   const { rows, schema, groupBytes } = await describeParquet(path).catch((error: unknown) => {
     throw unreadable(error);
   });
