@@ -6,7 +6,10 @@ import { type Args, type Benchmarks, cached, fresh, millrace, runJson } from './
 import { pythonCommand, row } from './peer.js';
 
 const [DOCUMENTS, DOCUMENT_WORDS, LEXICON, VOCABULARY] = [6000, 300, 1e6, 32_768];
-const LETTERS = { latin: 'eeettaaooiinnsshrdlucmwfgypbvké', chinese: '的一是不了人我在有他这中大来上国个到说们水车' };
+const LETTERS = {
+  latin: 'eeettaaooiinnsshrdlucmwfgypbvké',
+  chinese: '的一是不了人我在有他这中大来上国个到说们水车',
+};
 
 /** Words follow Zipf's law, as those of real text do, so that a cache of words keeps meeting new ones. */
 function simulatedText(): string {
@@ -20,7 +23,10 @@ function simulatedText(): string {
   }
   return cached('zipf.jsonl', (path) => {
     for (let i = 0; i < DOCUMENTS; i++)
-      appendFileSync(path, `${JSON.stringify({ text: Array.from({ length: DOCUMENT_WORDS }, word).join(' ') })}\n`);
+      appendFileSync(
+        path,
+        `${JSON.stringify({ text: Array.from({ length: DOCUMENT_WORDS }, word).join(' ') })}\n`,
+      );
   });
 }
 
@@ -37,7 +43,11 @@ function converted(threads: number, ...flags: Args): { seconds: number; tokens: 
 const learnt = (threads: number): ReturnType<typeof converted> =>
   converted(threads, '--tokenizer', 'bpe', '--vocab-size', VOCABULARY);
 
-const peer = <Answer>(threads: number, task: string, setting: string | number): Answer & { elapsed: number } =>
+const peer = <Answer>(
+  threads: number,
+  task: string,
+  setting: string | number,
+): Answer & { elapsed: number } =>
   runJson(...pythonCommand('tokenizers_peer.py', [task, simulatedText(), setting]), {
     RAYON_NUM_THREADS: String(threads),
   });

@@ -64,7 +64,9 @@ async function blobOf(path: string): Promise<Blob> {
   const { size } = await stat(path);
   async function read(start: number, end: number): Promise<ArrayBuffer> {
     const [file, bytes] = [await open(path), new Uint8Array(Math.max(0, Math.min(end, size) - start))];
-    const { bytesRead } = await file.read(bytes, 0, bytes.length, Math.min(start, size)).finally(() => file.close());
+    const { bytesRead } = await file
+      .read(bytes, 0, bytes.length, Math.min(start, size))
+      .finally(() => file.close());
     return bytesRead === bytes.length ? bytes.buffer : bytes.buffer.slice(0, bytesRead);
   }
   const slice = (start: number, end: number): object => ({ arrayBuffer: () => read(start, end) });

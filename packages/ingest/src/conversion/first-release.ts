@@ -93,11 +93,12 @@ export async function findReleaseSet(
 ): Promise<ReleaseSet | undefined> {
   const { earlier, path: out, intent } = folder;
   if (!earlier || !given || intent.replace || encoding || (await folder.provenance())) return undefined;
-  // A setting that it did not know must be unset. It did not record whether the user had named the share.
+  // A setting that it did not know must be unset. It did not record whether the user had named the share,
+  // nor the files beside a tokenizer.
   const isSame = ([name, value]: [string, unknown]): boolean =>
     name in earlier.settings
       ? JSON.stringify(value) === JSON.stringify(earlier.settings[name])
-      : !value || name === 'share_given';
+      : !value || ['share_given', 'companions'].includes(name);
   const parts = await listParts(out);
   const ids = partsOf(earlier, parts);
   // The root of a set of games does not cover the files, which its records list.

@@ -171,9 +171,7 @@ function tokenReader(paths: readonly string[], options: ReadTokensOptions): Read
         given: givenData(isAllHeldOut ? { ...inputs, train: [] } : inputs, listed),
         listed,
         settings: {
-          tokenizer: tokenizer
-            ? `${tokenizer.format} ${sha256(tokenizer.bytes)}`
-            : (options.tokenizer as string | undefined),
+          tokenizer: tokenizer ? `${tokenizer.format} ${sha256(tokenizer.bytes)}` : options.tokenizer,
           vocab_size: bpe?.size,
           companions: companionsKey(tokenizer),
           text_key: textKey,

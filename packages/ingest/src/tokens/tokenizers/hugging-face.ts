@@ -77,10 +77,7 @@ const ownMergesOf = (model: Model): Model['merges'] =>
   model.end_of_word_suffix || model.continuing_subword_prefix ? undefined : model.merges;
 
 /** Words go to the model one by one, since unknown characters are fused only within a word. */
-function wordEncoder(
-  { model }: LibraryTokenizer,
-  config: Model,
-): (word: string) => number[] {
+function wordEncoder({ model }: LibraryTokenizer, config: Model): (word: string) => number[] {
   const known = model.tokens_to_ids;
   // A BPE with no token for unknown characters drops them before it merges.
   const drops =
@@ -91,7 +88,9 @@ function wordEncoder(
     throw new Error('it has a word that the tokenizer lacks, and no token stands for unknown ones');
   }
   const byLibrary = (word: string): number[] =>
-    model([drops && !known.has(word) ? [...word].filter((part) => known.has(part)).join('') : word]).map(idOf);
+    model([drops && !known.has(word) ? [...word].filter((part) => known.has(part)).join('') : word]).map(
+      idOf,
+    );
   const merges = ownMergesOf(config);
   if (!merges) return byLibrary;
   const merge = mergerOf(merges, known);

@@ -55,7 +55,10 @@ interface Token {
 }
 
 /** Gives a word's tokens by a tokenizer.json's merges, the first of which is the best. */
-export function mergerOf(merges: readonly (string | readonly string[])[], ids: ReadonlyMap<string, number>): (word: string) => Token[] {
+export function mergerOf(
+  merges: readonly (string | readonly string[])[],
+  ids: ReadonlyMap<string, number>,
+): (word: string) => Token[] {
   const tokens = new Map<string, Token>();
   function tokenOf(name: string): Token {
     let token = tokens.get(name);

@@ -75,7 +75,9 @@ export function llama2cTokenizer(bytes: Uint8Array): Vocabulary {
   const joins = new Map([...ids].map(([part, id]) => [part, { part, score: pieces[id].score }]));
   const idsOf = (part: string): number | number[] =>
     ids.get(part) ?? Array.from(Buffer.from(part), (byte) => FIRST_BYTE + byte);
-  const words = new WordCache((word) => joinedParts([...word], (left, right) => joins.get(left + right)).flatMap(idsOf));
+  const words = new WordCache((word) =>
+    joinedParts([...word], (left, right) => joins.get(left + right)).flatMap(idsOf),
+  );
 
   function encode(given: string): number[] {
     const tokens: number[] = [];
