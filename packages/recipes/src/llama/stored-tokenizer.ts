@@ -13,8 +13,8 @@ export async function tokenizerOfWeights(path: string): Promise<Tokenizer | unde
     return undefined;
   const { isRun, RECORD_FILE } = await import('@millrace/train/internal');
   if (!isWeightsFile && !isRun(path) && !holds(RECORD_FILE)) return undefined;
-  const { openWeights } = await import('../weights/open.js');
-  const tokenizer = await tokenizerOfMetadata((await openWeights(path, { last: true })).state.metadata);
+  const { openStored } = await import('../weights/open.js');
+  const tokenizer = await tokenizerOfMetadata((await openStored(path, { last: true })).state.metadata);
   if (tokenizer) return tokenizer;
   throw new UserError(`${path} has no tokenizer stored with its weights. Name the tokenizer's own file.`);
 }

@@ -1,13 +1,13 @@
 // The frozen weights under a LoRA run's adapters. A checkpoint says where they were, and a place is believed only if
 // the weights there have the checksum that the adapters state.
-import { constants, existsSync, realpathSync } from 'node:fs';
+import { constants, existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { copyFile, link, mkdir, open, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { UserError } from '@millrace/core';
 import { atPath, partialPath, syncFolder } from '@millrace/core/internal';
 import { readWeightsFile, type Weights } from '@millrace/models';
 import { checksumOfWeights, type LoraConfig, mergeAdapters, storedLora } from '@millrace/models/internal';
-import { WEIGHTS_FILE } from '@millrace/train/internal';
+import { RECORD_FILE, WEIGHTS_FILE } from '@millrace/train/internal';
 import { placesNear } from '../training/data-place.js';
 import { notesOf } from '../training/earlier-run.js';
 import type { OpenWeights } from './open.js';
@@ -32,20 +32,26 @@ async function baseAt(path: string, lora: LoraConfig): Promise<Weights | string>
   }
 }
 
+/** Follows one link only. In Hugging Face's cache a file is itself a link, to a blob that has no config beside it. */
+const targetOf = (path: string): string =>
+  lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()
+    ? resolve(realpathSync(dirname(path)), readlinkSync(path))
+    : path;
+
 async function findBase(opened: OpenWeights, lora: LoraConfig): Promise<Adapted['base']> {
   const checkpoint = opened.checkpoint ?? opened.partOf;
   const isInRun = checkpoint && basename(dirname(resolve(checkpoint.path))) === 'checkpoints';
   const home = isInRun ? join(checkpoint.path, '..', '..') : (checkpoint?.path ?? dirname(opened.path));
   const { base, base_from_run } = notesOf(checkpoint);
   const places = [
-    join(home, POINTER),
+    targetOf(join(home, POINTER)),
     join(home, keptName(lora)),
     ...(base && base_from_run
       ? [resolve(home, base_from_run), base, ...placesNear(resolve(home), base)]
       : []),
   ].filter((place) => existsSync(place));
   const problems: string[] = [];
-  for (const path of new Set(places.map((place) => realpathSync(place)))) {
+  for (const path of new Set(places.map((place) => resolve(place)))) {
     const weights = await baseAt(path, lora);
     if (typeof weights !== 'string') return { path, weights };
     problems.push(weights);
@@ -78,8 +84,12 @@ export interface BasePlace {
 
 /** Of the base that a LoRA run has if it starts from, or resumes, these weights. */
 export function basePlaceOf({ path, checkpoint, partOf, adapted }: OpenWeights): BasePlace {
-  if (adapted)
-    return { path: adapted.base.path, mayGo: basename(adapted.base.path) === keptName(adapted.lora) };
+  if (adapted) {
+    const { base, lora } = adapted;
+    const isInRun =
+      basename(base.path) === keptName(lora) || existsSync(join(dirname(base.path), RECORD_FILE));
+    return { path: base.path, mayGo: isInRun };
+  }
   const folder = (checkpoint ?? partOf)?.path;
   return { path: folder ? join(folder, WEIGHTS_FILE) : path, mayGo: folder !== undefined };
 }
