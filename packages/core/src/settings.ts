@@ -74,7 +74,9 @@ function unquoted(tree: unknown, issues: readonly z.core.$ZodIssue[]): unknown {
     const path = ['tree', ...issue.path.map(String)];
     const key = path.pop() as string;
     const table = path.reduce<Tree | undefined>((outer, step) => outer?.[step] as Tree | undefined, root);
-    if (typeof table?.[key] === 'string') table[key] = unquotedValue(issue, table[key].trim()) ?? table[key];
+    // Where one word stands for a list, the path leads into that word.
+    if (typeof table === 'object' && typeof table?.[key] === 'string')
+      table[key] = unquotedValue(issue, table[key].trim()) ?? table[key];
   }
   return root.tree;
 }

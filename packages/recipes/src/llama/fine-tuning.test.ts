@@ -161,6 +161,7 @@ test('what cannot be done is refused, with no run left behind', async () => {
   await expect(train('no', { lora: true })).rejects.toThrow('Name them with --init');
   await expect(train('no', { init }, 'data.window=5000')).rejects.toThrow('context is 4096');
   await expect(train('no', { init }, 'lora.tokens=999')).rejects.toThrow('outside the model');
+  await expect(train('no', { init }, 'lora.targets=attn')).rejects.toThrow(/cannot be "attn".*q_proj/);
   await expect(train('first', { lora: true, steps: 9 })).rejects.toThrow('began without LoRA');
   vi.stubEnv('MILLRACE_MEMORY', '0.00005');
   await expect(train('no', { init }, 'data.window=16')).rejects.toThrow('--lora');
