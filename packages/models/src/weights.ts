@@ -3,6 +3,7 @@ import { UserError } from '@millrace/core';
 import { sum } from '@millrace/core/internal';
 import { overwrite, viewValues } from '@millrace/tensor/internal';
 import type * as tf from '@tensorflow/tfjs';
+import { bitsOf } from './formats/element-types.js';
 
 export interface NamedArray {
   readonly shape: readonly number[];
@@ -140,9 +141,9 @@ export function loadWeights(
 
 const EXPONENT = 0x7f800000;
 
-export function isAllFinite({ buffer, byteOffset, length }: Float32Array): boolean {
-  const bits = new Int32Array(buffer, byteOffset, length);
-  for (let i = 0; i < length; i++) if ((bits[i] & EXPONENT) === EXPONENT) return false;
+export function isAllFinite(values: Float32Array): boolean {
+  const bits = bitsOf(values);
+  for (let i = 0; i < bits.length; i++) if ((bits[i] & EXPONENT) === EXPONENT) return false;
   return true;
 }
 

@@ -22,11 +22,12 @@ function fromBrainFloat(bits: number): number {
   return word.getFloat32(0);
 }
 
-export const bitsOf = ({ buffer, byteOffset, length }: Float32Array): Uint32Array =>
-  new Uint32Array(buffer, byteOffset, length);
+/** Signed, since arithmetic on words past 2^31 would be done in doubles. */
+export const bitsOf = ({ buffer, byteOffset, length }: Float32Array): Int32Array =>
+  new Int32Array(buffer, byteOffset, length);
 
 export function fromBf16(halves: Uint16Array): Float32Array {
-  const bits = new Uint32Array(halves.length);
+  const bits = new Int32Array(halves.length);
   for (let i = 0; i < bits.length; i++) bits[i] = halves[i] << 16;
   return new Float32Array(bits.buffer);
 }

@@ -1,7 +1,7 @@
 // The types in which weights are written.
 import { UserError } from '@millrace/core';
 import { asBuffer } from '@millrace/core/internal';
-import { type NamedArray, valuesOf, type Weights } from '../weights.js';
+import { type NamedArray, valuesOf } from '../weights.js';
 import { bitsOf, toBf16 } from './element-types.js';
 
 const LARGEST_HALF = 65_504;
@@ -76,10 +76,8 @@ export function* encodedPieces(name: string, array: NamedArray, dtype: Dtype): G
 }
 
 /** Whether bfloat16 holds every value exactly, as it does for weights that came so and have not been trained since. */
-export function isExactInBf16(weights: Weights): boolean {
-  for (const array of weights.values()) {
-    const bits = bitsOf(valuesOf(array));
-    for (let i = 0; i < bits.length; i++) if (bits[i] & 0xffff) return false;
-  }
+export function isExactInBf16(array: NamedArray): boolean {
+  const bits = bitsOf(valuesOf(array));
+  for (let i = 0; i < bits.length; i++) if (bits[i] & 0xffff) return false;
   return true;
 }

@@ -85,7 +85,8 @@ export function openSafetensors(
 ): { weights: Weights; metadata: Metadata } {
   const { header, start } = headerOf(file);
   const { __metadata__: stored, ...entries } = header;
-  const { [CHECKSUM_KEYS.F32]: _f32, [CHECKSUM_KEYS.BF16]: _bf16, ...metadata } = stored ?? {};
+  const metadata = { ...stored };
+  for (const key of Object.values(CHECKSUM_KEYS)) delete metadata[key];
   const weights = new Map<string, NamedArray>();
   let stated = 0;
   for (const [name, { dtype, shape, data_offsets }] of Object.entries(entries)) {

@@ -72,7 +72,9 @@ export const LLAMA_EXPORTS = {
   }),
   candle: exporter(({ out, state: { weights } }, { config }) => ({ [out]: toCandle(weights, config) })),
   huggingface: exporter(({ out, dtype: given, state: { weights, metadata } }, { config, tokenizer }) => {
-    const dtype = (given as SafetensorsDtype | undefined) ?? (isExactInBf16(weights) ? 'bf16' : 'f32');
+    const dtype =
+      (given as SafetensorsDtype | undefined) ??
+      ([...weights.values()].every(isExactInBf16) ? 'bf16' : 'f32');
     const files: Files = {
       ...toHuggingFace(weights, config, storedTokenIds(metadata) ?? tokenIdsOf(tokenizer), dtype),
       ...(tokenizer && tokenizerFiles(tokenizer, config.max_seq_len)),
