@@ -66,7 +66,11 @@ test("a sparse graph gets the convolution, and the paper's preset nothing else",
     times(200, () => `${node(100)},${node(100)}`),
   );
   const [usual, paper] = [await train(data, 1), await train(data, 1, '--preset', 'paper')];
-  expect(usual.settings.model).toEqual({ ...paper.settings.model, statistics: ['degrees', 'neighbours'] });
+  expect(usual.settings.model).toEqual({
+    ...paper.settings.model,
+    decoders: { edges: 'inner_product' },
+    statistics: ['degrees', 'neighbours'],
+  });
   expect([paper.settings.model.widths, paper.settings.model.statistics]).toEqual([[64, 32], undefined]);
 });
 

@@ -49,7 +49,12 @@ export const decagon: ModelListing = {
       : 'No epoch was finished.',
   }),
   usage: {
-    train: { examples: ['decagon --data data/polypharmacy --out runs/decagon --preset polypharmacy'] },
+    train: {
+      examples: [
+        'decagon --data data/polypharmacy --out runs/decagon',
+        'decagon --data data/kg --out runs/paper --preset paper',
+      ],
+    },
     predict: {
       flags: [
         ['--node <id>', 'with no input, list the likeliest new links of this node'],

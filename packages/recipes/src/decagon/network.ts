@@ -15,7 +15,8 @@ const LEAST_MEAN_DEGREE = 16;
 /** Every step updates all the learnt vectors, so a very large graph gets narrower ones. */
 const MOST_EMBEDDING_VALUES = 2 ** 25;
 const WIDTHS = { softmax: 128, pairs: 32, least: 16 };
-const [SOFTMAX_N3, PAIR_N3] = [0.05, 0.025];
+/** Over the root of the mean degree: the fewer edges a vector has, the sooner it learns them by heart. */
+const N3 = { softmax: 0.1, pairs: 0.06 };
 
 function edgeCount(graph: Graph, families: readonly Family[]): number {
   return sum(
@@ -48,51 +49,55 @@ function sharesPairs(graph: Graph, family: Family): boolean {
   return trained > 0.1 && shareAbove(0, 'val') > 0.8 * trained;
 }
 
+function statisticsFor(graph: Graph, targets: readonly Family[]): Config['statistics'] {
+  return STATISTICS.filter(
+    (name) => name !== 'relations' || targets.every((family) => sharesPairs(graph, family)),
+  );
+}
+
 export function networkFor(graph: Graph, given: Given): Config {
-  const scored = graph.families.filter(({ name }) => given.families?.includes(name) ?? true);
+  const {
+    input_width: inputWidth,
+    embedding_width: embeddingWidth,
+    degree_prior: degreePrior,
+    ...named
+  } = given;
+  const common = { ...named, inputWidth, embeddingWidth, degreePrior };
   const targets = targetsOf(graph, given);
   const isDirected = targets.every(({ symmetric }) => !symmetric);
-  const meanDegree = (2 * edgeCount(graph, targets)) / nodeCount(graph, targets);
-  const suitsVectors = given.embedding_width !== undefined || isDirected || meanDegree >= LEAST_MEAN_DEGREE;
-  const convolves = given.features || given.input_width !== undefined || !suitsVectors;
-  const { widths = convolves ? DEFAULT_DECAGON.widths : [], features, families, decoders, margin } = given;
-  const isVectors = widths.length === 0;
-  const ranks = isVectors && isDirected && !given.degree_prior && !given.statistics?.length;
-  const { loss = ranks ? 'softmax' : 'cross_entropy', dropout = isVectors ? 0 : DEFAULT_DECAGON.dropout } =
-    given;
-  // Layers that are named make the paper's network, with nothing added to it.
-  const counts = loss !== 'softmax' && (isVectors || given.widths === undefined);
-  const usual = (): Config['statistics'] =>
-    STATISTICS.filter(
-      (name) => name !== 'relations' || targets.every((family) => sharesPairs(graph, family)),
-    );
-  const common = {
-    ...{
-      widths,
-      features,
-      families,
-      margin,
-      loss,
-      dropout,
-      inputWidth: given.input_width,
-      degreePrior: given.degree_prior,
-    },
-    statistics: given.statistics ?? (counts ? usual() : undefined),
-  };
-  if (!isVectors) return { ...common, decoders, n3: given.n3, embeddingWidth: given.embedding_width };
+  const meanDegree = Math.max(1, (2 * edgeCount(graph, targets)) / nodeCount(graph, targets));
+  const isPlain = relationsWhere(graph, (family) => targets.includes(family)).length === targets.length;
+  const isSparse = isPlain && !isDirected && meanDegree < LEAST_MEAN_DEGREE;
+  const convolves = given.features || inputWidth !== undefined || (isSparse && embeddingWidth === undefined);
+  const { widths = convolves ? DEFAULT_DECAGON.widths : [] } = given;
 
+  if (widths.length > 0) {
+    const { loss = DEFAULT_DECAGON.loss, dropout = DEFAULT_DECAGON.dropout } = given;
+    // Layers that are named make the paper's network, with nothing added to it.
+    if (given.widths || loss === 'softmax') return { ...common, widths, loss, dropout };
+    // The convolution sees the very edges that it trains on, and a decoder with weights would learn to spot them.
+    const decoders = targets.flatMap(({ name, symmetric }) =>
+      isSparse && symmetric ? [[name, 'inner_product'] as const] : [],
+    );
+    return {
+      ...{ ...common, widths, loss, dropout },
+      decoders: { ...Object.fromEntries(decoders), ...given.decoders },
+      statistics: given.statistics ?? statisticsFor(graph, targets),
+    };
+  }
+
+  const ranks = isDirected && !degreePrior && !given.statistics?.length;
+  const { loss = ranks ? 'softmax' : 'cross_entropy', dropout = 0 } = given;
+  const kind = loss === 'softmax' ? 'softmax' : 'pairs';
+  const scored = graph.families.filter(({ name }) => given.families?.includes(name) ?? true);
   const room = 2 ** Math.floor(Math.log2(MOST_EMBEDDING_VALUES / nodeCount(graph, scored)));
-  // The fewer edges a vector has, the sooner it learns them by heart.
-  const usualN3 = loss === 'softmax' ? SOFTMAX_N3 : Number((PAIR_N3 / Math.sqrt(meanDegree)).toPrecision(1));
-  const usualDecoders = scored.map(
-    ({ name, symmetric }) => [name, symmetric ? 'distmult' : 'complex'] as const,
-  );
+  const decoders = scored.map(({ name, symmetric }) => [name, symmetric ? 'distmult' : 'complex'] as const);
   return {
-    ...common,
-    embeddingWidth:
-      given.embedding_width ?? clamp(room, WIDTHS.least, loss === 'softmax' ? WIDTHS.softmax : WIDTHS.pairs),
-    decoders: { ...Object.fromEntries(usualDecoders), ...decoders },
-    n3: given.n3 ?? usualN3,
+    ...{ ...common, widths, loss, dropout },
+    embeddingWidth: embeddingWidth ?? clamp(room, WIDTHS.least, WIDTHS[kind]),
+    decoders: { ...Object.fromEntries(decoders), ...given.decoders },
+    statistics: given.statistics ?? (kind === 'pairs' ? statisticsFor(graph, targets) : undefined),
+    n3: given.n3 ?? Number((N3[kind] / Math.sqrt(meanDegree)).toPrecision(1)),
   };
 }
 
