@@ -48,7 +48,7 @@ test.each(
   }),
 )('a log in %s', (_, content) =>
   expectToSurviveDamage(content, (bytes) => {
-    const result = readLog({ source: 'log', content: bytes });
+    const result = readLog({ source: 'log', content: bytes }, 4);
     const ending = result instanceof Skip ? result : result.ending;
     if (ending instanceof Skip) throw new UserError(ending.message);
     expect(ending.rankByPlayer.toSorted()).toEqual([0, 1, 2, 3]);

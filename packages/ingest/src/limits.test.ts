@@ -60,7 +60,7 @@ test('archives that unpack too far, or state too little', async () => {
 });
 
 test('files are refused by their size', async () => {
-  expect(readLog({ source: 'a', path: sparse('a', 2 ** 25 + 1) }).message).toContain('limit of 32 MB');
+  expect(readLog({ source: 'a', path: sparse('a', 2 ** 25 + 1) }, 4).message).toContain('limit of 32 MB');
   await expect(readTokenizer(sparse('a', 2 ** 26 + 1))).rejects.toThrow('limit of 64 MB');
   await expect(openShards(join(sparse('manifest.json', 2 ** 28 + 1), '..'))).rejects.toThrow(
     'limit of 256 MB',
@@ -83,7 +83,10 @@ test('a game of too many rounds', () => {
     { type: 'ryukyoku', deltas: [0, 0, 0, 0] },
   ];
   const read = (rounds) =>
-    readLog({ content: Buffer.from(linesOf([{ type: 'start_game' }, ...Array(rounds).fill(round).flat()])) });
+    readLog(
+      { content: Buffer.from(linesOf([{ type: 'start_game' }, ...Array(rounds).fill(round).flat()])) },
+      4,
+    );
   expect(read(1000).rounds).toHaveLength(1000);
   expect(read(1001).message).toContain('limit of 1000 rounds');
 });
@@ -96,7 +99,7 @@ test.each([
   ['<mjloggm>', ' '],
   ['<mjloggm><INIT', ' seed'],
 ])('a log of %j and a million of %j is skipped', (start, more) => {
-  const log = readLog({ content: Buffer.from(`${start}${more.repeat(1e6)}>\n`) });
+  const log = readLog({ content: Buffer.from(`${start}${more.repeat(1e6)}>\n`) }, 4);
   expect(log.reason).toMatch(/corrupt|truncated/);
 });
 
