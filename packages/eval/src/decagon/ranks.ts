@@ -105,7 +105,7 @@ export interface RankingOptions {
   readonly onRanking?: (done: number, total: number) => void;
 }
 
-/** Two ranks for each edge that is ranked. The trials are of directed relations. */
+/** Two ranks for each of the `chosen` edges. The trials are of directed relations. */
 export async function rankEdges(
   model: Decagon,
   embeddings: Embeddings,

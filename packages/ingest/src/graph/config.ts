@@ -39,7 +39,7 @@ const familySchema = z
   })
   .refine(({ symmetric, decoder }) => symmetric || canTellDirection(decoder), {
     path: ['decoder'],
-    error: 'a family that is not symmetric needs bilinear or dedicom, or complex',
+    error: 'a family that is not symmetric needs bilinear, dedicom or complex',
   })
   .refine(
     ({ symmetric, rows, columns, files }) =>

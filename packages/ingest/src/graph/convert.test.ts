@@ -197,7 +197,7 @@ describe('a config', () => {
     ],
     [
       { families: [{ ...family, decoder: 'distmult' }] },
-      /graph\.toml: families\.0\.decoder: .* needs bilinear or dedicom/,
+      /graph\.toml: families\.0\.decoder: .* needs bilinear, dedicom or complex/,
     ],
     [
       { families: [{ ...family, symmetric: true, files: [{ ...buys, backward: true }] }] },

@@ -11,7 +11,7 @@ import {
   type Random,
 } from '@millrace/core';
 import { bisect, isUndirected, sliceEdges, sliceLinks, sparseRows, sum } from '@millrace/core/internal';
-import { drawDropout, dropout, linear, lookup } from '@millrace/tensor';
+import { drawDropout, dropout, lookup } from '@millrace/tensor';
 import { graphConvolution, linkLoss, type SparseInput, sumOfUnitRows } from '@millrace/tensor/internal';
 import * as tf from '@tensorflow/tfjs';
 import { initialParameters, uniform } from '../initial.js';
@@ -30,11 +30,8 @@ import { DegreePrior } from './degree-prior.js';
 import { loopLogits } from './loops.js';
 import { describe } from './metadata.js';
 import { n3Penalty } from './n3.js';
-import { amongCandidates, type Contest, softmaxLoss } from './softmax-loss.js';
-import { PairStatistics, STATISTICS_WIDTH } from './statistics.js';
-
-/** The statistics' network holds some tens of values for each pair. */
-const PAIRS_AT_ONCE = 2 ** 16;
+import { amongCandidates, softmaxLoss } from './softmax-loss.js';
+import { StatisticsNetwork } from './statistics-network.js';
 
 /** [N, D] by a node type's place in the graph. A type that no scored family joins has none. */
 export type Embeddings = ReadonlyMap<number, tf.Tensor2D>;
@@ -61,20 +58,6 @@ function withoutNegatives({ relations, rows, columns }: Links): Links {
   return { relations: edges(relations), rows: edges(rows), columns: edges(columns) };
 }
 
-/** Each of `nodes`, at `side`, with each of the `count` nodes at the other end. */
-function pairsWithAll(relation: number, nodes: Int32Array, count: number, side: Side): Links {
-  const [relations, own, others] = [0, 1, 2].map(() => new Int32Array(nodes.length * count));
-  const all = new Int32Array(count).map((_, node) => node);
-  nodes.forEach((node, i) => {
-    own.fill(node, i * count, (i + 1) * count);
-    others.set(all, i * count);
-  });
-  relations.fill(relation);
-  return side === 'rows'
-    ? { relations, rows: own, columns: others }
-    : { relations, rows: others, columns: own };
-}
-
 export class Decagon implements Model<EdgeBatch> {
   readonly name = 'decagon';
   readonly slice = sliceEdges;
@@ -86,7 +69,8 @@ export class Decagon implements Model<EdgeBatch> {
   private readonly blueprint: Blueprint;
   private readonly prior?: DegreePrior;
   /** By a family's place in the graph. */
-  private readonly statistics = new Map<number, PairStatistics>();
+  private readonly statistics = new Map<number, StatisticsNetwork>();
+  /** Only with the softmax loss. */
   private readonly loops?: Float32Array;
   private readonly features: (SparseInput | undefined)[];
 
@@ -110,7 +94,7 @@ export class Decagon implements Model<EdgeBatch> {
     );
     const { statistics = [] } = this.config;
     for (const { index } of statistics.length > 0 ? this.blueprint.families : [])
-      this.statistics.set(index, new PairStatistics(graph, index, statistics));
+      this.statistics.set(index, new StatisticsNetwork(graph, index, statistics, this.parameters));
   }
 
   /** The first layer's weights are embeddings, unless it reads a shared table. */
@@ -150,9 +134,8 @@ export class Decagon implements Model<EdgeBatch> {
         }
         const states = this.statesOf(embeddings, scored);
         const scores = pairScores(states.rows, states.columns, pairs, this.decoderOf(scored));
-        return this.statistics.has(scored.index)
-          ? scores.add<tf.Tensor1D>(this.countedLogits(scored, pairs, isTrainingBatch))
-          : scores;
+        const counted = this.statistics.get(scored.index)?.logits(pairs, isTrainingBatch);
+        return counted ? scores.add<tf.Tensor1D>(counted) : scores;
       });
       const logits = parts.length === 1 ? parts[0] : tf.concat(parts);
       const { relations, rows, columns } = links;
@@ -177,10 +160,10 @@ export class Decagon implements Model<EdgeBatch> {
     return tf.tidy(() => {
       const queries = queriesOf(lookup(states[side], nodes), relations, this.decoderOf(scored), side);
       let logits = tf.matMul<tf.Tensor2D>(queries, others, false, true);
-      if (this.statistics.has(scored.index)) {
-        const pairs = pairsWithAll(relation - scored.first, nodes, others.shape[0], side);
-        logits = logits.add(this.countedLogits(scored, pairs, false).reshape(logits.shape));
-      }
+      const counted = this.statistics
+        .get(scored.index)
+        ?.logitsWithAll(relation - scored.first, nodes, others.shape[0], side);
+      if (counted) logits = logits.add(counted);
       const loop = this.loops?.[relation];
       const fixed = loop ? new Float32Array(logits.size) : this.prior?.logitsWithAll(relation, nodes, side);
       if (fixed && loop) nodes.forEach((node, at) => (fixed[at * others.shape[0] + node] = loop));
@@ -189,54 +172,25 @@ export class Decagon implements Model<EdgeBatch> {
   }
 
   score(batch: EdgeBatch, context?: ScoreContext): Scores {
-    const { loss: kind, dropout: rate } = this.config;
-    const embeddings = this.embed(context?.training && rate > 0 ? context.random() : undefined);
-    const n3 = (context?.training && this.config.n3) || 0;
-    const terms =
-      kind === 'softmax' ? [] : [this.pairLoss(this.logits(embeddings, batch, context?.training))];
+    const isTraining = context?.training ?? false;
+    const embeddings = this.embed(isTraining && this.config.dropout > 0 ? context?.random() : undefined);
+    const n3 = isTraining ? (this.config.n3 ?? 0) : 0;
+    const { loops } = this;
+    const terms = loops ? [] : [this.pairLoss(this.logits(embeddings, batch, isTraining))];
     const edgeCount = batch.rows.length / 2;
-    for (const [scored, edges] of kind === 'softmax' || n3 > 0
-      ? this.byFamily(withoutNegatives(batch))
-      : []) {
+    for (const [scored, edges] of loops || n3 > 0 ? this.byFamily(withoutNegatives(batch)) : []) {
       const decoder = this.decoderOf(scored);
-      let contest: Contest = { states: this.statesOf(embeddings, scored), edges };
-      if (this.loops) {
-        contest = amongCandidates({ ...contest, candidates: batch.candidates?.[scored.index] });
-        terms.push(
-          softmaxLoss(contest, decoder, this.loops.subarray(scored.first)).mul(edges.rows.length / edgeCount),
-        );
-      }
-      if (n3 > 0)
-        terms.push(
-          n3Penalty(contest.states.rows, contest.states.columns, contest.edges, decoder).mul(n3 / edgeCount),
-        );
+      const candidates = batch.candidates?.[scored.index];
+      const contest = amongCandidates({ states: this.statesOf(embeddings, scored), edges, candidates });
+      const share = edges.rows.length / edgeCount;
+      if (loops) terms.push(softmaxLoss(contest, decoder, loops.subarray(scored.first)).mul(share));
+      if (n3 > 0) terms.push(n3Penalty(contest.states, contest.edges, decoder).mul(n3 / edgeCount));
     }
     return { loss: terms.reduce((total, term) => total.add(term)) as tf.Scalar };
   }
 
   dispose(): void {
     tf.dispose([...this.parameters.values()]);
-  }
-
-  /** `undefined` stands for the identity. */
-  /** [E]: what the pairs' statistics say. */
-  private countedLogits({ index }: ScoredFamily, pairs: Links, isTrainingBatch: boolean): tf.Tensor {
-    const statistics = this.statistics.get(index) as PairStatistics;
-    const [hidden, output] = [0, 1].map((layer) =>
-      (['weight', 'bias'] as const).map(
-        (part) =>
-          this.parameters.get(NAMES.statistics(this.graph.families[index].name, layer, part)) as tf.Tensor,
-      ),
-    );
-    const parts = Array.from({ length: Math.ceil(pairs.rows.length / PAIRS_AT_ONCE) }, (_, part) =>
-      tf.tidy(() => {
-        const some = sliceLinks(pairs, part * PAIRS_AT_ONCE, (part + 1) * PAIRS_AT_ONCE);
-        const values = tf.tensor(statistics.of(some, isTrainingBatch), [some.rows.length, STATISTICS_WIDTH]);
-        const states = linear(values, hidden[0], { bias: hidden[1], activation: 'relu' });
-        return linear(states, output[0], { bias: output[1] }).flatten();
-      }),
-    );
-    return tf.concat(parts);
   }
 
   private pairLoss(logits: tf.Tensor1D): tf.Tensor {
@@ -299,6 +253,7 @@ export class Decagon implements Model<EdgeBatch> {
     return { rows: embeddings.get(rowType) as tf.Tensor, columns: embeddings.get(columnType) as tf.Tensor };
   }
 
+  /** `undefined` stands for the identity. */
   private inputOf(type: number): tf.Tensor | SparseInput | undefined {
     const { name, ids } = this.graph.types[type];
     const table = this.parameters.get(NAMES.table(name));

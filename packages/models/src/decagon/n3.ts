@@ -1,7 +1,7 @@
 // The N3 penalty of Lacroix, Usunier and Obozinski (2018): the cubed moduli in the three factors of each edge.
 import type { Links } from '@millrace/core';
 import * as tf from '@tensorflow/tfjs';
-import type { Decoder } from './decoders.js';
+import type { Decoder, Side } from './decoders.js';
 
 /** The sum over the rows of `table` that `ids` name, each as often as it is named. */
 function sumOfCubes(table: tf.Tensor, ids: readonly Int32Array[], isComplex: boolean): tf.Tensor {
@@ -24,8 +24,7 @@ function sumOfCubes(table: tf.Tensor, ids: readonly Int32Array[], isComplex: boo
 
 /** Summed over the edges. A decoder's matrices have no penalty. */
 export function n3Penalty(
-  rowStates: tf.Tensor,
-  columnStates: tf.Tensor,
+  { rows: rowStates, columns: columnStates }: Readonly<Record<Side, tf.Tensor>>,
   { relations, rows, columns }: Links,
   { diagonals, isComplex }: Decoder,
 ): tf.Tensor {

@@ -1,5 +1,5 @@
 // What can be counted about a pair in the training edges. Embeddings serve all relations and all of a node's pairs, so
-// they hold these poorly, however long they train. A small network turns them into a logit. E pairs.
+// they hold these poorly, however long they train. E pairs.
 import type { Graph, Links } from '@millrace/core';
 import { isUndirected, sum, trainingDegrees } from '@millrace/core/internal';
 import { CommonNeighbours } from './common-neighbours.js';
