@@ -168,9 +168,17 @@ test('conversations are not mixed with text', async () => {
 test('the fine-tuned model answers and stops, for one prompt and for the lines of its input', async () => {
   const pieces = await all(predict(llama, { weights: tuned, chat: true, prompt: '1234' }));
   expect(pieces.map((piece) => piece.text).join('')).toMatch(/^(even|odd)$/);
-  vi.spyOn(process, 'stdin', 'get').mockReturnValueOnce(Readable.from(['20\r\n\n21\n']));
   const model = await loadModel(llama, { weights: tuned });
-  const { json } = await present(model, { chat: true, json: true });
+  function chat(isTTY) {
+    const input = Readable.from([`20\r\n\n${'too long '.repeat(20)}\n21\n`]);
+    vi.spyOn(process, 'stdin', 'get').mockReturnValueOnce(Object.assign(input, { isTTY }));
+    return present(model, { chat: true, json: true });
+  }
+  await expect(chat(false)).rejects.toThrow("the model's context is 64");
+  const stderr = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+  const { json } = await chat(true);
+  expect(stderr.mock.calls.join()).toContain("the model's context is 64");
+  stderr.mockRestore();
   model.dispose();
   expect(json.messages).toEqual([...exchange(20), ...exchange(21)]);
 });

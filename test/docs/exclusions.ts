@@ -6,5 +6,5 @@ export const EXCLUSIONS = [
   [/(--device|setup) (cuda|tensorflow)\b/, 'It needs a GPU. test:gpu runs it on a stand-in.'],
   [/^(mpirun|srun) /, 'It needs several hosts or GPUs. test:mpi runs ranks on one host.'],
   [/^(scp|ssh) /, 'It needs another host.'],
-  [/^llama-completion /, 'It needs llama.cpp. The long test:interop runs it.'],
+  [/^llama-cli /, 'It needs llama.cpp. The long test:interop runs it.'],
 ];

@@ -1,9 +1,10 @@
 // What `millrace predict` does for a Llama: it writes the text as it is drawn, and holds a chat.
 import { createInterface } from 'node:readline';
+import { UserError } from '@millrace/core';
 import type { Message } from '@millrace/ingest';
 import type { llama } from '@millrace/recipes';
 import type { Loaded, Request, Result } from '../presenter.js';
-import { say } from '../terminal.js';
+import { say, warn } from '../terminal.js';
 
 type Model = Loaded<typeof llama>;
 type TextRequest = Request & Parameters<Model['predict']>[0];
@@ -37,9 +38,16 @@ async function* converse(model: Model, request: TextRequest, written: Written): 
     for await (const line of lines) {
       if (line.trim()) {
         messages.push({ role: 'user', content: line.replace(/^\ufeff/, '') });
-        yield* write(model, { ...request, messages }, written);
-        messages.push({ role: 'assistant', content: written.text });
-        yield '\n';
+        try {
+          yield* write(model, { ...request, messages }, written);
+          messages.push({ role: 'assistant', content: written.text });
+          yield '\n';
+        } catch (error) {
+          // After a first answer the fault is this message's, and someone who types can try another.
+          if (!(stdin.isTTY && messages.length > 1 && error instanceof UserError)) throw error;
+          messages.pop();
+          warn(error.message);
+        }
       }
       ask();
     }

@@ -52,8 +52,14 @@ test('the end of a text, which validates, changes no merge and loses no characte
 });
 
 test('conversations teach their roles and words, and no special token in pieces', async () => {
-  const chats = Array.from({ length: 20 }, (_, id) => ({ prompt: story(id, 3), response: 'Certainly' }));
-  const { out } = await convertedTokens({ 'a.jsonl': lines(chats) }, { tokenizer: 'bpe' });
+  const chats = Array.from({ length: 20 }, (_, id) => [
+    { role: 'user', content: story(id, 3) },
+    { role: 'assistant', content: 'Certainly', reasoning_content: id < 18 ? '' : 'Hm.' },
+  ]);
+  const files = { 'a.jsonl': lines(chats) };
+  await expect(convertedTokens(files)).rejects.toThrow(/model's folder or run.*--tokenizer bpe/);
+  const { out, about } = await convertedTokens(files, { tokenizer: 'bpe' });
+  expect(about.notes[1]).toMatch(/leaves out part of an answer.* in 2 of them.*a\.jsonl:19\.$/);
   const tokenizer = await readTokenizer(out);
   expect(tokenizer.encode('<|im_start|>assistant\nCertainly<|im_end|>')).toHaveLength(5);
   expect([tokenizer.chatTemplate, tokenizer.stops]).toEqual([

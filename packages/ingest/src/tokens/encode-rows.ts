@@ -25,6 +25,8 @@ export interface TokenRow {
   readonly messages?: readonly Message[];
   /** A conversation's scored ids: from, to, from, to and so on. */
   answers?: number[];
+  /** Its template left out part of an answer. */
+  isShortened?: boolean;
   /** Until the characters are learnt, a text's are its code points. */
   ids?: Ids;
   /** Of its document up to its own end. */
@@ -110,7 +112,7 @@ export function encodeRows(
       rows.forEach((row, i) => (row.ids = encoded.ids.subarray(at, (at += encoded.lengths[i]))));
       const refused = new Map<TokenRow, Skipped>();
       for (const [i, result] of encoded.conversations) {
-        if (Array.isArray(result)) rows[i].answers = result;
+        if ('answers' in result) Object.assign(rows[i], result);
         else refused.set(rows[i], { source: sourceOf(rows[i]), ...result });
       }
       const entries = chunk.entries.map((entry) => {

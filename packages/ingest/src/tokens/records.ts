@@ -34,10 +34,15 @@ function lacksKey(key: string, keys: readonly string[], what = 'keys'): Skip {
 const checked = (text: string): string | Skip =>
   text.trim() ? text.replace(/\r\n?/g, '\n') : new Skip('empty', 'its text is empty');
 
+/** nanochat keeps a conversation as a bare list, one to a line. */
+const isMessageList = (json: unknown, key: string): boolean =>
+  Array.isArray(json) && isTree(json[0]) && 'role' in json[0] && !(key in json[0]);
+
 function textIn(json: unknown, key: string): TextRecord['text'] {
   const text = isTree(json) ? json[key] : json;
   if (typeof text === 'string') return checked(text);
-  const conversation = isTree(json) && conversationIn(json, key);
+  const record = isMessageList(json, key) ? { messages: json } : json;
+  const conversation = isTree(record) && conversationIn(record, key);
   if (conversation) return conversation;
   if (text === null) return checked('');
   return isTree(json)
@@ -54,7 +59,8 @@ async function* jsonRecords(file: TextFile, key: string): AsyncGenerator<TextRec
     );
   for await (const text of textOf(file, file.bytes)) {
     if (!splitter && text.trim()) {
-      const isList = text.trimStart().startsWith('[');
+      const [line] = text.trimStart().split('\n', 1);
+      const isList = line.startsWith('[') && !isMessageList(parseJson(line), key);
       splitter = new (isList ? ListSplitter : LineSplitter)(file.source);
     }
     if (splitter) yield read(splitter.add(text));

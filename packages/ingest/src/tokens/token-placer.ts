@@ -23,7 +23,7 @@ const OVERLAP = { noted: 0.05, refused: 0.5, fewestPassages: 8 };
 const CODE_POINTS = 0x110000;
 
 /** What waits of a row, beside its ids. Those of a token file have no characters. */
-interface Facts extends KeyedPiece, Pick<TokenRow, 'name' | 'record' | 'inferred' | 'answers' | 'placement'> {
+interface Facts extends KeyedPiece, Pick<TokenRow, 'name' | 'record' | 'inferred' | 'answers' | 'isShortened' | 'placement'> {
   /** A conversation's key for held-out scores. */
   readonly content?: number;
 }
@@ -75,7 +75,7 @@ export class TokenPlacer extends GatheredRows<Facts> {
   }
 
   add({
-    row: { name, record, opensDocument, text = '', key, inferred, answers, placement, ids },
+    row: { name, record, opensDocument, text = '', key, inferred, answers, isShortened, placement, ids },
     split,
   }: RowEntry<TokenRow>): void {
     const facts: { -readonly [Key in keyof Facts]: Facts[Key] } = {
@@ -88,6 +88,7 @@ export class TokenPlacer extends GatheredRows<Facts> {
     };
     if (placement) facts.placement = placement;
     if (inferred) facts.inferred = inferred;
+    if (isShortened) facts.isShortened = true;
     if (answers) Object.assign(facts, { answers, isWhole: true, content: conversationKey(text) });
     this.gather(facts, ids);
   }
@@ -116,7 +117,7 @@ export class TokenPlacer extends GatheredRows<Facts> {
     ];
     for (const { facts, source, block, index } of this.rows({ isPlacing: true })) {
       if (index === 0) yield;
-      const { record = 0, length, opensDocument, answers, content: key = 0 } = facts;
+      const { record = 0, length, opensDocument, answers, isShortened, content: key = 0 } = facts;
       const placement = source.format === 'bin' ? undefined : (facts.placement ?? placeText(facts));
       if (placement && 'heldOutAs' in placement) {
         const detail = `the same ${answers ? 'conversation' : 'document'} is in the ${placement.heldOutAs} data, and stays held out`;
@@ -134,7 +135,7 @@ export class TokenPlacer extends GatheredRows<Facts> {
           block.place(index, split, part.length);
           // Conversations share their template's text, and often a system prompt.
           if (!answers) passages.add(part, split);
-          await sink.add(part, source, split, answers && { record, key, answers });
+          await sink.add(part, source, split, answers && { record, key, answers, isShortened });
         }
       }
     }

@@ -2,7 +2,6 @@
 import { type Split, UserError } from '@millrace/core';
 import {
   asBuffer,
-  type Conversation,
   COUNTS_ASSET,
   MAX_VOCABULARY,
   type Segment,
@@ -12,7 +11,7 @@ import {
 import { makeTable } from 'apache-arrow';
 import type { ShardWriter } from '../conversion/shard-writer.js';
 import type { Ids } from './bins.js';
-import { ConversationIndex } from './chat/conversation-index.js';
+import { ConversationIndex, type NewConversation } from './chat/conversation-index.js';
 import type { Source } from './sources.js';
 import { tokenizerAssets } from './tokenizers/find.js';
 import type { Tokenizer } from './tokenizers/tokenizer.js';
@@ -44,7 +43,7 @@ export class TokenSink {
     ids: Ids,
     from: Source,
     split: Split,
-    conversation?: Omit<Conversation, 'source' | 'tokens'>,
+    conversation?: Omit<NewConversation, 'tokens'>,
   ): Promise<void> {
     if (ids.length === 0) return;
     const { train, val, [split]: buffer } = this.buffers;
@@ -90,7 +89,7 @@ export class TokenSink {
     for (const [name, bytes] of tokenizer ? tokenizerAssets(tokenizer) : []) await writer.asset(name, bytes);
     const conversations = await this.conversations?.write(writer);
     writer.about = {
-      notes: conversations ? [conversations.note, ...notes] : notes,
+      notes: conversations ? [...conversations.notes, ...notes] : notes,
       conversations: conversations?.about,
       segments: SPLITS.flatMap((split) => this.segmentsOf(split)),
       tokenizer: tokenizer && { format: tokenizer.format, size: tokenizer.size },

@@ -2,7 +2,7 @@
 import { messageOf, sum } from '@millrace/core/lean';
 import { Skip, type Skipped } from '../skip.js';
 import type { Ids } from './bins.js';
-import { type ChatFormat, openChatFormat } from './chat/chat-format.js';
+import { type ChatFormat, type EncodedConversation, openChatFormat } from './chat/chat-format.js';
 import type { Message } from './chat/messages.js';
 import type { Piece } from './pieces.js';
 import { openTokenizer } from './tokenizers/open.js';
@@ -14,12 +14,15 @@ export interface EncodeTask {
   readonly pieces: readonly Piece[];
 }
 
+/** A conversation's answers, or why it has no ids. */
+type Outcome = Omit<EncodedConversation, 'ids'> | Omit<Skipped, 'source'>;
+
 export interface Encoded {
   readonly ids: Ids;
   /** How many of them each piece has. */
   readonly lengths: readonly number[];
-  /** By the piece's index: a conversation's answers, or why it has no ids. */
-  readonly conversations: ReadonlyMap<number, number[] | Omit<Skipped, 'source'>>;
+  /** By the piece's index. */
+  readonly conversations: ReadonlyMap<number, Outcome>;
 }
 
 /** A worker serves one conversion. */
@@ -41,11 +44,11 @@ export async function encode({
     return tokenizer.encode(lead + text).slice(tokenizer.encode(lead).length);
   }
   const encoded: number[][] = [];
-  const conversations = new Map<number, number[] | Omit<Skipped, 'source'>>();
+  const conversations = new Map<number, Outcome>();
   function idsOfConversation(format: ChatFormat, messages: readonly Message[]): number[] {
     try {
-      const { ids, answers } = format.encode(messages);
-      conversations.set(encoded.length, answers);
+      const { ids, ...outcome } = format.encode(messages);
+      conversations.set(encoded.length, outcome);
       return ids;
     } catch (error) {
       if (!(error instanceof Skip)) throw error;

@@ -19,12 +19,14 @@ const THINKING = ['<think>', '</think>'];
 
 export const NEEDS_END_TOKEN =
   'conversations need a tokenizer with a token that can end an answer, which characters and bytes lack. ' +
-  'Convert with --tokenizer bpe, or name a run or a model that has such a tokenizer';
+  "To fine-tune, convert with --tokenizer and the model's folder or run. For a new model, convert with --tokenizer bpe";
 
 export interface EncodedConversation {
   readonly ids: number[];
   /** The scored ids: from, to, from, to and so on. Each answer has its end-of-turn token. */
   readonly answers: number[];
+  /** The template left out part of an answer, as many do with its thinking. */
+  readonly isShortened: boolean;
 }
 
 /** Its functions throw a `Skip` for messages that the template cannot take. */
@@ -129,6 +131,18 @@ const placesOf = <T>(value: T, all: { indexOf(value: T, from?: number): number }
   return places;
 };
 
+/** Templates trim and indent, so white space does not count. */
+function holdsAll(written: string, { content, reasoning_content = '' }: Message): boolean {
+  const [whole, ...parts] = [written, content, reasoning_content].map((text) => text.replace(/\s+/g, ''));
+  return parts.every((part) => whole.includes(part));
+}
+
+const leftOut = ({ role }: Message, index: number): Skip =>
+  new Skip(
+    'unsupported',
+    `the chat template leaves out ${role === 'system' ? 'the system prompt' : `message ${index + 1}`}`,
+  );
+
 /** Through the tokenizer's own template, or else ChatML. Throws if that cannot be used. */
 export async function openChatFormat(given: Tokenizer): Promise<ChatFormat> {
   const template = given.chatTemplate ?? chatMl(given);
@@ -162,7 +176,8 @@ export async function openChatFormat(given: Tokenizer): Promise<ChatFormat> {
       const [content, { reasoning_content: reasoning }] = [mark(message.content), message];
       // Before the white space, which a template may trim.
       const end = content.trimEnd().length;
-      const endMark = isPrompt ? '' : END_OPEN + index + END_CLOSE;
+      // A template may ask whether the system prompt is empty.
+      const endMark = isPrompt || (end === 0 && message.role === 'system') ? '' : END_OPEN + index + END_CLOSE;
       return {
         ...message,
         content: content.slice(0, end) + endMark + content.slice(end),
@@ -176,13 +191,15 @@ export async function openChatFormat(given: Tokenizer): Promise<ChatFormat> {
 
   function encode(messages: readonly Message[]): EncodedConversation {
     const { text, plain, ends } = rendered(messages, false);
+    const lost = messages.findIndex(({ content }, index) => !ends.has(index) && content.trim());
+    if (lost >= 0) throw leftOut(messages[lost], lost);
     const ids = encoder.encode(text, plain);
     // The ends of turns are found in the text and in the ids alike, and so tie the two together.
     const typed = new Set(plain.map(([from]) => from));
     const inText = placesOf(endOfTurn.content, text).filter((at) => !typed.has(at));
     const inIds = placesOf(endOfTurn.id, ids);
     const [answers, lead] = [[] as number[], opening.trimStart()];
-    let turn = 0;
+    let [turn, isShortened] = [0, false];
     for (const [index, message] of messages.entries()) {
       if (!isScored(message)) continue;
       const [asked = NaN, end = NaN] = [ends.get(index - 1), ends.get(index)];
@@ -195,8 +212,9 @@ export async function openChatFormat(given: Tokenizer): Promise<ChatFormat> {
       const moved = plain.filter(([at]) => at >= from).map(([at, to]): TextRange => [at - from, to - from]);
       const before = sharedLength(encoder.encode(text.slice(from, start), moved), ids, first);
       answers.push(Math.max(1, first + before), inIds[turn] + 1);
+      isShortened ||= !holdsAll(text.slice(asked, end), message);
     }
-    return { ids, answers };
+    return { ids, answers, isShortened };
   }
 
   return {
@@ -204,6 +222,10 @@ export async function openChatFormat(given: Tokenizer): Promise<ChatFormat> {
     encode,
     prompt(messages) {
       const { text, plain } = rendered(messages, true);
+      const [first] = messages;
+      const hasSystem = first.role === 'system' && first.content.trim();
+      if (hasSystem && render(messages.with(0, { ...first, content: TYPED }), true) === text)
+        throw leftOut(first, 0);
       return encoder.encode(text + missing, plain);
     },
   };

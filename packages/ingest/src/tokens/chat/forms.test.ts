@@ -17,12 +17,23 @@ test.each([
   { prompt: 'a\n\nb', response: 'c', system: '' },
   { prompt: [user('a\n\nb')], completion: [assistant('c')] },
   { instruction: 'a', input: 'b', output: 'c' },
+  { instruction: 'a', input: '', context: 'b', output: 'c', history: [] },
+  { instruction: 'a', context: ['b'], output: 'c' },
+  { messages: JSON.stringify([user('a\n\nb'), assistant('c')]) },
   { instruction: 'a\n\nb', context: '', response: 'c' },
 ])('form %# is the same conversation', (record) => {
   expect(conversationIn(record, 'text')).toEqual([user('a\n\nb'), assistant('c')]);
 });
 
+test('a pair follows its history', () => {
+  expect(conversationIn({ instruction: 'c', output: 'd', history: [['a', 'b']] }, 'text')).toEqual([
+    user('a'), assistant('b'), user('c'), assistant('d'),
+  ]);
+});
+
 test.each([
+  [{ prompt: 'a', input: 4, response: 'b' }, 'malformed', 'message 1 has no text'],
+  [{ prompt: 'a', response: 'b', history: 'c' }, 'malformed', 'its history'],
   [{ messages: 'a' }, 'malformed', 'not a list'],
   [{ messages: ['a'] }, 'malformed', 'message 1 is not an object'],
   [{ messages: [user('a')] }, 'malformed', 'no answer'],

@@ -1,5 +1,5 @@
 // The forms in which data sets hold a conversation, as one list of messages.
-import { isTree, type Tree } from '@millrace/core/internal';
+import { isTree, parseJson, type Tree } from '@millrace/core/internal';
 import { Skip } from '../../skip.js';
 import { isScored, type Message } from './messages.js';
 
@@ -13,6 +13,7 @@ export const CONVERSATION_KEYS = [
   ...PROMPT_KEYS,
   ...ANSWER_KEYS,
   ...INPUT_KEYS,
+  'history',
   'system',
   'tools',
 ];
@@ -86,19 +87,31 @@ export function holdsConversation(keys: readonly string[]): boolean {
   return has(LIST_KEYS) || (has(PROMPT_KEYS) && has(ANSWER_KEYS));
 }
 
+/** A table's cell holds a list as JSON. */
+const listIn = (value: unknown): unknown => (typeof value === 'string' ? parseJson(value) ?? value : value);
+
+const exchangeOf = ([question, answer]: unknown[]): unknown[] => [
+  { role: 'user', content: question },
+  { role: 'assistant', content: answer },
+];
+
+/** LLaMA-Factory's earlier turns. */
+function historyIn({ history }: Tree): unknown[] {
+  const pairs = isAbsent(history) ? [] : listIn(history);
+  if (Array.isArray(pairs) && pairs.every((pair) => Array.isArray(pair) && pair.length === 2))
+    return pairs.flatMap(exchangeOf);
+  throw new Skip('malformed', 'its history is not a list of pairs of a prompt and an answer');
+}
+
 function turnsIn(record: Tree, key: string): unknown {
   const under = (names: string[]): unknown =>
     names.map((name) => record[name]).find((value) => value !== undefined && value !== null);
-  const [list, prompt, input, answer] = [[key, ...LIST_KEYS], PROMPT_KEYS, INPUT_KEYS, ANSWER_KEYS].map(
-    under,
-  );
-  if (list !== undefined) return list;
+  const [list, prompt, answer] = [[key, ...LIST_KEYS], PROMPT_KEYS, ANSWER_KEYS].map(under);
+  if (list !== undefined) return listIn(list);
   if (Array.isArray(prompt) && Array.isArray(answer)) return [prompt, answer].flat();
-  const hasInput = typeof prompt === 'string' && typeof input === 'string' && input.trim();
-  return [
-    { role: 'user', content: hasInput ? `${prompt}\n\n${input}` : prompt },
-    { role: 'assistant', content: answer },
-  ];
+  const inputs = INPUT_KEYS.flatMap((name) => record[name]).filter((input) => typeof input === 'string' ? input.trim() : !isAbsent(input));
+  const question = [prompt, ...inputs.flatMap((input) => ['\n\n', input])].flat();
+  return [...historyIn(record), ...exchangeOf([question, answer])];
 }
 
 /** `undefined` if the record is in no form of a conversation. Its messages may also be a list under `key`. */

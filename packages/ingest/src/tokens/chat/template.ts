@@ -1,4 +1,5 @@
-// Runs a chat template. It is a program in someone else's file, so its time and the size of its values are bounded.
+// Runs a chat template. It is a program in someone else's file, so its time and memory are bounded.
+import { getHeapStatistics } from 'node:v8';
 import { messageOf } from '@millrace/core/lean';
 import { Skip } from '../../skip.js';
 import type { Message } from './messages.js';
@@ -8,6 +9,10 @@ const MOST_SECONDS = 10;
 const LONGEST_RANGE = 100_000;
 /** A value may be this many times as long as the messages, with room for the template's own text. */
 const [MOST_GROWTH, OWN_TEXT] = [8, 2 ** 20];
+/** All its values together may take this many times the longest's length, in bytes. */
+const MOST_MEMORY = 256;
+/** The heap is measured each time that values of this length in all have been met. */
+const MEASURED_EVERY = 2 ** 20;
 
 /** What we use of the library, whose own declarations do not resolve under Node's module rules. */
 interface Library {
@@ -48,7 +53,8 @@ export async function compileTemplate(
   tokens: Readonly<Record<string, string>>,
 ): Promise<Render> {
   const { Template, Environment, Interpreter } = (await import('@huggingface/jinja')) as unknown as Library;
-  const { parsed } = orRefusal(() => new Template(source));
+  // Jinja reads every line ending as \n, and a checkout on Windows has others.
+  const { parsed } = orRefusal(() => new Template(source.replace(/\r\n?/g, '\n')));
   const date = new Template('{{ strftime_now(format) }}');
   const globals = {
     ...{ true: true, false: false, none: null, True: true, False: false, None: null },
@@ -58,6 +64,8 @@ export async function compileTemplate(
 
   class BoundedInterpreter extends Interpreter {
     private readonly deadline = performance.now() + 1000 * MOST_SECONDS;
+    private unmeasured = 0;
+    private firstHeap: number | undefined;
 
     constructor(
       scope: object,
@@ -70,9 +78,17 @@ export async function compileTemplate(
       if (performance.now() > this.deadline) throw new Error(`it takes over ${MOST_SECONDS} seconds`);
       const result = super.evaluate(statement, scope);
       const { value } = result;
-      if ((typeof value === 'string' || Array.isArray(value)) && value.length > this.longest)
-        throw new Error('it writes far more than the conversation holds');
+      const length = typeof value === 'string' || Array.isArray(value) ? value.length : 1;
+      if (length > this.longest) throw new Error('it writes far more than the conversation holds');
+      if ((this.unmeasured += length) >= MEASURED_EVERY) this.measure();
       return result;
+    }
+
+    private measure(): void {
+      const heap = getHeapStatistics().used_heap_size;
+      this.unmeasured = 0;
+      if (heap - (this.firstHeap ??= heap) > MOST_MEMORY * this.longest)
+        throw new Error('it takes far more memory than the conversation needs');
     }
   }
 
