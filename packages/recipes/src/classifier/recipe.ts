@@ -72,7 +72,7 @@ export const classifier: Recipe<Classifier, ClassifierSettings, ClassRequest, Cl
       network.config,
       shards.manifest.rows.train,
       isAuto,
-      network.ensemble !== undefined,
+      network.ensemble,
     );
     const options = { batchSize: settings.train.batch_size, encoding: network.encoding };
     const heldOut = labelledDataset(shards, 'val', options);

@@ -1,7 +1,7 @@
 // The classifier's settings, and how those that are `auto` follow from the network and the amount of data.
 import { type Encoding, UserError } from '@millrace/core';
 import type { ClassifierConfig } from '@millrace/models';
-import { DEFAULT_NETWORKS } from '@millrace/models/internal';
+import { DEFAULT_NETWORKS, type Fitted } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
 import { commonSchema, dropoutRate, listOf } from '../settings/schema.js';
@@ -82,22 +82,25 @@ const RECIPE = {
   weightDecay: 0.1,
 };
 
-/** The ramps give the network more inputs by which to memorise rows. */
-const BESIDE_TREES = {
-  batch: { ...RECIPE.batch, largeFromRows: 1000 },
-  epochs: { ...RECIPE.epochs, timesRootOfRows: 1500 },
-  weightDecay: 0.3,
-};
+/** A network soon memorises noisy labels, so its decay rises tenfold for each 0.3 of the loss that the trees leave. */
+function besideTrees({ unexplained }: Pick<Fitted, 'unexplained'>, rows: number): typeof RECIPE {
+  const decay = 0.3 * 10 ** ((unexplained - 0.45) / 0.3) * Math.min(1, RECIPE.batch.largeFromRows / rows);
+  return {
+    batch: { ...RECIPE.batch, largeFromRows: 1000 },
+    epochs: { ...RECIPE.epochs, timesRootOfRows: 1500 },
+    weightDecay: clamp(Number(decay.toPrecision(2)), RECIPE.weightDecay, 4),
+  };
+}
 
 export function resolveAuto(
   settings: ClassifierSettings,
   config: ClassifierConfig,
   rows: number,
   isAuto: IsAuto,
-  hasTrees = false,
+  trees?: Pick<Fitted, 'unexplained'>,
 ): { settings: ClassifierSettings; stepsPerEpoch: number } {
   const { val_interval, ...train } = settings.train;
-  const { batch, epochs, weightDecay } = hasTrees ? BESIDE_TREES : RECIPE;
+  const { batch, epochs, weightDecay } = trees ? besideTrees(trees, rows) : RECIPE;
   if (isAuto('train.batch_size')) train.batch_size = rows < batch.largeFromRows ? batch.small : batch.large;
   // Only where convolutions over a large batch make Muon's own work a small part of the step.
   const suitsMuon = config.channels.length > 0 && rows >= RECIPE.batch.largeFromRows;

@@ -35,7 +35,8 @@ export async function ensembleFor(
   const batchSize = Math.min(1024, Math.ceil(BATCH_VALUES / inputShapeOf(encoding)[0]));
   const batches = toPull(labelledBatches(shards, 'train', { batchSize, seed, encoding }), signal);
   const progress = log.progress?.('trees');
-  const onRound = (round: number): void => progress?.update(round, rounds, () => `round ${round}`);
+  // When boosting will stop is not known.
+  const onRound = (round: number): void => progress?.update(round, Infinity, () => `round ${round}`);
   try {
     return await fitEnsemble(encoding, batches, shards.split('train').rows, {
       rounds,

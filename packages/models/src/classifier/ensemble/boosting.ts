@@ -2,12 +2,13 @@
 // training rows. Their loss on those folds says when to stop and how large a tree should be, and the forest is their mean.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { permutation, type Random, randomFor } from '@millrace/core';
+import { sum } from '@millrace/core/internal';
 import type { BinnedRows } from './binned-rows.js';
 import { Forest, type Tree } from './forest.js';
 import { type GrownNode, TreeGrower, type TreeRule } from './tree-grower.js';
 
-const LARGE: TreeRule = { leaves: 40, leastRows: 10, penalty: 2, inputShare: 0.5, rate: 0.07 };
-/** Tried in turn while they do better. Trees of two leaves add up effects that do not interact. */
+const LARGE: TreeRule = { leaves: 40, leastRows: 10, penalty: 2, inputShare: 0.35, rate: 0.07 };
+/** Tried in turn while they do well. Trees of two leaves add up effects that do not interact. */
 const SMALLER: TreeRule[] = [
   { ...LARGE, leaves: 5, rate: 0.12 },
   { ...LARGE, leaves: 2, rate: 0.25 },
@@ -18,6 +19,9 @@ const SOON = 120;
 const PATIENCE = { rounds: 15, share: 0.3 };
 /** Of the loss. A smaller gain does not keep boosting going. */
 const LEAST_GAIN = 2e-4;
+/** Sizes of tree are averaged, with weights that fall by e for this many nats more of summed loss. */
+const CLOSE = 15;
+const LEAST_WEIGHT = 0.2;
 const ROW_SHARE = 0.7;
 const FOLDS = 5;
 const MOST_IN_FOLD = 8000;
@@ -128,6 +132,8 @@ interface Boosted {
   /** Those with the lowest held-out loss. */
   readonly rounds: number;
   readonly loss: number;
+  /** That loss over the loss before any tree. */
+  readonly unexplained: number;
   readonly work: number;
 }
 
@@ -147,8 +153,10 @@ async function boostWith(rule: TreeRule, data: BinnedRows, options: BoostingOpti
   );
   const grower = new TreeGrower(data, rule);
   let best = { rounds: 0, loss: Infinity };
+  let first: number | undefined;
   for (let round = 0; ; round++) {
     const loss = members.reduce((total, member) => total + member.refresh(), 0);
+    first ??= loss;
     if (loss < best.loss - LEAST_GAIN * loss) best = { rounds: round, loss };
     const isPastBest = round - best.rounds >= Math.max(PATIENCE.rounds, PATIENCE.share * best.rounds);
     if (round === options.rounds || isPastBest || grower.work > WORK.all) break;
@@ -157,30 +165,29 @@ async function boostWith(rule: TreeRule, data: BinnedRows, options: BoostingOpti
     await nextTurn();
     signal?.throwIfAborted();
   }
-  return { members, ...best, work: grower.work };
+  return { members, ...best, unexplained: best.loss / first || 1, work: grower.work };
 }
 
-export async function boost(data: BinnedRows, options: BoostingOptions): Promise<Forest> {
-  let chosen = await boostWith(LARGE, data, options);
-  for (const rule of chosen.rounds < SOON && chosen.work < WORK.all ? SMALLER : []) {
-    const other = await boostWith(rule, data, options);
-    if (other.loss >= chosen.loss) break;
-    chosen = other;
-  }
-  const { members } = chosen;
-  const trees = members.flatMap(({ prior, trees }): Tree[] => [
-    ...prior.map((value, output) => ({
-      output,
-      nodes: [{ input: 0, left: 0, value: value / members.length }],
-    })),
+/** A member's trees, with its share of the forest's logits. */
+function treesOf({ prior, trees }: Member, share: number, { thresholds }: BinnedRows): Tree[] {
+  return [
+    ...prior.map((value, output) => ({ output, nodes: [{ input: 0, left: 0, value: share * value }] })),
     ...trees.flat().map(({ output, nodes }) => ({
       output,
-      nodes: nodes.map(({ input, bin, left, value }) => ({
-        input,
-        left,
-        value: left ? data.thresholds[input][bin] : value / members.length,
-      })),
+      nodes: nodes.map(({ input, bin, left, value }) => ({ input, left, value: left ? thresholds[input][bin] : share * value })),
     })),
-  ]);
-  return Forest.of(trees);
+  ];
+}
+
+export async function boost(data: BinnedRows, options: BoostingOptions): Promise<{ forest: Forest; unexplained: number }> {
+  const tried = [await boostWith(LARGE, data, options)];
+  const weightOf = ({ loss }: Boosted): number => Math.exp((Math.min(...tried.map((each) => each.loss)) - loss) / CLOSE);
+  for (const rule of tried[0].rounds < SOON && tried[0].work < WORK.all ? SMALLER : []) {
+    tried.push(await boostWith(rule, data, options));
+    if (weightOf(tried[tried.length - 1]) < LEAST_WEIGHT) break;
+  }
+  const kept = tried.filter((each) => weightOf(each) >= LEAST_WEIGHT);
+  const total = sum(kept.map((each) => each.members.length * weightOf(each)));
+  const trees = kept.flatMap((each) => each.members.flatMap((member) => treesOf(member, weightOf(each) / total, data)));
+  return { forest: Forest.of(trees), unexplained: Math.min(...kept.map(({ unexplained }) => unexplained)) };
 }

@@ -21,6 +21,8 @@ export interface Fitted {
   /** [ramps, 4] */
   readonly ramps: Float32Array;
   readonly forest: Forest;
+  /** How noisy the labels are: the share of the loss that the trees leave on rows that they have not seen. */
+  readonly unexplained: number;
 }
 
 function thresholdsOf(distribution: Distribution, rows: number): Float32Array {
@@ -53,8 +55,8 @@ export async function fitEnsemble(
     // Another runtime's sine may round to the other side of a threshold.
     thresholds.push(kind === 'sine' ? new Float32Array() : thresholdsOf(distribution, rows.labels.length));
   }
-  const forest = await boost(binRows(rows, thresholds), { ...options, classes: classes.length });
-  return { ramps: Float32Array.from(ramps.flat()), forest };
+  const boosted = await boost(binRows(rows, thresholds), { ...options, classes: classes.length });
+  return { ramps: Float32Array.from(ramps.flat()), ...boosted };
 }
 
 function floatsIn(base64 = ''): Float32Array {
@@ -75,7 +77,7 @@ export function ensembleIn(metadata: Metadata, encoding: TableEncoding, source: 
     ramps.every(isSound) &&
     forest.fits(width, encoding.classes.length)
   )
-    return { ramps, forest };
+    return { ramps, forest, unexplained: Number(metadata.unexplained) || 1 };
   throw new UserError(`${source} does not hold a whole classifier: its trees are damaged.`);
 }
 
@@ -86,6 +88,7 @@ function untrainable(values: Float32Array): tf.Variable {
 export class Ensemble implements Fitted {
   readonly ramps: Float32Array;
   readonly forest: Forest;
+  readonly unexplained: number;
   /** The weights of the network's logits and of the trees'. */
   readonly blend = untrainable(Float32Array.from(USUAL_BLEND));
   /** The class that is named is that of the largest logit plus offset. Probabilities do not have them. */
@@ -95,10 +98,10 @@ export class Ensemble implements Fitted {
   private readonly rampParts: tf.Tensor[];
 
   constructor(
-    { ramps, forest }: Fitted,
+    { ramps, forest, unexplained }: Fitted,
     private readonly classes: number,
   ) {
-    [this.ramps, this.forest] = [ramps, forest];
+    [this.ramps, this.forest, this.unexplained] = [ramps, forest, unexplained];
     this.offsets = untrainable(new Float32Array(classes));
     this.rampParts = [0, 1, 2, 3].map((part) =>
       tf.keep(tf.tensor1d(this.rampPart(part), part ? 'float32' : 'int32')),
@@ -116,6 +119,7 @@ export class Ensemble implements Fitted {
     return {
       ramps: asBuffer(this.ramps).toString('base64'),
       trees: asBuffer(this.forest.packed).toString('base64'),
+      unexplained: String(this.unexplained),
     };
   }
 
