@@ -124,7 +124,13 @@ const INPUTS = {
     'fashion-mnist/test': sample('images', 8, '--seed', 1),
   },
   'docs/conversations.md': { 'chats.jsonl': chats, base: qwenRun },
-  'docs/images.md': { 'fashion-mnist/train': images, 'fashion-mnist/test': sample('images', 8, '--seed', 1) },
+  'docs/images.md': {
+    'fashion-mnist/train': images,
+    'fashion-mnist/test': sample('images', 8, '--seed', 1),
+    photos: images,
+    'new-photos': images,
+    'resnet18.onnx': fixture('ingest', 'backbones/softmax.onnx'),
+  },
   'docs/tables.md': { 'orders.csv': orders, 'new-orders.csv': orders },
   'docs/datasets.md': onGames,
   'docs/decagon.md': {

@@ -38,6 +38,7 @@ const CONVERSIONS = {
   ],
   table: ['table', join(raw, 'table'), '--label', 'species'],
   images: ['images', images, '--size', 12],
+  vectors: ['images', images, '--size', 12, '--backbone', fixture('backbones/map.onnx')],
 };
 
 // Batches do not divide evenly, and dropout, clipping and accumulation are on. Llama's third rank has no window.
@@ -73,7 +74,14 @@ const RUNS = {
   cnn: [
     'classifier',
     'images',
-    { 'model.channels': 4, 'model.hidden': 10, 'model.dropout': 0.2, 'train.batch_size': 7 },
+    {
+      'model.channels': 4,
+      'model.hidden': 10,
+      'model.dropout': 0.2,
+      'train.batch_size': 7,
+      'data.crop': 2,
+      'data.flip': true,
+    },
   ],
 };
 const STEPS = 50;

@@ -98,12 +98,15 @@ export {
   type ColumnEncoding,
   encodingSchema,
   IGNORED_CLASS,
+  backboneOf,
   type ImageEncoding,
+  readsPixels,
   type TableEncoding,
 } from './dense/encoding.js';
 export { DATE_ORDERS, DATE_PARTS, dateIn, type DateOrder } from './dense/dates.js';
 export { layoutOf, type TableInput, type TableLayout } from './dense/table-inputs.js';
 export { type TermKind, termsIn } from './dense/terms.js';
+export { BACKBONE_ASSET, type BackboneEncoding, backboneFileName, backboneFlags } from './dense/backbone.js';
 export { indexBySpelling, spellingKey } from './dense/spelling.js';
 export { storedRow, wordsOf } from './kinds/columns.js';
 export { withSeededRandom, withSeededRandomAsync } from './seeded-random.js';

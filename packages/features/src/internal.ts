@@ -20,3 +20,4 @@ export {
   type TrainedRows,
   withPast,
 } from './trained/trained-rows.js';
+export { requireSameImages } from './examples/same-images.js';

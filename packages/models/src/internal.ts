@@ -40,7 +40,7 @@ export { PairCounts } from './decagon/pair-counts.js';
 export { STATISTICS } from './decagon/statistics.js';
 export { unitRows } from './embedding/converter.js';
 export { DEFAULT_EMBEDDING, embeddingConfigOf } from './embedding/layout.js';
-export { classifierConfigOf, DEFAULT_NETWORKS, encodingIn } from './classifier/classifier.js';
+export { classifierConfigOf, DEFAULT_NETWORKS, defaultNetwork, encodingIn } from './classifier/classifier.js';
 export {
   type Ensemble,
   ensembleIn,

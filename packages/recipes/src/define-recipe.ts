@@ -21,7 +21,7 @@ import {
   withSeededRandomAsync,
 } from '@millrace/core/internal';
 import { type EncodedExample, type Rows, rowsOf } from '@millrace/features';
-import { withDatesOf } from '@millrace/features/internal';
+import { requireSameImages, withDatesOf } from '@millrace/features/internal';
 import { fromLayers, type LayersOptions, meanScores, type Model } from '@millrace/models';
 import { encodingIn } from '@millrace/models/internal';
 import type { LayersModel } from '@tensorflow/tfjs';
@@ -155,11 +155,7 @@ function encodedAs(shards: ShardSet, encoding?: Encoding): ShardSet {
     throw new UserError(
       `${shards.folder} has another type of label than the weights. Convert it ${hasClasses ? 'without' : 'with'} --numeric-label.`,
     );
-  const shape = inputShapeOf(encoding).join(' by ');
-  if (encoding.kind === 'images' && shape !== inputShapeOf(about.encoding).join(' by '))
-    throw new UserError(
-      `The images in ${shards.folder} are not of the model's shape, ${shape}. Convert them with --size and --channels.`,
-    );
+  if (encoding.kind === 'images') requireSameImages(shards.folder, about.encoding, encoding);
   return {
     ...shards,
     manifest: { ...shards.manifest, about: { ...about, encoding: withDatesOf(about.encoding, encoding) } },

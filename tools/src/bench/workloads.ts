@@ -89,7 +89,7 @@ export const WORKLOADS: Record<string, Workload> = {
       'classifier',
       '--data',
       shards,
-      ...settings({ 'optimizer.name': 'adamw' }),
+      ...settings({ 'optimizer.name': 'adamw', 'data.crop': 0 }),
     ],
   },
 };

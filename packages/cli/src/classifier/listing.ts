@@ -53,7 +53,11 @@ const images: KindListing = {
   usage: {
     convert: {
       flags: [
-        ['--size <pixels>', 'a side, or WIDTHxHEIGHT (default: as the images, 64 at most)', imageSize],
+        [
+          '--size <pixels>',
+          'a side, or WIDTHxHEIGHT (default: as the images, 64 at most, or as the backbone)',
+          imageSize,
+        ],
         [
           '--channels <n>',
           '1 for grey or 3 for colour (default: as the images)',
@@ -61,8 +65,17 @@ const images: KindListing = {
         ],
         LABEL_FLAG,
         ['--class-folders', 'the folders are the classes, whatever a table beside them says'],
+        ['--backbone <onnx>', 'a pretrained network: its vector for each image is stored, not the pixels'],
+        ['--backbone-scaling <name>', 'its pixels: imagenet, signed, unit, caffe or bytes (default: probed)'],
+        ['--backbone-order <order>', "its channels, rgb or bgr (default: the scaling's)"],
+        ['--backbone-mean <numbers>', 'taken off each channel, such as 104,117,123'],
+        ['--backbone-std <numbers>', 'what each channel is then divided by'],
+        ['--backbone-output <name>', 'the output or inner value to take (default: the first output)'],
       ],
-      examples: ['images photos.zip --out data/photos'],
+      examples: [
+        'images photos.zip --out data/photos',
+        'images photos/ --backbone resnet18.onnx --out data/photos',
+      ],
     },
     sample: { examples: ['images --out shapes'] },
   },

@@ -5,6 +5,7 @@ import { IGNORED_LABEL } from '../batches.js';
 import { UserError } from '../errors.js';
 import { damagedManifest } from '../shards/manifest.js';
 import type { ShardSet } from '../shards/shard-set.js';
+import { type BackboneEncoding, backboneSchema } from './backbone.js';
 import { DATE_ORDERS, DATE_PARTS } from './dates.js';
 import { layoutOf } from './table-inputs.js';
 
@@ -65,9 +66,10 @@ const imagesSchema = z.object({
   height: size,
   width: size,
   channels: z.literal([1, 3]),
-  /** By channel, of values from 0 to 1. */
+  /** By channel, of values from 0 to 1. With a backbone, a mean for each value of its vector, and one deviation. */
   mean: z.array(z.number()),
   deviation: z.array(spread),
+  backbone: backboneSchema.optional(),
 });
 
 export const encodingSchema = z
@@ -106,9 +108,16 @@ export function encodingOf(shards: ShardSet): Encoding {
   return aboutExamples(shards).encoding;
 }
 
+export const backboneOf = (encoding: Encoding): BackboneEncoding | undefined =>
+  encoding.kind === 'images' ? encoding.backbone : undefined;
+
+/** Whether the network reads an image's own pixels. */
+export const readsPixels = (encoding: Encoding): boolean => encoding.kind === 'images' && !encoding.backbone;
+
 /** Of one encoded row. */
 export function inputShapeOf(encoding: Encoding): number[] {
-  return encoding.kind === 'images'
-    ? [encoding.height, encoding.width, encoding.channels]
-    : [layoutOf(encoding.columns).inputs.length];
+  if (encoding.kind === 'table') return [layoutOf(encoding.columns).inputs.length];
+  return encoding.backbone
+    ? [encoding.backbone.length]
+    : [encoding.height, encoding.width, encoding.channels];
 }

@@ -5,7 +5,7 @@ import { rowWriter, type Value } from './encode-row.js';
 
 export type { Value };
 
-/** A row's values in the order of the encoding's columns, or an image's bytes [height, width, channels]. */
+/** A row's values in the order of the encoding's columns, an image's bytes [height, width, channels], or its backbone's vector. */
 export type Example = ArrayLike<Value>;
 
 /** Writes all the examples' inputs into zeros, `width` for each. */
@@ -29,12 +29,26 @@ function pixelWriter({ channels, mean, deviation }: ImageEncoding): WriteAll {
   };
 }
 
+function vectorWriter({ mean, deviation: [deviation], backbone }: ImageEncoding): WriteAll {
+  const roots = backbone?.roots;
+  return (vectors, inputs, width) => {
+    vectors.forEach((vector, row) => {
+      for (let i = 0; i < width; i++) {
+        const value = vector[i] as number;
+        inputs[row * width + i] = ((roots ? Math.sqrt(Math.max(0, value)) : value) - mean[i]) / deviation;
+      }
+    });
+  };
+}
+
 /** A function from raw examples to a network's input. A category that training did not see gives zeros. */
 export function encoderOf(encoding: Encoding): (examples: readonly Example[]) => DenseRows {
   const shape = inputShapeOf(encoding);
   const width = shape.reduce((size, length) => size * length);
   const isTable = encoding.kind === 'table';
-  const write = isTable ? rowWriter(encoding.columns) : pixelWriter(encoding);
+  const write = isTable
+    ? rowWriter(encoding.columns)
+    : (encoding.backbone ? vectorWriter : pixelWriter)(encoding);
   const length = isTable ? encoding.columns.length : width;
   return (examples) => {
     const misfit = examples.find((example) => example.length !== length);

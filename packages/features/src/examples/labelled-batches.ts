@@ -1,11 +1,12 @@
 // Batches of table rows or images with their classes.
 import {
+  type Cursor,
   type Dataset,
   defineDataset,
   type Encoding,
   IGNORED_LABEL,
-  inputShapeOf,
   type LabelledBatch,
+  randomFor,
   type ShardSet,
   type Split,
   UserError,
@@ -24,26 +25,29 @@ import { type Data, type RecordBatch, Vector } from 'apache-arrow';
 import type { Observable } from 'rxjs';
 import { denseBatchesPerEpoch, packedRows, type RowBatchOptions } from '../rows/sized-rows.js';
 import type { RowReader } from '../rows/window-loader.js';
+import { type Augmentation, augmented } from './augment.js';
 import { encoderOf, type Example, type Value } from './encode.js';
+import { requireSameImages } from './same-images.js';
 
 export interface LabelledBatchOptions extends RowBatchOptions {
   /** A trained model's. The shard set's own unless given. */
   readonly encoding?: Encoding;
+  /** For pixels in a seeded order. A batch's changes follow from the seed and its place, as its rows do. */
+  readonly augmentation?: Augmentation;
 }
 
 type ExampleReader = Required<RowReader<Example>> & { readonly rowBytes: number };
 
 function imageReader(folder: string, stored: Encoding, wanted: ImageEncoding): ExampleReader {
-  const { height, width, channels } = wanted;
-  if (inputShapeOf(stored).join() !== inputShapeOf(wanted).join()) {
-    throw new UserError(
-      `The images in ${folder} are not of the model's shape. Convert them with --size ${width}x${height} --channels ${channels}.`,
-    );
-  }
+  requireSameImages(folder, stored, wanted);
+  const { height, width, channels, backbone } = wanted;
+  const [column, rowBytes] = backbone
+    ? ['vector', 4 * backbone.length]
+    : ['pixels', height * width * channels];
   return {
-    columns: ['pixels'],
-    rowBytes: height * width * channels,
-    view: (batch) => fixedRows<Uint8Array>(batch, 'pixels'),
+    columns: [column],
+    rowBytes,
+    view: (batch) => fixedRows<Uint8Array | Float32Array>(batch, column),
   };
 }
 
@@ -190,12 +194,19 @@ export function labelledBatches(
     },
   };
   const encode = encoderOf(withDatesOf(about.encoding, encoding));
+  const { augmentation, seed } = options;
+  function shown(rows: readonly { example: Example }[], { epoch, position }: Cursor): Example[] {
+    if (!augmentation || seed === undefined || encoding.kind !== 'images' || encoding.backbone)
+      return rows.map(({ example }) => example);
+    const random = randomFor(seed, 'augmentation', epoch, position);
+    return rows.map(({ example }) => augmented(example as Uint8Array, encoding, augmentation, random));
+  }
   return packedRows(
     shards.split(split),
     reader,
     { ...options, rowBytes: examples.rowBytes },
-    ({ rows, next }) => ({
-      ...encode(rows.map(({ example }) => example)),
+    ({ rows, start, next }) => ({
+      ...encode(shown(rows, start)),
       labels: Int32Array.from(rows, ({ label }) => label),
       samples: rows.filter(({ label }) => label !== IGNORED_LABEL).length,
       next,
@@ -207,7 +218,7 @@ export function labelledBatches(
 export function labelledDataset(
   shards: ShardSet,
   split: Split | 'all',
-  options: Pick<LabelledBatchOptions, 'batchSize' | 'encoding'>,
+  options: Pick<LabelledBatchOptions, 'batchSize' | 'encoding' | 'augmentation'>,
 ): Dataset<LabelledBatch> {
   const examples = shards.split(split);
   // Shards that do not fit the encoding are refused now, and not at the first batch.

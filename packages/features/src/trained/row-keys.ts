@@ -1,7 +1,14 @@
 // The keys of all kinds of row but tokens. A key comes from what the network is shown of a row, so it
 // survives another seed, order or file name, and for tables and images another label.
 import { defineKind, type Kind, kindOf, type Players, type ShardSet, type ShardSplit } from '@millrace/core';
-import { aboutExamples, fixedRows, playersOf, roundWidth, spellingKey } from '@millrace/core/internal';
+import {
+  aboutExamples,
+  backboneOf,
+  fixedRows,
+  playersOf,
+  roundWidth,
+  spellingKey,
+} from '@millrace/core/internal';
 import type { Data, RecordBatch } from 'apache-arrow';
 import type { Value } from '../examples/encode.js';
 import { type ReadColumn, tableReader } from '../examples/labelled-batches.js';
@@ -146,7 +153,7 @@ function hasherOf(hash: Hash, shards: ShardSet, { columns, content }: RowKeyOpti
     case 'graph':
       return edges(hash);
     case 'images':
-      return bytesOf(hash, 'pixels');
+      return bytesOf(hash, backboneOf(aboutExamples(shards).encoding) ? 'key' : 'pixels');
     case 'pairs':
       return bytesOf(hash, 'source');
     default:

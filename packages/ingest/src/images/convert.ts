@@ -1,8 +1,8 @@
 // Reads image files, IDX files and Parquet as labelled pixels, all in one shape.
 import { statfsSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
-import { type Manifest, UserError } from '@millrace/core';
-import { sum } from '@millrace/core/internal';
+import { type Manifest, type Split, UserError } from '@millrace/core';
+import { sha256, sum } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import { convert } from '../conversion/conversion.js';
 import { rowsOf } from '../conversion/pipeline.js';
@@ -10,22 +10,28 @@ import type { Chunk, Entry, Position, Reader, Survey, Work } from '../conversion
 import {
   type ConvertEvent,
   type ConvertOptions,
+  DEFAULT_VAL_SHARE,
   inputsOf,
   type ReaderOptions,
 } from '../conversion/request.js';
 import { givenData, keyWith, listSources, type SourceFile } from '../conversion/sources.js';
+import { type BackboneFile, readBackboneFile } from '../embedders/backbone-file.js';
+import { type EmbedderOptions, parseEmbedderOptions } from '../embedders/preprocessing.js';
 import type { Example } from '../examples/gathered-examples.js';
 import type { Item } from '../inputs/item.js';
 import { chunksOf } from '../inputs/items.js';
 import { streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
+import { embedded, openEmbedder, settleBackbone } from './backbone.js';
 import { type Catalogue, catalogueOf, type ParquetSet } from './catalogue.js';
 import type { ClassChoices } from './classes-of.js';
 import type { ImageShape } from './decode.js';
 import type { Placed } from './folders.js';
 import { idxName, labelsBeside } from './idx.js';
 import { decodedItems, idxPictures } from './pictures.js';
+import { sampleAdmitter, trainingSample } from './scaling-probe.js';
 import { type ImageContext, IMAGES, type LabelledImage, requireFewClasses } from './storage.js';
+import { IMAGE_VECTORS } from './vector-storage.js';
 
 /** The default network's cost grows with the pixels, and it gains little from more. */
 const DEFAULT_LONGEST_SIDE = 64;
@@ -39,7 +45,18 @@ interface ImageChoices extends ClassChoices {
 }
 
 export interface ReadImagesOptions extends ReaderOptions, ImageChoices {}
-export interface ConvertImagesOptions extends ConvertOptions, ImageChoices {}
+export interface ConvertImagesOptions extends ConvertOptions, ImageChoices {
+  /** A frozen network, whose vector for each image is stored in place of the pixels. `size` is then its input's. */
+  readonly backbone?: Omit<EmbedderOptions, 'size'>;
+}
+
+type ImageOptions = ReadImagesOptions & Partial<ConvertImagesOptions>;
+type ImageSurvey = Survey<ImageRow, ImageContext, ImageUnit>;
+
+interface GivenBackbone {
+  readonly options: EmbedderOptions;
+  readonly file: BackboneFile;
+}
 
 type ImageRow = Example<Uint8Array>;
 
@@ -110,11 +127,13 @@ function unitsOf({ holders, images, idx, parquet }: Catalogue): ImageUnit[] {
   return units;
 }
 
+/** `admits` may pass over images before they are decoded. */
 async function* read(
   catalogue: Catalogue,
   shape: ImageShape,
-  { pending, firstIndexOf }: Work<ImageUnit>,
+  { pending, firstIndexOf }: Pick<Work<ImageUnit>, 'pending' | 'firstIndexOf'>,
   { cluster }: ReaderOptions,
+  admits: (label: string, split: Split) => boolean = () => true,
 ): AsyncGenerator<Chunk<ImageRow>> {
   const units = [...pending];
   /** Of the items that are being decoded, in order. */
@@ -125,12 +144,9 @@ async function* read(
       yield chunk.flatMap(({ file: unit, index = 0, item }) => {
         if (unit !== holder) [wanted, holder] = [new Set(unit.images), unit];
         if (!wanted.delete(item.source) || index < firstIndexOf(unit)) return [];
-        places.push({
-          unit,
-          index,
-          share: unit.bytes / unit.images.length,
-          ...catalogue.images.get(item.source),
-        });
+        const { label, split } = catalogue.images.get(item.source) as Placed;
+        if (!admits(label, split)) return [];
+        places.push({ unit, index, share: unit.bytes / unit.images.length, label, split });
         return item;
       });
     }
@@ -139,7 +155,7 @@ async function* read(
       let index = -1;
       for await (const rows of file.read(labelColumn)) {
         yield rows.flatMap(({ item, label }): Item | never[] => {
-          if (++index < firstIndexOf(unit)) return [];
+          if (++index < firstIndexOf(unit) || (label !== undefined && !admits(label, split))) return [];
           places.push({ unit, index, share: unit.bytes / file.rows, label, split });
           return label === undefined
             ? { source: item.source, reason: 'unlabelled', detail: 'it has no class' }
@@ -162,57 +178,115 @@ async function* read(
   }
   for (const unit of units.filter((each) => 'idx' in each)) {
     const wanted = new Set(unit.idx);
-    let index = 0;
+    let first = 0;
     for await (const stream of streamsOf([unit])) {
       const set = wanted.delete(stream.source) && catalogue.idx.get(stream.source);
       if (!set) continue;
-      const first = index;
-      for await (const some of idxPictures(stream.source, stream.bytes, shape)) {
-        const entries = some.map(({ source, pixels }) => {
-          const row = { source, label: String(set.labels[index - first]), value: pixels };
-          return { unit, index: index++, split: set.split, row };
+      const isWanted = (record: number): boolean => admits(String(set.labels[record]), set.split);
+      for await (const some of idxPictures(stream.source, stream.bytes, shape, isWanted)) {
+        const entries = some.map(({ source, pixels, record }) => {
+          const row = { source, label: String(set.labels[record]), value: pixels };
+          return { unit, index: first + record, split: set.split, row };
         });
         yield { entries, progress: { bytes: bytes + stream.reached() } };
       }
+      first += set.labels.length;
     }
     bytes += unit.bytes;
+  }
+}
+
+/** The survey's rest, for images that go through a backbone. */
+async function* throughBackbone(
+  catalogue: Catalogue,
+  plain: Omit<ImageSurvey, 'read'> & { readonly units: ImageUnit[] },
+  { options: given, file }: GivenBackbone,
+  options: ImageOptions,
+): AsyncGenerator<unknown, ImageSurvey> {
+  const embedder = await openEmbedder(given, file, options.threads);
+  let survey: ImageSurvey | undefined;
+  try {
+    const shape = { height: embedder.input.height, width: embedder.input.width, channels: 3 } as const;
+    const { valShare = DEFAULT_VAL_SHARE, seed = 0, val = [], cluster } = options;
+    const classes = new Set(Array.from(catalogue.images.values(), ({ label }) => label)).size;
+    const backbone = yield* settleBackbone(embedder, given, file, () => {
+      const [all, admits] = [
+        { pending: plain.units, firstIndexOf: () => 0 },
+        sampleAdmitter(classes || Infinity),
+      ];
+      const chunks = read(
+        catalogue,
+        shape,
+        all,
+        options,
+        (label, split) => split === 'train' && admits(label),
+      );
+      return trainingSample(chunks, { val_share: plain.hasVal || val.length > 0 ? 0 : valShare, seed });
+    });
+    const { encoding, notes, worker } = backbone;
+    return (survey = {
+      ...plain,
+      context: {
+        ...plain.context,
+        shape,
+        notes: [...notes, ...catalogue.notes],
+        backbone: { encoding, bytes: file.bytes },
+      },
+      decided: [shape, encoding],
+      read: (work) => embedded(read(catalogue, shape, work, options), backbone, work, cluster),
+      close: worker.close,
+    });
+  } finally {
+    if (!survey) await embedder.release();
   }
 }
 
 async function* survey(
   files: readonly SourceFile[],
   inputs: Manifest['inputs'],
-  options: ReadImagesOptions,
+  options: ImageOptions,
   out?: string,
-): AsyncGenerator<unknown, Survey<ImageRow, ImageContext, ImageUnit>> {
+  backbone?: GivenBackbone,
+): AsyncGenerator<unknown, ImageSurvey> {
   const skipped: Skipped[] = [];
-  const needsShapes = !options.size || !options.channels;
+  const needsShapes = !backbone && (!options.size || !options.channels);
   const catalogue = yield* catalogueOf(files, inputs, { ...options, needsShapes }, (skip) =>
     skipped.push(skip),
   );
   const shape = chooseShape(catalogue.shapes, options);
   const { total, hasVal } = census(catalogue);
   requireFewClasses(new Set(Array.from(catalogue.images.values(), ({ label }) => label)));
-  if (out !== undefined) requireRoom(total, shape, out);
-  return {
+  const plain = {
     context: { shape, name: inputs.train.join(', '), notes: catalogue.notes },
     units: unitsOf(catalogue),
     decided: shape,
     hasVal,
     skipped,
-    read: (work) => read(catalogue, shape, work, options),
   };
+  if (backbone) return yield* throughBackbone(catalogue, plain, backbone, options);
+  if (out !== undefined) requireRoom(total, shape, out);
+  return { ...plain, read: (work) => read(catalogue, shape, work, options) };
 }
 
-function imageReader(paths: readonly string[], options: ReadImagesOptions): Reader<ImageRow, ImageContext> {
+async function backboneOf({ backbone, size, channels }: ImageOptions): Promise<GivenBackbone | undefined> {
+  if (!backbone) return undefined;
+  if (channels) throw new UserError('A backbone has its own channels. Leave out --channels.');
+  const given = { ...backbone, size: size && [size.width, size.height] };
+  const options = parseEmbedderOptions(given, (key) => (key === 'size' ? '--size' : `backbone.${key}`));
+  return { options, file: await readBackboneFile(options) };
+}
+
+function imageReader(paths: readonly string[], options: ImageOptions): Reader<ImageRow, ImageContext> {
   return {
     options,
     async open(out) {
       const { size, channels, label, classFolders } = options;
       if (classFolders && label !== undefined)
         throw new UserError('Give --label or --class-folders, not both.');
+      const backbone = await backboneOf(options);
       if (
         size &&
+        !backbone &&
         ![size.height, size.width].every((side) => Number.isInteger(side) && side >= 1 && side <= MAX_SIDE)
       )
         throw new UserError(
@@ -232,9 +306,15 @@ function imageReader(paths: readonly string[], options: ReadImagesOptions): Read
       return {
         given: givenData(inputs, listed),
         listed,
-        settings: { size, channels, label, class_folders: classFolders },
+        settings: {
+          size,
+          channels,
+          label,
+          class_folders: classFolders,
+          ...(backbone && { backbone: { ...backbone.options, model: sha256(backbone.file.bytes) } }),
+        },
         hasVal: val.length > 0,
-        survey: () => survey(listed, inputs, options, out),
+        survey: () => survey(listed, inputs, options, out, backbone),
       };
     },
   };
@@ -249,5 +329,5 @@ export function readImages(
 }
 
 export function convertImages(options: ConvertImagesOptions): Observable<ConvertEvent> {
-  return convert(IMAGES, imageReader(options.inputs, options), options);
+  return convert(options.backbone ? IMAGE_VECTORS : IMAGES, imageReader(options.inputs, options), options);
 }

@@ -16,6 +16,8 @@ import { isParquetName, openParquetImages } from './parquet-images.js';
 const AT_ONCE = 8;
 /** For each rank. Small images decode in less time than a round takes to send. */
 const GROUPS_PER_ROUND = 4;
+/** Small IDX images may be enlarged for a backbone. */
+const BYTES_AT_ONCE = 2 ** 22;
 
 export interface Picture {
   /** For an IDX record: the file, a colon and the record's index. */
@@ -23,6 +25,8 @@ export interface Picture {
   /** [height, width, channels] */
   readonly pixels: Uint8Array;
 }
+
+type IdxPicture = Picture & { readonly record: number };
 
 export function openDecoder(shape: ImageShape): Worker<Item[], (Picture | Skipped)[]> {
   const decode = (item: Item): Promise<Picture | Skipped> =>
@@ -53,17 +57,22 @@ export async function* idxPictures(
   source: string,
   stored: AsyncIterable<Uint8Array>,
   shape: ImageShape,
-): AsyncGenerator<Picture[]> {
-  let index = 0;
+  isWanted: (record: number) => boolean = () => true,
+): AsyncGenerator<IdxPicture[]> {
+  const most = Math.ceil(BYTES_AT_ONCE / (shape.height * shape.width * shape.channels));
+  let record = 0;
   for await (const { axes, bytes } of readIdx(source, stored)) {
     const raw = idxShape(source, axes);
     const fits = raw.height === shape.height && raw.width === shape.width && raw.channels === shape.channels;
     const size = raw.height * raw.width * raw.channels;
-    const pictures: Picture[] = [];
-    for (let at = 0; at < bytes.length; at += size) {
+    const pictures: IdxPicture[] = [];
+    for (let at = 0; at < bytes.length; at += size, record++) {
+      if (!isWanted(record)) continue;
+      if (pictures.length === most) yield pictures.splice(0);
       const pixels = bytes.subarray(at, at + size);
       pictures.push({
-        source: `${source}:${index++}`,
+        source: `${source}:${record}`,
+        record,
         pixels: fits ? pixels : await decodeImage(pixels, { ...shape, raw }),
       });
     }

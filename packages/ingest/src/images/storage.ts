@@ -1,6 +1,6 @@
 // Images of one shape as shards, with their classes and the scale of their pixels.
 import { type ShardSet, type Split, UserError } from '@millrace/core';
-import { type ImageEncoding, sum } from '@millrace/core/internal';
+import { type BackboneEncoding, type ImageEncoding, sum } from '@millrace/core/internal';
 import { type Data, FixedSizeBinary, makeData, type Uint8 } from 'apache-arrow';
 import type { Values } from '../conversion/gathered-rows.js';
 import type { RowEntry } from '../conversion/reader.js';
@@ -23,10 +23,17 @@ export interface ImageContext {
   /** What to call the images in a message. */
   readonly name: string;
   readonly notes: readonly string[];
+  readonly backbone?: { readonly encoding: BackboneEncoding; readonly bytes: Uint8Array };
+}
+
+/** Learns from the training images how to scale what is stored of them. */
+export interface Scale {
+  add(value: Uint8Array): void;
+  scaling(): Pick<ImageEncoding, 'mean' | 'deviation' | 'backbone'>;
 }
 
 /** How often each byte occurs in each channel. */
-class Histogram {
+class Histogram implements Scale {
   private readonly counts: Float64Array[];
 
   constructor(channels: number) {
@@ -56,21 +63,20 @@ export function requireFewClasses(names: ReadonlySet<string>): void {
 }
 
 /** An image waits as its pixels and their key. */
-class ImagePlacer extends GatheredExamples<Uint8Array, bigint> {
-  private readonly histogram: Histogram;
+export class ImagePlacer extends GatheredExamples<Uint8Array, bigint> {
   private readonly classes = new ClassCounts();
   private readonly labels = new Set<string>();
 
   constructor(
     writer: ShardWriter,
     private readonly context: ImageContext,
+    private readonly scale: Scale = new Histogram(context.shape.channels),
   ) {
     super(writer);
-    this.histogram = new Histogram(context.shape.channels);
   }
 
   add({ row: { source, label, value }, split }: RowEntry<Example<Uint8Array>>): void {
-    const facts = { source, label, split, value: keyOf(value) };
+    const facts = { source, label, split, value: this.keyIn(value) };
     this.onAdopted(facts);
     this.gather(facts, value);
   }
@@ -78,16 +84,20 @@ class ImagePlacer extends GatheredExamples<Uint8Array, bigint> {
   async *finish(): AsyncGenerator<void> {
     // The writer then says what was skipped.
     if ((yield* this.writeAll()) === 0) return;
-    const { shape, name } = this.context;
+    const { shape, name, backbone } = this.context;
     const { notes, ...labels } = this.classes.finish(
       (found) =>
         `${name} has ${found}, and a classifier needs two. Put each class's images in a folder of its own, or add a CSV file of their names and classes.`,
     );
     const described = `The images are stored at ${shape.width}x${shape.height}, in ${shape.channels === 1 ? 'grey' : 'colour'}.`;
     this.writer.about = {
-      encoding: { kind: 'images', ...labels, ...shape, ...this.histogram.scaling() },
-      notes: [described, ...this.context.notes, ...notes],
+      encoding: { kind: 'images', ...labels, ...shape, ...this.scale.scaling() },
+      notes: [...(backbone ? [] : [described]), ...this.context.notes, ...notes],
     };
+  }
+
+  protected keyIn(pixels: Uint8Array): bigint {
+    return keyOf(pixels);
   }
 
   protected override onAdopted({ value, label, split }: Example<bigint> & { split: Split }): void {
@@ -117,7 +127,7 @@ class ImagePlacer extends GatheredExamples<Uint8Array, bigint> {
 
   protected learn({ label, value }: Example<Uint8Array>, split: Split): void {
     this.classes.add(label, split);
-    if (split === 'train') this.histogram.add(value);
+    if (split === 'train') this.scale.add(value);
   }
 }
 

@@ -15,7 +15,7 @@ import { givenData, listSources } from '../conversion/sources.js';
 import { fromImages } from './from-images.js';
 import { fromVectors } from './from-vectors.js';
 import type { Columns } from './named-arrays.js';
-import { type EmbedderOptions, parseEmbedderOptions } from './preprocessing.js';
+import { type EmbedderOptions, parseEmbedderOptions } from '../embedders/preprocessing.js';
 import { type Pair, type PairContext, PAIRS } from './storage.js';
 import { isPyTorchName, needsOnnx } from './torchscript.js';
 

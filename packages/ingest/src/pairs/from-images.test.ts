@@ -7,7 +7,7 @@ import sharp from 'sharp';
 import { expect, test } from 'vitest';
 import { converted, fixture, refused } from '../testing/pairs.js';
 import * as jitter from './jitter.js';
-import { parseEmbedderOptions } from './preprocessing.js';
+import { parseEmbedderOptions } from '../embedders/preprocessing.js';
 
 /** [2 high, 4 wide, RGB] */
 const PIXELS = Array.from({ length: 24 }, (_, i) => 10 * i + 5);

@@ -10,7 +10,7 @@ import { chunksOf, type Located } from '../inputs/items.js';
 import { KeySet } from '../key-set.js';
 import { isUnreadable, type Skipped } from '../skip.js';
 import { openEmbedders, openResizer, type Picture } from './image-workers.js';
-import { describePreprocessing, type EmbedderOptions } from './preprocessing.js';
+import { describePreprocessing, type EmbedderOptions } from '../embedders/preprocessing.js';
 import type { Pair, PairContext } from './storage.js';
 
 /** Decoded at the same time, on sharp's threads. */

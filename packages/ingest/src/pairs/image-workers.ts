@@ -6,9 +6,9 @@ import { keyOf } from '../fingerprint.js';
 import { decodeImage, isImageName } from '../images/decode.js';
 import { type Item, orSkipped } from '../inputs/item.js';
 import { Skip, type Skipped } from '../skip.js';
-import { Embedder, type ImageInput } from './embedder.js';
+import { Embedder, type ImageInput } from '../embedders/embedder.js';
 import { drawJitter } from './jitter.js';
-import type { EmbedderOptions } from './preprocessing.js';
+import type { EmbedderOptions } from '../embedders/preprocessing.js';
 import { firstNonFinite } from './vectors.js';
 
 export interface Picture {

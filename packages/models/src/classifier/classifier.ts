@@ -2,10 +2,17 @@
 // `mlp` is the dense layers alone. Parameters have PyTorch's shapes and initial distribution. For a table, the
 // `mlp` may be part of an ensemble with trees.
 import { type DenseRows, type Encoding, inputShapeOf, type LabelledBatch, UserError } from '@millrace/core';
-import { encodingSchema, parseJson, sliceLabelled, sum } from '@millrace/core/internal';
+import {
+  backboneOf,
+  encodingSchema,
+  parseJson,
+  readsPixels,
+  sliceLabelled,
+  sum,
+} from '@millrace/core/internal';
 import { conv2d, drawDropout, dropout, linear } from '@millrace/tensor';
 import * as tf from '@tensorflow/tfjs';
-import { initialParameters, type Parameter, uniform } from '../initial.js';
+import { constant, initialParameters, type Parameter, uniform } from '../initial.js';
 import type { Model, ScoreContext, Scores } from '../model.js';
 import { hasLargeProducts } from '../product-size.js';
 import { isUnchanged } from '../unchanged.js';
@@ -35,6 +42,15 @@ export const DEFAULT_NETWORKS = {
   cnn: { channels: [32, 64], kernelSize: 3, hidden: [128], dropout: 0 },
   mlp: { channels: [], kernelSize: 3, hidden: [128, 128], dropout: 0.1 },
 } satisfies Record<string, ClassifierConfig>;
+
+/** An `mlp` on a backbone's vectors is a linear probe. */
+export function defaultNetwork(
+  encoding: Encoding,
+  network: keyof typeof DEFAULT_NETWORKS = readsPixels(encoding) ? 'cnn' : 'mlp',
+): ClassifierConfig {
+  const usual = DEFAULT_NETWORKS[network];
+  return network === 'mlp' && backboneOf(encoding) ? { ...usual, hidden: [] } : usual;
+}
 
 /** With Adam's state, a checkpoint of this many takes 1.2 GB. */
 const MOST_PARAMETERS = 100e6;
@@ -110,15 +126,22 @@ export class Classifier implements Model<LabelledBatch> {
     /** @internal */
     fitted?: Fitted,
   ) {
-    this.config = { ...DEFAULT_NETWORKS[encoding.kind === 'images' ? 'cnn' : 'mlp'], ...config };
-    if (encoding.kind !== 'images' && this.config.channels.length > 0)
-      throw new UserError('The cnn needs images, and this is a table. Set model.network to mlp.');
+    this.config = { ...defaultNetwork(encoding), ...config };
+    if (!readsPixels(encoding) && this.config.channels.length > 0) {
+      const held =
+        encoding.kind === 'table'
+          ? 'images, and this is a table'
+          : "pixels, and these are a backbone's vectors";
+      throw new UserError(`The cnn needs ${held}. Set model.network to mlp.`);
+    }
     this.layers = layersOf(encoding, this.config, fitted && [fitted.ramps.length / 4]);
     const count = sum(this.layers.map(({ shape }) => sizeOf(shape)));
     requireAtMost(MOST_PARAMETERS, count, 'Lower model.hidden, or give it a smaller input.');
+    // One layer has no symmetry to break, and few examples would not train a random start away.
+    const isProbe = backboneOf(encoding) !== undefined && this.layers.length === 1;
     const dense = initialParameters(
       this.layers.flatMap(({ name, shape }): Parameter[] => {
-        const fill = uniform(1 / Math.sqrt(sizeOf(shape.slice(1))));
+        const fill = isProbe ? constant(0) : uniform(1 / Math.sqrt(sizeOf(shape.slice(1))));
         return [
           [`${name}.weight`, shape, fill],
           [`${name}.bias`, [shape[0]], fill],

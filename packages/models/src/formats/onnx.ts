@@ -1,6 +1,7 @@
 // Builds an ONNX graph of float32 values node by node, and encodes it. Values are referred to by name.
 import { asBuffer } from '@millrace/core/internal';
 import type { NamedArray } from '../weights.js';
+import { include, type Inclusion } from './onnx-inclusion.js';
 
 /** A size, or the name of an axis that may have any size. */
 export type OnnxDimension = number | string;
@@ -53,6 +54,8 @@ export class OnnxGraph {
     { shape: readonly number[]; values: Float32Array | BigInt64Array }
   >();
 
+  private included?: Inclusion & { readonly result: string };
+
   weight(name: string, array: NamedArray): string {
     this.constants.set(name, array);
     return name;
@@ -74,6 +77,12 @@ export class OnnxGraph {
     const output = `${opType}_${this.nodes.length}`;
     this.nodes.push({ opType, input, output, attributes });
     return output;
+  }
+
+  /** Applies a whole other model, once in a graph. The graph then has that model's operator set in place of 15. */
+  include(input: string, inclusion: Inclusion): string {
+    this.included = { ...inclusion, result: this.node('Included', [input]) };
+    return this.included.result;
   }
 
   /** PyTorch's `Linear`, whose weight is [outputs, inputs]. */
@@ -150,6 +159,8 @@ export class OnnxGraph {
         })),
       },
     });
+    const place = model.graph?.node.find((node) => node.name === this.included?.result);
+    if (place && this.included) await include(model, place, this.included);
     return toBinary(onnx.ModelProtoSchema, model);
   }
 }

@@ -9,6 +9,7 @@ import { classifierSchema } from './settings.js';
 export const BROS_PRESET = {
   seed: 1,
   model: { boosting_rounds: 0 },
+  data: { crop: 0 },
   train: { batch_size: 4, epochs: 100, clip_norm: 1, val_interval: 1 },
   optimizer: { name: 'adamw', lr: 5e-5, weight_decay: null },
   schedule: { name: 'linear', warmup_steps: 0 },

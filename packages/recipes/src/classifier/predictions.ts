@@ -4,16 +4,24 @@ import {
   type ColumnEncoding,
   dateIn,
   type DateOrder,
+  type ImageEncoding,
   indexBySpelling,
   type TableEncoding,
 } from '@millrace/core/internal';
 import { classPredictor } from '@millrace/eval';
 import type { Example } from '@millrace/features';
-import { readPictures, readUnlabelled, type ReadUnlabelledOptions } from '@millrace/ingest/internal';
+import {
+  type Picture,
+  readPictures,
+  throughKeptBackbone,
+  readUnlabelled,
+  type ReadUnlabelledOptions,
+} from '@millrace/ingest/internal';
 import type { Classifier } from '@millrace/models';
 import type { Log } from '../log.js';
 import type { PredictContext, PredictRequest } from '../recipe.js';
 import { refuse, trackSkips } from '../skipping.js';
+import { keptBackboneOf } from './kept-backbone.js';
 
 const BATCH_ROWS = 128;
 
@@ -74,12 +82,23 @@ async function* tableExamples(
   }
 }
 
-async function* examplesOf(encoding: Encoding, request: Reading, log: Log): AsyncGenerator<SourcedExample> {
-  if (encoding.kind === 'table') return yield* tableExamples(encoding, request, log);
+async function* readablePictures(encoding: ImageEncoding, request: Reading): AsyncGenerator<Picture> {
   for await (const picture of readPictures(request.inputs, encoding, request)) {
     if ('reason' in picture) request.onSkip(picture);
-    else yield { source: picture.source, example: picture.pixels };
+    else yield picture;
   }
+}
+
+async function* examplesOf(
+  model: Classifier,
+  encoding: Encoding,
+  request: Reading,
+  log: Log,
+): AsyncGenerator<SourcedExample> {
+  if (encoding.kind === 'table') return yield* tableExamples(encoding, request, log);
+  const [pictures, kept] = [readablePictures(encoding, request), await keptBackboneOf(model)];
+  if (kept) return yield* throughKeptBackbone(pictures, encoding, kept);
+  for await (const { source, pixels } of pictures) yield { source, example: pixels };
 }
 
 export async function* predict(
@@ -105,7 +124,7 @@ export async function* predict(
       probabilities,
     }));
   }
-  for await (const example of examplesOf(encoding, { ...request, inputs, onSkip: skip }, log))
+  for await (const example of examplesOf(model, encoding, { ...request, inputs, onSkip: skip }, log))
     if (batch.push(example) === BATCH_ROWS) yield await flush();
   if (batch.length > 0) yield await flush();
   if (total === 0) throw refusal(`There are no rows in ${inputs.join(', ')}.`);

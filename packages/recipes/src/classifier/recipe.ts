@@ -6,10 +6,12 @@ import { ensembleValidator } from '@millrace/eval/internal';
 import { labelledDataset } from '@millrace/features';
 import { requireClasses } from '@millrace/features/internal';
 import { Classifier, classifierToOnnx } from '@millrace/models';
-import { classifierConfigOf, encodingIn } from '@millrace/models/internal';
+import { classifierConfigOf, encodingIn, safetensorsPieces } from '@millrace/models/internal';
 import { tableKeying } from '../held-out/table-keying.js';
 import type { Recipe, Sources } from '../recipe.js';
 import { epochLines } from './epoch-line.js';
+import { withImageSettings } from './image-settings.js';
+import { backboneBeside, backboneKeeper, keptBackboneOf, rememberBackbone } from './kept-backbone.js';
 import { BROS_PRESET, readOriginalConfig } from './original-config.js';
 import type { ClassRequest, ClassifiedRow } from './predictions.js';
 import {
@@ -41,6 +43,7 @@ export const classifier: Recipe<Classifier, ClassifierSettings, ClassRequest, Cl
   metrics: ['loss', 'accuracy'],
   schema: classifierSchema,
   defaults: CLASSIFIER_DEFAULTS,
+  formerDefaults: { data: { crop: 0 } },
   presets: { bros: BROS_PRESET },
   readOriginalConfig,
 
@@ -59,16 +62,17 @@ export const classifier: Recipe<Classifier, ClassifierSettings, ClassRequest, Cl
       await ensembleFor(settings, encoding, sources),
     );
     applyThreshold(network, settings.model.threshold);
+    rememberBackbone(network, sources);
     return network;
   },
 
   keying: tableKeying,
 
-  prepare(network, shards, given, isAuto, log) {
+  async prepare(network, shards, given, isAuto, log) {
     if (sum(encodingOf(shards).counts) === 0)
       throw new UserError(`${shards.folder} has no labelled training rows.`);
     const { settings, stepsPerEpoch } = resolveAuto(
-      given,
+      withImageSettings(given, network, shards.manifest.rows.train, isAuto),
       network.config,
       shards.manifest.rows.train,
       isAuto,
@@ -76,11 +80,14 @@ export const classifier: Recipe<Classifier, ClassifierSettings, ClassRequest, Cl
     );
     const options = { batchSize: settings.train.batch_size, encoding: network.encoding };
     const heldOut = labelledDataset(shards, 'val', options);
+    const { crop = 0, flip = false } = settings.data;
+    const augmentation = crop > 0 || flip ? { crop, flip } : undefined;
     return {
       settings,
-      data: labelledDataset(shards, 'train', options),
+      data: labelledDataset(shards, 'train', { ...options, augmentation }),
       validate: network.ensemble ? ensembleValidator(network, network.ensemble, heldOut) : heldOut,
       reporter: epochLines(stepsPerEpoch, log),
+      onStart: await backboneKeeper(network, shards),
     };
   },
 
@@ -89,5 +96,15 @@ export const classifier: Recipe<Classifier, ClassifierSettings, ClassRequest, Cl
   async *predict(...args) {
     yield* (await import('./predictions.js')).predict(...args);
   },
-  exports: { onnx: async (job) => ({ [job.out]: await job.withNetwork(classifierToOnnx) }) },
+  exports: {
+    onnx: async (job) => ({
+      [job.out]: await job.withNetwork(async (network) =>
+        classifierToOnnx(network, (await keptBackboneOf(network))?.bytes),
+      ),
+    }),
+    safetensors: async (job) => ({
+      [job.out]: safetensorsPieces(job.state.weights, { ...job.state.metadata, model: 'classifier' }),
+      ...(await backboneBeside(job)),
+    }),
+  },
 };

@@ -1,7 +1,8 @@
 // The classifier's settings, and how those that are `auto` follow from the network and the amount of data.
 import { type Encoding, UserError } from '@millrace/core';
+import { readsPixels } from '@millrace/core/internal';
 import type { ClassifierConfig } from '@millrace/models';
-import { DEFAULT_NETWORKS, type Fitted } from '@millrace/models/internal';
+import { defaultNetwork, type Fitted } from '@millrace/models/internal';
 import { z } from 'zod';
 import { AUTO } from '../settings/layers.js';
 import { commonSchema, dropoutRate, listOf } from '../settings/schema.js';
@@ -28,7 +29,14 @@ export const classifierSchema = commonSchema.extend({
     /** The probability from which the rarer of two classes is named. */
     threshold: z.number().gt(0).lt(1).optional(),
   }),
-  data: z.strictObject({}).prefault({}),
+  data: z
+    .strictObject({
+      /** The most pixels by which a training image is shifted. */
+      crop: z.int().min(0).optional(),
+      /** Mirrors half the training images. */
+      flip: z.boolean().optional(),
+    })
+    .prefault({}),
   train: commonSchema.shape.train.extend({
     // The recipe replaces this default.
     batch_size: z.int().min(1).default(1),
@@ -40,14 +48,15 @@ export type ClassifierSettings = z.output<typeof classifierSchema>;
 
 export const CLASSIFIER_DEFAULTS = {
   model: { network: AUTO, channels: AUTO, kernel_size: AUTO, hidden: AUTO, dropout: AUTO },
+  data: { crop: AUTO },
   train: { batch_size: AUTO, epochs: AUTO },
   optimizer: { ...EITHER_OPTIMIZER, lr: 3e-3, weight_decay: AUTO },
   schedule: { name: 'cosine', warmup_steps: AUTO },
 };
 
-export function networkConfig({ model }: ClassifierSettings, { kind }: Encoding): ClassifierConfig {
-  const network = model.network ?? (kind === 'images' ? 'cnn' : 'mlp');
-  const usual = DEFAULT_NETWORKS[network];
+export function networkConfig({ model }: ClassifierSettings, encoding: Encoding): ClassifierConfig {
+  const network = model.network ?? (readsPixels(encoding) ? 'cnn' : 'mlp');
+  const usual = defaultNetwork(encoding, network);
   const {
     channels = usual.channels,
     kernel_size = usual.kernelSize,

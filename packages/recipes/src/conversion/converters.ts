@@ -8,6 +8,7 @@ import {
   convertGraph,
   type ConvertGraphOptions,
   convertImages,
+  type ConvertImagesOptions,
   type ConvertOptions,
   convertPairs,
   type ConvertPairsOptions,
@@ -62,13 +63,17 @@ async function graphOptions({ undirected, ...request }: GraphRequest): Promise<C
 
 type PairsRequest = ConvertPairsOptions & { readonly [Key in `${Side}Column`]?: string };
 
-function embedderOf(request: ConvertOptions, side: Side): EmbedderOptions | undefined {
+function embedderFlagsOf(request: ConvertOptions, prefix: string): (readonly [string, unknown])[] {
   const flags = new Map<string, unknown>(Object.entries(request));
-  const given = EMBEDDER_KEYS.map(
-    (key) => [key, flags.get(side + key[0].toUpperCase() + key.slice(1))] as const,
+  return EMBEDDER_KEYS.map(
+    (key) => [key, flags.get(prefix + key[0].toUpperCase() + key.slice(1))] as const,
   ).filter(([, value]) => value !== undefined);
+}
+
+function embedderOf(request: ConvertOptions, side: Side): EmbedderOptions | undefined {
+  const given = embedderFlagsOf(request, side);
   if (given.length === 0) return undefined;
-  if (!flags.has(`${side}Model`)) throw new UserError(`--${side}-${given[0][0]} needs --${side}-model.`);
+  if (!(`${side}Model` in request)) throw new UserError(`--${side}-${given[0][0]} needs --${side}-model.`);
   return parseEmbedderOptions(Object.fromEntries(given), (key) => `--${side}-${key}`);
 }
 
@@ -81,6 +86,21 @@ function pairsOptions(request: PairsRequest): ConvertPairsOptions {
     columns: { source: request.sourceColumn, target: request.targetColumn },
     ...request,
   };
+}
+
+type ImagesRequest = Omit<ConvertImagesOptions, 'backbone'> & {
+  readonly backbone?: string | ConvertImagesOptions['backbone'];
+};
+
+function imagesOptions({ backbone, ...request }: ImagesRequest): ConvertImagesOptions {
+  if (typeof backbone === 'object') return { ...request, backbone };
+  const given = embedderFlagsOf(request, 'backbone');
+  if (backbone === undefined) {
+    if (given.length > 0) throw new UserError(`--backbone-${given[0][0]} needs --backbone.`);
+    return request;
+  }
+  const options = { ...Object.fromEntries(given), model: backbone };
+  return { ...request, backbone: parseEmbedderOptions(options, (key) => `--backbone-${key}`) };
 }
 
 type TokensRequest = Parameters<typeof convertTokens>[0];
@@ -126,5 +146,9 @@ export const CONVERTERS: readonly Converter[] = [
     convert: convertTable,
     sample: { count: 2000, unit: 'rows', options: { label: SAMPLE_LABEL }, write: sampleTable },
   },
-  { name: 'images', convert: convertImages, sample: { count: 800, unit: 'images', write: sampleImages } },
+  {
+    name: 'images',
+    convert: (request) => convertImages(imagesOptions(request)),
+    sample: { count: 800, unit: 'images', write: sampleImages },
+  },
 ];

@@ -12,14 +12,22 @@ const SCALINGS = {
   caffe: { top: 255, mean: [104, 117, 123], std: [1], order: 'bgr' },
 } as const;
 
+export type ScalingName = keyof typeof SCALINGS;
+
+/** One of a pair's two embedders, or a classifier's backbone. */
+export type Role = Side | 'backbone';
+
+export const flagOf = (role: Role, key: string): string =>
+  role === 'backbone' && key === 'size' ? '--size' : `--${role}-${key}`;
+
 export interface EmbedderOptions {
   /** An ONNX file. */
   readonly model: string;
-  /** Width and height, or one number for both. The model's own unless it leaves them open, and then 112. */
+  /** Width and height, or one number for both. The model's own unless it leaves them open, and then 112, or 224 for a backbone. */
   readonly size?: readonly number[];
   readonly order?: 'rgb' | 'bgr';
-  /** `signed`, from -1 to 1, unless given; `bytes` for a model that takes uint8, or with `mean` or `std`. */
-  readonly scaling?: keyof typeof SCALINGS;
+  /** `signed`, from -1 to 1, unless given; `bytes` for a model that takes uint8, or with `mean` or `std`. A backbone's is probed. */
+  readonly scaling?: ScalingName;
   /** In place of the scaling's: one number, or one for each channel in the embedder's order. */
   readonly mean?: readonly number[];
   readonly std?: readonly number[];
@@ -61,10 +69,7 @@ const optionsSchema = z.object({
   order: word.pipe(z.enum(['rgb', 'bgr'], 'expected rgb or bgr')).optional(),
   scaling: word
     .pipe(
-      z.enum(
-        Object.keys(SCALINGS) as (keyof typeof SCALINGS)[],
-        `expected one of ${Object.keys(SCALINGS).join(', ')}`,
-      ),
+      z.enum(Object.keys(SCALINGS) as ScalingName[], `expected one of ${Object.keys(SCALINGS).join(', ')}`),
     )
     .optional(),
   mean: numbers(z.number(), [1, 3], 'one number or three, such as 104,117,123').optional(),
@@ -89,6 +94,13 @@ export function parseEmbedderOptions(given: object, nameOf: (key: string) => str
   );
 }
 
+export function describeScaling(
+  input: Scaling & { readonly width: number; readonly height: number },
+): string {
+  const { width, height, order, top, mean, std } = input;
+  return `${width}x${height} ${order.toUpperCase()} pixels from 0 to ${top}, less ${mean.join(', ')} and divided by ${std.join(', ')}`;
+}
+
 /** What an embedder was given, and which of that was assumed. */
 export function describePreprocessing(
   side: Side,
@@ -100,26 +112,22 @@ export function describePreprocessing(
     readonly type: string;
   },
 ): string {
-  const { width, height, order, top, mean, std } = input;
   const assumed = [
     !(options.scaling ?? options.mean ?? options.std) &&
       input.type !== 'uint8' && ['the scaling "signed", from -1 to 1', 'scaling'],
     !options.size && !input.hasOwnSize && ['the size', 'size'],
   ].filter((each) => each !== false);
   const doubt = ` Assumed: ${assumed.map(([what, flag]) => `${what} (--${side}-${flag})`).join(' and ')}. A wrong choice gives poor vectors without an error.`;
-  return (
-    `The ${side} embedder gets ${width}x${height} ${order.toUpperCase()} pixels from 0 to ${top}, less ${mean.join(', ')} and divided by ${std.join(', ')}.` +
-    (assumed.length > 0 ? doubt : '')
-  );
+  return `The ${side} embedder gets ${describeScaling(input)}.` + (assumed.length > 0 ? doubt : '');
 }
 
-export function scalingOf(options: EmbedderOptions, side: Side, takesBytes: boolean): Scaling {
+export function scalingOf(options: EmbedderOptions, role: Role, takesBytes: boolean): Scaling {
   const { scaling, order, mean, std } = options;
   const own = [...(mean ?? []), ...(std ?? [])];
   if (!scaling && own.some((value) => value > 0 && value < 1)) {
     throw new UserError(
-      `The ${side} embedder's mean and std look meant for pixels from 0 to 1. ` +
-        `Add --${side}-scaling unit if so, and --${side}-scaling bytes for 0 to 255.`,
+      `The ${role === 'backbone' ? role : `${role} embedder`}'s mean and std look meant for pixels from 0 to 1. ` +
+        `Add --${role}-scaling unit if so, and --${role}-scaling bytes for 0 to 255.`,
     );
   }
   const base = SCALINGS[scaling ?? (own.length > 0 || takesBytes ? 'bytes' : 'signed')];
