@@ -23,7 +23,10 @@ const OVERLAP = { noted: 0.05, refused: 0.5, fewestPassages: 8 };
 const CODE_POINTS = 0x110000;
 
 /** What waits of a row, beside its ids. Those of a token file have no characters. */
-interface Facts extends KeyedPiece, Pick<TokenRow, 'name' | 'record' | 'inferred' | 'answers' | 'isShortened' | 'placement'> {
+interface Facts
+  extends
+    KeyedPiece,
+    Pick<TokenRow, 'name' | 'record' | 'inferred' | 'answers' | 'isShortened' | 'placement'> {
   /** A conversation's key for held-out scores. */
   readonly content?: number;
 }

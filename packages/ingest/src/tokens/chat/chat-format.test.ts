@@ -63,7 +63,9 @@ const TURN = '<|im_start|>{{m.role}}\n{{m.content}}<|im_end|>\n';
 
 test("a template's line endings are read as Jinja reads them", async () => {
   const template = `{% for m in messages %}\n${TURN}{% endfor %}\n`;
-  const [unix, windows] = await Promise.all(['\n', '\r\n'].map((end) => formatOf(template.replaceAll('\n', end))));
+  const [unix, windows] = await Promise.all(
+    ['\n', '\r\n'].map((end) => formatOf(template.replaceAll('\n', end))),
+  );
   expect(windows.encode(exchange('a', 'b'))).toEqual(unix.encode(exchange('a', 'b')));
 });
 

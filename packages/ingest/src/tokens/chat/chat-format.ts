@@ -177,7 +177,8 @@ export async function openChatFormat(given: Tokenizer): Promise<ChatFormat> {
       // Before the white space, which a template may trim.
       const end = content.trimEnd().length;
       // A template may ask whether the system prompt is empty.
-      const endMark = isPrompt || (end === 0 && message.role === 'system') ? '' : END_OPEN + index + END_CLOSE;
+      const endMark =
+        isPrompt || (end === 0 && message.role === 'system') ? '' : END_OPEN + index + END_CLOSE;
       return {
         ...message,
         content: content.slice(0, end) + endMark + content.slice(end),

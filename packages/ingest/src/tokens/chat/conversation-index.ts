@@ -30,7 +30,8 @@ export class ConversationIndex {
       this.numbers[split].push(number);
     this.counts[split]++;
     if (conversation.isShortened)
-      (this.shortened ??= { count: 0, first: conversation.record ? `${name}:${conversation.record}` : name }).count++;
+      (this.shortened ??= { count: 0, first: conversation.record ? `${name}:${conversation.record}` : name })
+        .count++;
     this.longest = Math.max(this.longest, windowOfConversation(conversation));
   }
 
@@ -41,9 +42,13 @@ export class ConversationIndex {
     for (const split of splits)
       await writer.asset(conversationsAsset(split), asBuffer(Float64Array.from(numbers[split])));
     const held = splits.map((split) => `${counts[split].toLocaleString('en-US')} ${split}`).join(', ');
-    const notes = [`Conversations: ${held}. Only their answers are scored. The longest needs a window of ${longest} tokens.`];
+    const notes = [
+      `Conversations: ${held}. Only their answers are scored. The longest needs a window of ${longest} tokens.`,
+    ];
     if (shortened)
-      notes.push(`The chat template leaves out part of an answer, such as its thinking, in ${shortened.count.toLocaleString('en-US')} of them. The first is ${shortened.first}.`);
+      notes.push(
+        `The chat template leaves out part of an answer, such as its thinking, in ${shortened.count.toLocaleString('en-US')} of them. The first is ${shortened.first}.`,
+      );
     return { about: { sources, longest }, notes };
   }
 }

@@ -27,7 +27,10 @@ test.each([
 
 test('a pair follows its history', () => {
   expect(conversationIn({ instruction: 'c', output: 'd', history: [['a', 'b']] }, 'text')).toEqual([
-    user('a'), assistant('b'), user('c'), assistant('d'),
+    user('a'),
+    assistant('b'),
+    user('c'),
+    assistant('d'),
   ]);
 });
 

@@ -88,7 +88,7 @@ export function holdsConversation(keys: readonly string[]): boolean {
 }
 
 /** A table's cell holds a list as JSON. */
-const listIn = (value: unknown): unknown => (typeof value === 'string' ? parseJson(value) ?? value : value);
+const listIn = (value: unknown): unknown => (typeof value === 'string' ? (parseJson(value) ?? value) : value);
 
 const exchangeOf = ([question, answer]: unknown[]): unknown[] => [
   { role: 'user', content: question },
@@ -109,7 +109,9 @@ function turnsIn(record: Tree, key: string): unknown {
   const [list, prompt, answer] = [[key, ...LIST_KEYS], PROMPT_KEYS, ANSWER_KEYS].map(under);
   if (list !== undefined) return listIn(list);
   if (Array.isArray(prompt) && Array.isArray(answer)) return [prompt, answer].flat();
-  const inputs = INPUT_KEYS.flatMap((name) => record[name]).filter((input) => typeof input === 'string' ? input.trim() : !isAbsent(input));
+  const inputs = INPUT_KEYS.flatMap((name) => record[name]).filter((input) =>
+    typeof input === 'string' ? input.trim() : !isAbsent(input),
+  );
   const question = [prompt, ...inputs.flatMap((input) => ['\n\n', input])].flat();
   return [...historyIn(record), ...exchangeOf([question, answer])];
 }

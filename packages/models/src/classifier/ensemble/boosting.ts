@@ -174,20 +174,30 @@ function treesOf({ prior, trees }: Member, share: number, { thresholds }: Binned
     ...prior.map((value, output) => ({ output, nodes: [{ input: 0, left: 0, value: share * value }] })),
     ...trees.flat().map(({ output, nodes }) => ({
       output,
-      nodes: nodes.map(({ input, bin, left, value }) => ({ input, left, value: left ? thresholds[input][bin] : share * value })),
+      nodes: nodes.map(({ input, bin, left, value }) => ({
+        input,
+        left,
+        value: left ? thresholds[input][bin] : share * value,
+      })),
     })),
   ];
 }
 
-export async function boost(data: BinnedRows, options: BoostingOptions): Promise<{ forest: Forest; unexplained: number }> {
+export async function boost(
+  data: BinnedRows,
+  options: BoostingOptions,
+): Promise<{ forest: Forest; unexplained: number }> {
   const tried = [await boostWith(LARGE, data, options)];
-  const weightOf = ({ loss }: Boosted): number => Math.exp((Math.min(...tried.map((each) => each.loss)) - loss) / CLOSE);
+  const weightOf = ({ loss }: Boosted): number =>
+    Math.exp((Math.min(...tried.map((each) => each.loss)) - loss) / CLOSE);
   for (const rule of tried[0].rounds < SOON && tried[0].work < WORK.all ? SMALLER : []) {
     tried.push(await boostWith(rule, data, options));
     if (weightOf(tried[tried.length - 1]) < LEAST_WEIGHT) break;
   }
   const kept = tried.filter((each) => weightOf(each) >= LEAST_WEIGHT);
   const total = sum(kept.map((each) => each.members.length * weightOf(each)));
-  const trees = kept.flatMap((each) => each.members.flatMap((member) => treesOf(member, weightOf(each) / total, data)));
+  const trees = kept.flatMap((each) =>
+    each.members.flatMap((member) => treesOf(member, weightOf(each) / total, data)),
+  );
   return { forest: Forest.of(trees), unexplained: Math.min(...kept.map(({ unexplained }) => unexplained)) };
 }
