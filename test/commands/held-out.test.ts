@@ -41,7 +41,12 @@ describe('on random labels', () => {
   const retyped = csv([header, ...rows.toReversed()].map((row) => row.toReversed())).replaceAll('red', 'Red');
   const cwd = folderOf({ 'noise.csv': csv([header, ...rows]), 'retyped.csv': retyped });
   const { millrace, refused, shared } = commandsIn(cwd);
-  const memorise = set({ 'model.hidden': '[96]', 'model.dropout': 0, 'optimizer.lr': 0.02 });
+  const memorise = set({
+    'model.hidden': '[96]',
+    'model.dropout': 0,
+    'optimizer.lr': 0.02,
+    'optimizer.weight_decay': 0.1,
+  });
   let trained, leaked;
 
   beforeAll(async () => {

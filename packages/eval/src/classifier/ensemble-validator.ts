@@ -50,6 +50,6 @@ export function ensembleValidator(
     const card = new ClassScorecard(model.encoding, offsets);
     card.add(logits, known);
     const { loss, accuracy, auroc, average_precision } = card.evaluation().metrics;
-    return { loss, accuracy, ...(auroc !== undefined && { auroc, average_precision }) } as Metrics;
+    return { loss, accuracy, ...(auroc !== undefined && { auroc, average_precision }) };
   };
 }

@@ -67,7 +67,7 @@ export async function* throughKeptBackbone(
   pictures: AsyncIterable<Picture>,
   { width, height, backbone }: ImageEncoding,
   { path, bytes }: { readonly path: string; readonly bytes: Uint8Array },
-): AsyncGenerator<{ source: string; example: Float32Array }> {
+): AsyncGenerator<{ source: string; example: Float32Array }, void> {
   const { output, scaling, input } = backbone as BackboneEncoding;
   const worker = workerOf(
     await openEmbedder({ model: path, size: [width, height] }, { bytes, output }),

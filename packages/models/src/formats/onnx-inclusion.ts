@@ -61,9 +61,10 @@ export async function include(
   const cast = (from: string, to: string, type: number): NodeProto =>
     node('Cast', [from], to, [{ name: 'to', type: Attribute.INT, i: BigInt(type) }]);
   const type = input.type?.value.case === 'tensorType' ? input.type.value.value.elemType : Element.FLOAT;
+  const takesBytes = Element[type] === 'UINT8';
   function applied(from: string, to: string): NodeProto[] {
     // Cast would round down.
-    const rounding = type === Element.UINT8 ? [node('Add', [from, own('half')], own('rounded'))] : [];
+    const rounding = takesBytes ? [node('Add', [from, own('half')], own('rounded'))] : [];
     return [
       ...rounding,
       cast(rounding.length > 0 ? own('rounded') : from, input.name, type),
@@ -109,7 +110,7 @@ export async function include(
     ];
   }
   const constants = [
-    ...(type === Element.UINT8 ? [{ name: own('half'), dataType: Element.FLOAT, floatData: [0.5] }] : []),
+    ...(takesBytes ? [{ name: own('half'), dataType: Element.FLOAT, floatData: [0.5] }] : []),
     ...(eachRow
       ? [
           { name: own('zero'), dataType: Element.INT64, int64Data: [0n] },

@@ -85,8 +85,8 @@ export function openSafetensors(
 ): { weights: Weights; metadata: Metadata } {
   const { header, start } = headerOf(file);
   const { __metadata__: stored, ...entries } = header;
-  const metadata = { ...stored };
-  for (const key of Object.values(CHECKSUM_KEYS)) delete metadata[key];
+  const checksums = new Set<string>(Object.values(CHECKSUM_KEYS));
+  const metadata = Object.fromEntries(Object.entries(stored ?? {}).filter(([key]) => !checksums.has(key)));
   const weights = new Map<string, NamedArray>();
   let stated = 0;
   for (const [name, { dtype, shape, data_offsets }] of Object.entries(entries)) {

@@ -94,7 +94,7 @@ async function* examplesOf(
   encoding: Encoding,
   request: Reading,
   log: Log,
-): AsyncGenerator<SourcedExample> {
+): AsyncGenerator<SourcedExample, void> {
   if (encoding.kind === 'table') return yield* tableExamples(encoding, request, log);
   const [pictures, kept] = [readablePictures(encoding, request), await keptBackboneOf(model)];
   if (kept) return yield* throughKeptBackbone(pictures, encoding, kept);

@@ -40,7 +40,12 @@ test.each([
   [
     'a large grp',
     () => new Grp({ hiddenSize: 256, layers: 3 }),
-    { values: floats(7), labels: ids(1), offsets: new Int32Array(ROWS / 10 + 1).map((_, i) => 10 * i) },
+    {
+      values: floats(7),
+      width: 7,
+      labels: ids(1),
+      offsets: new Int32Array(ROWS / 10 + 1).map((_, i) => 10 * i),
+    },
   ],
 ])("for %s, the estimate lies a little under what a step's tensors take", (name, create, batch) => {
   const [network, recompute] = [create(), name.includes('recomputing')];

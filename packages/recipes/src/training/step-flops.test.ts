@@ -26,7 +26,7 @@ test.each([
   [
     'grp',
     () => new Grp({ hiddenSize: 32 }),
-    { values: new Float32Array(28), offsets: Int32Array.of(0, 1, 4), labels: labels(4) },
+    { values: new Float32Array(28), width: 7, offsets: Int32Array.of(0, 1, 4), labels: labels(4) },
   ],
   [
     'classifier',
