@@ -49,6 +49,8 @@ def auroc(labels, classes, probabilities):
 
 def boosters(rows, labels, train, test, seed):
     x, is_category = features(rows)
+    has_values = ~np.isnan(x[train]).all(axis=0)
+    x, is_category = x[:, has_values], is_category[has_values]
     # The older booster takes neither categories nor gaps.
     filled = SimpleImputer(strategy="median", add_indicator=True).fit(x[train]).transform(x)
     one_hot = [column[:, None] == np.unique(column) for column in x.T[is_category]]
