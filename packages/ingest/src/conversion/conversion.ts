@@ -11,11 +11,18 @@ import { findReleaseSet, KEPT_FROM_RELEASE } from './first-release.js';
 import { rootOf } from './journal.js';
 import { OutputFolder } from './output-folder.js';
 import { type Reader, type Reading, type Survey, surveyOf, type Work } from './reader.js';
-import { type ConvertEvent, DEFAULT_VAL_SHARE, type WriteOptions } from './request.js';
+import {
+  type ConvertEvent,
+  type ConvertOptions,
+  DEFAULT_VAL_SHARE,
+  inputsOf,
+  type ReaderOptions,
+  type WriteOptions,
+} from './request.js';
 import { EarlierWorkIsOutdated, ShardWriter } from './shard-writer.js';
 import type { Storage } from './storage.js';
 
-export interface ConversionOptions extends WriteOptions {
+export interface ConversionOptions extends WriteOptions, ReaderOptions {
   /** A stage or a parser of the user's has a hand in the rows. */
   readonly hasUserCode?: boolean;
   /** Messages name options, and not flags. */
@@ -88,15 +95,15 @@ async function* write<Row, Context>(
   }
 }
 
-async function* conversion<Row, Context>(
+export async function* conversion<Row, Context>(
   storage: Storage<unknown, Row, Context>,
-  reader: Reader<Row, Context>,
+  open: () => Promise<Reading<Row, Context>>,
   options: ConversionOptions,
   signal: AbortSignal,
 ): AsyncGenerator<ConvertEvent> {
   const { out, valShare = DEFAULT_VAL_SHARE, seed = 0, replace, version, hasUserCode, isPipeline } = options;
-  const { strict = false, acceptDamaged = false } = reader.options;
-  const reading = await reader.open(out);
+  const { strict = false, acceptDamaged = false } = options;
+  const reading = await open();
   const { given, listed } = reading;
   const asked = { val_share: reading.hasVal ? 0 : valShare, seed };
   const own = storage.settingsOf?.(asked, options) ?? asked;
@@ -119,9 +126,7 @@ async function* conversion<Row, Context>(
   // What an interrupted conversion has done is kept for the next one.
   let keepsWork = false;
   try {
-    const released = hasUserCode
-      ? undefined
-      : await findReleaseSet(folder, settings, reading, reader.options);
+    const released = hasUserCode ? undefined : await findReleaseSet(folder, settings, reading, options);
     if (folder.earlier && (released ? !released.hasAdditions : mayReuse && (await folder.isUpToDate()))) {
       const reused = listed?.length ?? sum(Object.values(given?.files ?? {}).map(({ length }) => length));
       done = { type: 'done', manifest: folder.earlier, converted: 0, reused };
@@ -165,10 +170,11 @@ async function* conversion<Row, Context>(
   if (done) yield done;
 }
 
-export function convert<Value, Row, Context>(
-  storage: Storage<Value, Row, Context>,
-  reader: Reader<Row, Context>,
-  options: ConversionOptions,
+export function convert<Row, Context, Options extends ConvertOptions & ConversionOptions>(
+  storage: Storage<unknown, Row, Context>,
+  reader: Reader<Row, Context, NoInfer<Options>>,
+  options: Options,
 ): Observable<ConvertEvent> {
-  return fromPull((signal) => conversion(storage as Storage<unknown, Row, Context>, reader, options, signal));
+  const open = (): Promise<Reading<Row, Context>> => reader(inputsOf(options.inputs, options), options);
+  return fromPull((signal) => conversion(storage, open, options, signal));
 }

@@ -6,7 +6,7 @@ import { filter, identity, map, type Observable, type OperatorFunction, tap } fr
 import { refusalOf } from '../inputs/items.js';
 import { ownStorage } from '../own/storage.js';
 import { isFault, type Skipped } from '../skip.js';
-import { convert } from './conversion.js';
+import { conversion } from './conversion.js';
 import {
   type Chunk,
   type Entry,
@@ -16,7 +16,7 @@ import {
   surveyOf,
   type Work,
 } from './reader.js';
-import type { WriteOptions } from './request.js';
+import { inputsOf, type ReaderOptions, type WriteOptions } from './request.js';
 import type { BuiltInKind, Storage } from './storage.js';
 
 const CHUNK_VALUES = 32;
@@ -25,7 +25,7 @@ const CHUNK_VALUES = 32;
 const ORIGIN = Symbol('origin');
 
 type AnyStorage = Storage<object, unknown, unknown>;
-type AnyReader = Reader<unknown, unknown>;
+type Open = (out?: string) => Promise<Reading<unknown, unknown>>;
 type Stage = OperatorFunction<object, object>;
 
 /** One run of a reader. */
@@ -52,7 +52,8 @@ class Origin {
 interface Pipeline {
   /** Of the reader's kind. */
   readonly name: string;
-  readonly reader: AnyReader;
+  readonly open: Open;
+  readonly options: ReaderOptions;
   /** The reader's own rows. */
   readonly read: Observable<object>;
   readonly stage: Stage;
@@ -105,11 +106,14 @@ const runOf = (
 });
 
 /** A reader's rows, for any consumer. */
-export function rowsOf<Value, Row, Context>(
+export function rowsOf<Value, Row, Context, Options extends ReaderOptions>(
   typed: Storage<Value, Row, Context>,
-  reader: Reader<Row, Context>,
+  reader: Reader<Row, Context, NoInfer<Options>>,
+  paths: readonly string[],
+  options: Options,
 ): Observable<Value> {
-  const [storage, { onSkip, strict, acceptDamaged }] = [typed as AnyStorage, reader.options];
+  const [storage, { onSkip, strict, acceptDamaged }] = [typed as AnyStorage, options];
+  const open: Open = (out) => reader(inputsOf(paths, options), { ...options, out });
   function passOver(skipped: Skipped): void {
     const isHeard = !strict && (onSkip !== undefined || storage.isSkipped !== undefined);
     if (skipped.reason === 'damaged' ? !acceptDamaged : isFault(skipped) && !isHeard)
@@ -117,7 +121,7 @@ export function rowsOf<Value, Row, Context>(
     onSkip?.(skipped);
   }
   const rows = fromPull(async function* (signal) {
-    const reading = await reader.open();
+    const reading = await open();
     const steps = surveyOf(reading);
     let step = await steps.next();
     while (!step.done && !signal.aborted) step = await steps.next();
@@ -133,7 +137,8 @@ export function rowsOf<Value, Row, Context>(
       await survey.close?.();
     }
   });
-  return remembering(rows, { name: storage.name, reader, read: rows, stage: identity }) as Observable<Value>;
+  const pipeline = { name: storage.name, open, options, read: rows, stage: identity };
+  return remembering(rows, pipeline) as Observable<Value>;
 }
 
 function entryOf(storage: AnyStorage, value: object, run: Run): Entry<unknown> {
@@ -178,8 +183,8 @@ async function* inChunks(entries: AsyncIterable<Entry<unknown>>): AsyncGenerator
 }
 
 /** The reader with the user's stage after it. With `resumes`, entries keep their positions. */
-function throughStage(storage: AnyStorage, reader: AnyReader, stage: Stage, resumes: boolean): AnyReader {
-  const { onSkip } = reader.options;
+function throughStage(storage: AnyStorage, { open, options, stage }: Pipeline, resumes: boolean): Open {
+  const { onSkip, acceptDamaged } = options;
   async function* entries(
     survey: Survey<unknown, unknown>,
     run: Run,
@@ -193,8 +198,7 @@ function throughStage(storage: AnyStorage, reader: AnyReader, stage: Stage, resu
         if ('row' in entry) return void (holdsOut ||= entry.split !== 'train');
         onSkip?.(entry.skipped);
         // A stage cannot filter damage away.
-        if (entry.skipped.reason === 'damaged' && !reader.options.acceptDamaged)
-          throw refusalOf(entry.skipped);
+        if (entry.skipped.reason === 'damaged' && !acceptDamaged) throw refusalOf(entry.skipped);
         if (!storage.isSkipped) skips.push([number, resumes ? entry : { skipped: entry.skipped }]);
       }),
     );
@@ -213,25 +217,22 @@ function throughStage(storage: AnyStorage, reader: AnyReader, stage: Stage, resu
     }
     for (const [, entry] of skips) yield entry;
   }
-  return {
-    options: reader.options,
-    async open(out) {
-      const reading = await reader.open(out);
-      async function* survey(): AsyncGenerator<unknown, Survey<unknown, unknown>> {
-        const found = yield* surveyOf(reading);
-        found.skipped?.forEach((skipped) => onSkip?.(skipped));
-        return {
-          ...found,
-          read: (work) => inChunks(entries(found, runOf(storage.name, reading, found), work)),
-        };
-      }
-      return { ...reading, survey };
-    },
+  return async (out) => {
+    const reading = await open(out);
+    async function* survey(): AsyncGenerator<unknown, Survey<unknown, unknown>> {
+      const found = yield* surveyOf(reading);
+      found.skipped?.forEach((skipped) => onSkip?.(skipped));
+      return {
+        ...found,
+        read: (work) => inChunks(entries(found, runOf(storage.name, reading, found), work)),
+      };
+    }
+    return { ...reading, survey };
   };
 }
 
 /** Its first value says what the rows were read with. */
-function streamReader(storage: AnyStorage, source: Observable<object>, signal: AbortSignal): AnyReader {
+function streamReader(storage: AnyStorage, source: Observable<object>, signal: AbortSignal): Open {
   async function survey(): Promise<Survey<unknown, unknown>> {
     const values = toPull(source, signal);
     const close = async (): Promise<void> => void (await values.return());
@@ -254,11 +255,7 @@ function streamReader(storage: AnyStorage, source: Observable<object>, signal: A
       throw error;
     }
   }
-  // Whether to accept damage was up to whoever read the files.
-  return {
-    options: { acceptDamaged: true },
-    open: () => Promise.resolve({ settings: {}, hasVal: false, survey }),
-  };
+  return () => Promise.resolve({ settings: {}, hasVal: false, survey });
 }
 
 /**
@@ -276,10 +273,15 @@ export function writeShards<Value>(
       const isOwnReader = pipeline?.name === storage.name;
       if (options.version !== undefined && !isOwnReader)
         throw new UserError(`\`version\` needs one reader of ${storage.name} at the start of the pipe.`);
-      const reader = isOwnReader
-        ? throughStage(storage, pipeline.reader, pipeline.stage, options.version !== undefined)
+      const open = isOwnReader
+        ? throughStage(storage, pipeline, options.version !== undefined)
         : streamReader(storage, pipeline ? fromOtherKind(storage, pipeline) : rows, signal);
-      return toPull(convert(storage, reader, { ...options, hasUserCode: true, isPipeline: true }), signal);
+      // For any other stream, whether to accept damage was up to whoever read the files.
+      const { strict, acceptDamaged } = isOwnReader
+        ? pipeline.options
+        : { strict: false, acceptDamaged: true };
+      const all = { ...options, strict, acceptDamaged, hasUserCode: true, isPipeline: true };
+      return conversion(storage, () => open(options.out), all, signal);
     }).pipe(
       filter((event) => event.type === 'done'),
       map(({ manifest }) => manifest),

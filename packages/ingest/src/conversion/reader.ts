@@ -72,11 +72,11 @@ export interface Reading<Row, Context> {
   survey(): AsyncGenerator<unknown, Survey<Row, Context>> | Promise<Survey<Row, Context>>;
 }
 
-export interface Reader<Row, Context> {
-  readonly options: ReaderOptions;
-  /** The shard set in `out` may lie among the inputs, and is not read. */
-  open(out?: string): Promise<Reading<Row, Context>>;
-}
+/** The shard set in `out` may lie among the inputs, and is not read. */
+export type Reader<Row, Context, Options = ReaderOptions> = (
+  inputs: Manifest['inputs'],
+  options: Options & { readonly out?: string },
+) => Promise<Reading<Row, Context>>;
 
 export async function* surveyOf<Row, Context>(
   reading: Reading<Row, Context>,

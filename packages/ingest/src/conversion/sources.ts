@@ -82,9 +82,14 @@ export async function listSources(inputs: Manifest['inputs'], options: SourceOpt
   return [...(await Sources.find(inputs, options))];
 }
 
-export function givenData(inputs: Manifest['inputs'], files: readonly SourceFile[]): GivenData {
-  const filesOf = (wanted: Split): SourceFile[] => files.filter(({ split }) => split === wanted);
-  return { inputs, files: { train: filesOf('train'), val: filesOf('val'), test: filesOf('test') } };
+/** What a reader knows once its files are listed. */
+export function listingOf(
+  inputs: Manifest['inputs'],
+  listed: readonly SourceFile[],
+): { given: GivenData; listed: readonly SourceFile[]; hasVal: boolean } {
+  const filesOf = (wanted: Split): SourceFile[] => listed.filter(({ split }) => split === wanted);
+  const files = { train: filesOf('train'), val: filesOf('val'), test: filesOf('test') };
+  return { given: { inputs, files }, listed, hasVal: inputs.val.length > 0 };
 }
 
 /** A key for the file that also changes with what a survey has decided about it. */

@@ -15,13 +15,7 @@ import { convert } from '../conversion/conversion.js';
 import { type DrawnLayout, DrawnSplits } from '../conversion/drawn-splits.js';
 import { rowsOf, writeShards } from '../conversion/pipeline.js';
 import type { Chunk, Entry, Reader, Work } from '../conversion/reader.js';
-import {
-  type ConvertEvent,
-  type ConvertOptions,
-  inputsOf,
-  type ReaderOptions,
-  type WriteOptions,
-} from '../conversion/request.js';
+import type { ConvertEvent, ConvertOptions, ReaderOptions, WriteOptions } from '../conversion/request.js';
 import { type SourceFile, Sources } from '../conversion/sources.js';
 import { type BuiltInKind, kindWith, type Storage } from '../conversion/storage.js';
 import { keyOf } from '../fingerprint.js';
@@ -132,30 +126,24 @@ async function* parseLogs(
   }
 }
 
-function gameReader(paths: readonly string[], options: ReadGamesOptions): Reader<FlatGame, undefined> {
+const gameReader: Reader<FlatGame, undefined, ReadGamesOptions> = async (inputs, options) => {
+  const players = playersAsked(options);
+  const units = await Sources.find(inputs, options);
+  const read = (work: Work<SourceFile>): AsyncIterable<Chunk<FlatGame>> => parseLogs(units, work, options);
   return {
-    options,
-    async open(out) {
-      const [inputs, players] = [inputsOf(paths, options), playersAsked(options)];
-      const units = await Sources.find(inputs, { ...options, out });
-      const read = (work: Work<SourceFile>): AsyncIterable<Chunk<FlatGame>> =>
-        parseLogs(units, work, options);
-      return {
-        given: { inputs, files: units.found },
-        settings: { east_only: options.eastOnly ?? false, ...aboutGames(players) },
-        hasVal: inputs.val.length > 0,
-        survey: () => Promise.resolve({ context: undefined, units, read }),
-      };
-    },
+    given: { inputs, files: units.found },
+    settings: { east_only: options.eastOnly ?? false, ...aboutGames(players) },
+    hasVal: inputs.val.length > 0,
+    survey: () => Promise.resolve({ context: undefined, units, read }),
   };
-}
+};
 
 /** Each log's game, or why it has none, in the order of the inputs. Repeats are not removed. */
 export function readGames(
   inputs: readonly string[],
   options: ReadGamesOptions = {},
 ): Observable<Game | Skipped> {
-  return rowsOf(GAMES, gameReader(inputs, options));
+  return rowsOf(GAMES, gameReader, inputs, options);
 }
 
 /** Short for `writeShards(games, options)`. */
@@ -165,5 +153,5 @@ export function writeGames(options: WriteOptions): OperatorFunction<Game | Skipp
 
 /** Converts logs into a shard set. Converting into the same folder again does only what is missing. */
 export function convertGames(options: ConvertGamesOptions): Observable<ConvertEvent> {
-  return convert(GAMES, gameReader(options.inputs, options), options);
+  return convert(GAMES, gameReader, options);
 }

@@ -1,20 +1,14 @@
 // Reads edge tables: what each file holds, and its rows.
 import { dirname, isAbsolute, join, normalize } from 'node:path';
-import { type Split, UserError } from '@millrace/core';
+import { type Manifest, type Split, UserError } from '@millrace/core';
 import { parseSettings } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import { convert } from '../conversion/conversion.js';
 import { describeNamedSplits, heldOutByName } from '../conversion/named-splits.js';
 import { rowsOf } from '../conversion/pipeline.js';
 import type { Chunk, Entry, Reader, Survey } from '../conversion/reader.js';
-import {
-  type ConvertEvent,
-  type ConvertOptions,
-  inputsOf,
-  type ReaderOptions,
-  type WriteOptions,
-} from '../conversion/request.js';
-import { givenData, listSources, type SourceFile } from '../conversion/sources.js';
+import type { ConvertEvent, ConvertOptions, ReaderOptions, WriteOptions } from '../conversion/request.js';
+import { listingOf, listSources, type SourceFile } from '../conversion/sources.js';
 import { type InputStream, streamsOf } from '../inputs/streams.js';
 import type { SkipReason } from '../skip.js';
 import { type GraphConfig, graphConfigSchema } from './config.js';
@@ -46,19 +40,18 @@ export interface ConvertGraphOptions extends ConvertOptions, Pick<WriteOptions, 
 
 type PlannedFile = SourceFile & { readonly plan: FilePlan; readonly isNamed: boolean };
 
-async function planFiles(
-  inputs: readonly string[],
-  options: ReadEdgesOptions & { out?: string },
-): Promise<PlannedFile[]> {
+async function planFiles(inputs: Manifest['inputs'], options: ReadEdgesOptions): Promise<PlannedFile[]> {
   const { config } = options;
   const planned = (files: SourceFile[], plan: FilePlan, names: readonly string[]): PlannedFile[] => {
     const named = new Set(names.map(normalize));
     return files.map((file) => ({ ...file, plan, isNamed: named.has(file.path) }));
   };
-  if (!config) {
-    const given = inputsOf(inputs, options);
-    return planned(await listSources(given, options), recognisingPlan(options), Object.values(given).flat());
-  }
+  if (!config)
+    return planned(
+      await listSources(inputs, options),
+      recognisingPlan(options),
+      Object.values(inputs).flat(),
+    );
   if (
     options.val ??
     options.test ??
@@ -67,14 +60,14 @@ async function planFiles(
     (options.header ?? options.directed) !== undefined
   )
     throw new UserError(
-      `${inputs[0]} describes the graph, so give splits, columns and directions there and not as flags.`,
+      `${inputs.train[0]} describes the graph, so give splits, columns and directions there and not as flags.`,
     );
   const files: PlannedFile[][] = [];
   for (const plan of configuredPlans(
-    parseSettings(graphConfigSchema, config, () => inputs[0]),
+    parseSettings(graphConfigSchema, config, () => inputs.train[0]),
     options,
   )) {
-    const path = isAbsolute(plan.path) ? plan.path : join(dirname(inputs[0] ?? '.'), plan.path);
+    const path = isAbsolute(plan.path) ? plan.path : join(dirname(inputs.train[0] ?? '.'), plan.path);
     files.push(
       planned(await listSources({ train: [], val: [], test: [], [plan.split]: [path] }, options), plan, [
         path,
@@ -197,30 +190,24 @@ async function survey(
   };
 }
 
-function edgeReader(paths: readonly string[], options: ReadEdgesOptions): Reader<EdgeBlock, GraphContext> {
+const edgeReader: Reader<EdgeBlock, GraphContext, ReadEdgesOptions> = async (inputs, options) => {
+  checkChoices(options);
+  const { minPairs, directed, columns, header, nodeTypes, config } = options;
+  const listed = await planFiles(inputs, options);
   return {
-    options,
-    async open(out) {
-      checkChoices(options);
-      const { minPairs, directed, columns, header, nodeTypes, config } = options;
-      const listed = await planFiles(paths, { ...options, out });
-      return {
-        given: givenData(inputsOf(paths, options), listed),
-        listed,
-        settings: { min_pairs: minPairs, directed, columns, header, node_types: nodeTypes, config },
-        // Each family of relations has its own held-out inputs, or gives its share.
-        hasVal: false,
-        survey: () => survey(listed, options),
-      };
-    },
+    ...listingOf(inputs, listed),
+    settings: { min_pairs: minPairs, directed, columns, header, node_types: nodeTypes, config },
+    // Each family of relations has its own held-out inputs, or gives its share.
+    hasVal: false,
+    survey: () => survey(listed, options),
   };
-}
+};
 
 /** The edges of SNAP's Decagon tables, triples, edge lists, or what a config describes. */
 export function readEdges(inputs: readonly string[], options: ReadEdgesOptions = {}): Observable<NamedEdge> {
-  return rowsOf(GRAPH, edgeReader(inputs, options));
+  return rowsOf(GRAPH, edgeReader, inputs, options);
 }
 
 export function convertGraph(options: ConvertGraphOptions): Observable<ConvertEvent> {
-  return convert(GRAPH, edgeReader(options.inputs, options), options);
+  return convert(GRAPH, edgeReader, options);
 }

@@ -11,10 +11,9 @@ import {
   type ConvertEvent,
   type ConvertOptions,
   DEFAULT_VAL_SHARE,
-  inputsOf,
   type ReaderOptions,
 } from '../conversion/request.js';
-import { givenData, keyWith, listSources, type SourceFile } from '../conversion/sources.js';
+import { keyWith, listingOf, listSources, type SourceFile } from '../conversion/sources.js';
 import { type BackboneFile, readBackboneFile } from '../embedders/backbone-file.js';
 import { type EmbedderOptions, parseEmbedderOptions } from '../embedders/preprocessing.js';
 import type { Example } from '../examples/gathered-examples.js';
@@ -245,7 +244,6 @@ async function* survey(
   files: readonly SourceFile[],
   inputs: Manifest['inputs'],
   options: ImageOptions,
-  out?: string,
   backbone?: GivenBackbone,
 ): AsyncGenerator<unknown, ImageSurvey> {
   const skipped: Skipped[] = [];
@@ -264,7 +262,7 @@ async function* survey(
     skipped,
   };
   if (backbone) return yield* throughBackbone(catalogue, plain, backbone, options);
-  if (out !== undefined) requireRoom(total, shape, out);
+  if (options.out !== undefined) requireRoom(total, shape, options.out);
   return { ...plain, read: (work) => read(catalogue, shape, work, options) };
 }
 
@@ -276,58 +274,49 @@ async function backboneOf({ backbone, size, channels }: ImageOptions): Promise<G
   return { options, file: await readBackboneFile(options) };
 }
 
-function imageReader(paths: readonly string[], options: ImageOptions): Reader<ImageRow, ImageContext> {
-  return {
+const imageReader: Reader<ImageRow, ImageContext, ImageOptions> = async (inputs, options) => {
+  const { size, channels, label, classFolders } = options;
+  if (classFolders && label !== undefined) throw new UserError('Give --label or --class-folders, not both.');
+  const backbone = await backboneOf(options);
+  if (
+    size &&
+    !backbone &&
+    ![size.height, size.width].every((side) => Number.isInteger(side) && side >= 1 && side <= MAX_SIDE)
+  )
+    throw new UserError(
+      `--size ${size.width}x${size.height}: each side must be from 1 to ${MAX_SIDE} pixels.`,
+    );
+  // Naming an IDX file of images is enough.
+  const withLabels = (inputs: string[]): string[] =>
+    inputs.flatMap((input) =>
+      [input, (idxName(input)?.part === 'images' && labelsBeside(input)) || []].flat(),
+    );
+  const { train, val, test } = inputs;
+  const listed = await listSources(
+    { train: withLabels(train), val: withLabels(val), test: withLabels(test) },
     options,
-    async open(out) {
-      const { size, channels, label, classFolders } = options;
-      if (classFolders && label !== undefined)
-        throw new UserError('Give --label or --class-folders, not both.');
-      const backbone = await backboneOf(options);
-      if (
-        size &&
-        !backbone &&
-        ![size.height, size.width].every((side) => Number.isInteger(side) && side >= 1 && side <= MAX_SIDE)
-      )
-        throw new UserError(
-          `--size ${size.width}x${size.height}: each side must be from 1 to ${MAX_SIDE} pixels.`,
-        );
-      // Naming an IDX file of images is enough.
-      const withLabels = (inputs: string[]): string[] =>
-        inputs.flatMap((input) =>
-          [input, (idxName(input)?.part === 'images' && labelsBeside(input)) || []].flat(),
-        );
-      const inputs = inputsOf(paths, options);
-      const { train, val, test } = inputs;
-      const listed = await listSources(
-        { train: withLabels(train), val: withLabels(val), test: withLabels(test) },
-        { ...options, out },
-      );
-      return {
-        given: givenData(inputs, listed),
-        listed,
-        settings: {
-          size,
-          channels,
-          label,
-          class_folders: classFolders,
-          ...(backbone && { backbone: { ...backbone.options, model: sha256(backbone.file.bytes) } }),
-        },
-        hasVal: val.length > 0,
-        survey: () => survey(listed, inputs, options, out, backbone),
-      };
+  );
+  return {
+    ...listingOf(inputs, listed),
+    settings: {
+      size,
+      channels,
+      label,
+      class_folders: classFolders,
+      ...(backbone && { backbone: { ...backbone.options, model: sha256(backbone.file.bytes) } }),
     },
+    survey: () => survey(listed, inputs, options, backbone),
   };
-}
+};
 
 /** Images in a folder for each class or listed in a table, IDX files with their labels, or Parquet. */
 export function readImages(
   inputs: readonly string[],
   options: ReadImagesOptions = {},
 ): Observable<LabelledImage> {
-  return rowsOf(IMAGES, imageReader(inputs, options));
+  return rowsOf(IMAGES, imageReader, inputs, options);
 }
 
 export function convertImages(options: ConvertImagesOptions): Observable<ConvertEvent> {
-  return convert(options.backbone ? IMAGE_VECTORS : IMAGES, imageReader(options.inputs, options), options);
+  return convert(options.backbone ? IMAGE_VECTORS : IMAGES, imageReader, options);
 }

@@ -1,21 +1,16 @@
 // Raw files to the rows of a user's own kind, through the kind's parser.
 import { basename, normalize, resolve } from 'node:path';
-import { type Kind, type RawFile, UserError } from '@millrace/core';
+import { type Kind, type Manifest, type RawFile, UserError } from '@millrace/core';
 import { decodeText, messageOf, storedRow } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import { convert } from '../conversion/conversion.js';
 import { describeNamedSplits, heldOutByName } from '../conversion/named-splits.js';
 import { rowsOf } from '../conversion/pipeline.js';
 import type { Chunk, Entry, Reader, Survey, Work } from '../conversion/reader.js';
-import {
-  type ConvertEvent,
-  type ConvertOptions,
-  inputsOf,
-  type ReaderOptions,
-} from '../conversion/request.js';
+import type { ConvertEvent, ConvertOptions, ReaderOptions } from '../conversion/request.js';
 import {
   filesBySplit,
-  givenData,
+  listingOf,
   listSources,
   type SourceFile,
   type SplitFile,
@@ -119,12 +114,11 @@ async function* readFiles<Value>(
   }
 }
 
-function ownReader<Value>(
+async function survey<Value>(
   kind: Kind<Value>,
-  paths: readonly string[],
-  options: ReaderOptions,
-): Reader<OwnRow, Notes> {
-  const inputs = inputsOf(paths, options);
+  inputs: Manifest['inputs'],
+  listed: readonly SourceFile[],
+): Promise<Survey<OwnRow, Notes, SplitFile>> {
   const named = new Set(Object.values(inputs).flat().map(normalize));
 
   function whyLeftOut(source: string): string | undefined {
@@ -136,45 +130,36 @@ function ownReader<Value>(
     return isDocumentation(source) ? 'it describes the data' : undefined;
   }
 
-  async function survey(listed: readonly SourceFile[]): Promise<Survey<OwnRow, Notes, SplitFile>> {
-    const [found, skipped] = [[] as { source: string; file: SourceFile }[], [] as Skipped[]];
-    const holders = new Map<string, SourceFile>();
-    for await (const { source, file } of streamsOf(listed)) {
-      // A held-out file may lie in a folder of training files.
-      if ((holders.get(resolve(source)) ?? file) !== file) continue;
-      holders.set(resolve(source), file);
-      const detail = whyLeftOut(source);
-      if (detail) skipped.push({ source, reason: 'ignored', detail });
-      else found.push({ source, file });
-    }
-    const training = found.flatMap(({ source, file }) => (file.split === 'train' ? source : []));
-    const heldOut = heldOutByName(training);
-    const units = filesBySplit(found, heldOut);
-    const hasVal = units.some(({ split }) => split === 'val');
-    return {
-      context: heldOut.size > 0 ? describeNamedSplits(heldOut) : undefined,
-      units,
-      hasVal,
-      skipped,
-      read: (work) => (kind.parse ? readFiles : readLines)(kind, work),
-    };
+  const [found, skipped] = [[] as { source: string; file: SourceFile }[], [] as Skipped[]];
+  const holders = new Map<string, SourceFile>();
+  for await (const { source, file } of streamsOf(listed)) {
+    // A held-out file may lie in a folder of training files.
+    if ((holders.get(resolve(source)) ?? file) !== file) continue;
+    holders.set(resolve(source), file);
+    const detail = whyLeftOut(source);
+    if (detail) skipped.push({ source, reason: 'ignored', detail });
+    else found.push({ source, file });
   }
-
+  const training = found.flatMap(({ source, file }) => (file.split === 'train' ? source : []));
+  const heldOut = heldOutByName(training);
+  const units = filesBySplit(found, heldOut);
+  const hasVal = units.some(({ split }) => split === 'val');
   return {
-    options,
-    async open(out) {
-      if (!kind.parse && !kind.parseLine)
-        throw new UserError(`The kind "${kind.name}" needs a \`parseLine\` or a \`parse\` to read files.`);
-      const listed = await listSources(inputs, { ...options, out });
-      const settings = { files: kind.files?.toString(), parser_version: kind.version };
-      return {
-        given: givenData(inputs, listed),
-        listed,
-        settings,
-        hasVal: inputs.val.length > 0,
-        survey: () => survey(listed),
-      };
-    },
+    context: heldOut.size > 0 ? describeNamedSplits(heldOut) : undefined,
+    units,
+    hasVal,
+    skipped,
+    read: (work) => (kind.parse ? readFiles : readLines)(kind, work),
+  };
+}
+
+function ownReader<Value>(kind: Kind<Value>): Reader<OwnRow, Notes> {
+  return async (inputs, options) => {
+    if (!kind.parse && !kind.parseLine)
+      throw new UserError(`The kind "${kind.name}" needs a \`parseLine\` or a \`parse\` to read files.`);
+    const listed = await listSources(inputs, options);
+    const settings = { files: kind.files?.toString(), parser_version: kind.version };
+    return { ...listingOf(inputs, listed), settings, survey: () => survey(kind, inputs, listed) };
   };
 }
 
@@ -184,15 +169,11 @@ export function readRows<Row>(
   inputs: readonly string[],
   options: ReaderOptions = {},
 ): Observable<Row> {
-  return rowsOf(ownStorage(kind), ownReader(kind, inputs, options));
+  return rowsOf(ownStorage(kind), ownReader(kind), inputs, options);
 }
 
 /** Converts files into a shard set of a kind of your own. */
 export function convertRows<Row>(kind: Kind<Row>, options: ConvertOptions): Observable<ConvertEvent> {
-  const { inputs, version = kind.version } = options;
-  return convert(ownStorage(kind), ownReader(kind, inputs, options), {
-    ...options,
-    version,
-    hasUserCode: true,
-  });
+  const { version = kind.version } = options;
+  return convert(ownStorage(kind), ownReader(kind), { ...options, version, hasUserCode: true });
 }

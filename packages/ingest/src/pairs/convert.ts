@@ -5,13 +5,8 @@ import type { Observable } from 'rxjs';
 import { convert } from '../conversion/conversion.js';
 import { rowsOf } from '../conversion/pipeline.js';
 import type { Reader } from '../conversion/reader.js';
-import {
-  type ConvertEvent,
-  type ConvertOptions,
-  inputsOf,
-  type ReaderOptions,
-} from '../conversion/request.js';
-import { givenData, listSources } from '../conversion/sources.js';
+import type { ConvertEvent, ConvertOptions, ReaderOptions } from '../conversion/request.js';
+import { listingOf, listSources } from '../conversion/sources.js';
 import { fromImages } from './from-images.js';
 import { fromVectors } from './from-vectors.js';
 import type { Columns } from './named-arrays.js';
@@ -43,40 +38,30 @@ async function identityOf(given: EmbedderOptions, side: Side): Promise<object> {
   return { ...options, model: await sha256OfFile(options.model) };
 }
 
-function pairReader(paths: readonly string[], options: ReadPairsOptions): Reader<Pair, PairContext> {
-  const { embedders, columns = {}, pairBy, jitter = 0, seed = 0, threads, cluster } = options;
-  return {
-    options,
-    async open(out) {
-      if (jitter > 0 && !embedders)
-        throw new UserError('--jitter changes images, so it needs --source-model and --target-model.');
-      const inputs = inputsOf(paths, options);
-      const listed = await listSources(inputs, { ...options, out });
-      const reading = { given: givenData(inputs, listed), listed, hasVal: inputs.val.length > 0 };
-      if (!embedders) {
-        const plan = { out, columns, pairBy };
-        return {
-          ...reading,
-          settings: { columns, pair_by: pairBy },
-          survey: () => fromVectors(inputs, listed, plan),
-        };
-      }
-      const [source, target] = await Promise.all(SIDES.map((side) => identityOf(embedders[side], side)));
-      const plan = { embedders, jitter, seed, threads, cluster };
-      return {
-        ...reading,
-        settings: { jitter, source, target, seed },
-        survey: () => fromImages(listed, plan),
-      };
-    },
-  };
-}
+const pairReader: Reader<Pair, PairContext, ReadPairsOptions> = async (inputs, options) => {
+  const { embedders, columns = {}, pairBy, jitter = 0, seed = 0, threads, cluster, out } = options;
+  if (jitter > 0 && !embedders)
+    throw new UserError('--jitter changes images, so it needs --source-model and --target-model.');
+  const listed = await listSources(inputs, options);
+  const reading = listingOf(inputs, listed);
+  if (!embedders) {
+    const plan = { out, columns, pairBy };
+    return {
+      ...reading,
+      settings: { columns, pair_by: pairBy },
+      survey: () => fromVectors(inputs, listed, plan),
+    };
+  }
+  const [source, target] = await Promise.all(SIDES.map((side) => identityOf(embedders[side], side)));
+  const plan = { embedders, jitter, seed, threads, cluster };
+  return { ...reading, settings: { jitter, source, target, seed }, survey: () => fromImages(listed, plan) };
+};
 
 /** Pairs from files of matching vectors, or from images through two embedders. */
 export function readPairs(inputs: readonly string[], options: ReadPairsOptions = {}): Observable<Pair> {
-  return rowsOf(PAIRS, pairReader(inputs, options));
+  return rowsOf(PAIRS, pairReader, inputs, options);
 }
 
 export function convertPairs(options: ConvertPairsOptions): Observable<ConvertEvent> {
-  return convert(PAIRS, pairReader(options.inputs, options), options);
+  return convert(PAIRS, pairReader, options);
 }

@@ -5,13 +5,8 @@ import { convert } from '../conversion/conversion.js';
 import { describeNamedSplits } from '../conversion/named-splits.js';
 import { rowsOf } from '../conversion/pipeline.js';
 import type { Chunk, Entry, Reader, Survey } from '../conversion/reader.js';
-import {
-  type ConvertEvent,
-  type ConvertOptions,
-  inputsOf,
-  type ReaderOptions,
-} from '../conversion/request.js';
-import { givenData, listSources, type SourceFile } from '../conversion/sources.js';
+import type { ConvertEvent, ConvertOptions, ReaderOptions } from '../conversion/request.js';
+import { listingOf, listSources, type SourceFile } from '../conversion/sources.js';
 import type { Example } from '../examples/gathered-examples.js';
 import type { Skipped } from '../skip.js';
 import { type IsMissing, missingTest, nameIn, numberIn, quoted } from './cells.js';
@@ -103,45 +98,34 @@ async function* survey(
   };
 }
 
-function tableReader(
-  paths: readonly string[],
-  options: ReadTableOptions,
-): Reader<Example<Values>, TableContext> {
+const tableReader: Reader<Example<Values>, TableContext, ReadTableOptions> = async (inputs, options) => {
+  const listed = await listSources(inputs, options);
+  const { label, header, ignore, text, keep, missing, decimal, numericLabel } = options;
+  const { dates, group, time } = options;
   return {
-    options,
-    async open(out) {
-      const inputs = inputsOf(paths, options);
-      const listed = await listSources(inputs, { ...options, out });
-      const { label, header, ignore, text, keep, missing, decimal, numericLabel } = options;
-      const { dates, group, time } = options;
-      return {
-        given: givenData(inputs, listed),
-        listed,
-        settings: {
-          label,
-          header,
-          ignore,
-          text,
-          keep,
-          missing,
-          decimal,
-          numeric_label: numericLabel,
-          dates,
-          group,
-          time,
-        },
-        hasVal: inputs.val.length > 0,
-        survey: () => survey(listed, inputs, options),
-      };
+    ...listingOf(inputs, listed),
+    settings: {
+      label,
+      header,
+      ignore,
+      text,
+      keep,
+      missing,
+      decimal,
+      numeric_label: numericLabel,
+      dates,
+      group,
+      time,
     },
+    survey: () => survey(listed, inputs, options),
   };
-}
+};
 
 /** The labelled rows of CSV, TSV or Parquet tables with a column of classes. */
 export function readTable(inputs: readonly string[], options: ReadTableOptions = {}): Observable<TableRow> {
-  return rowsOf(TABLE, tableReader(inputs, options));
+  return rowsOf(TABLE, tableReader, inputs, options);
 }
 
 export function convertTable(options: ConvertTableOptions): Observable<ConvertEvent> {
-  return convert(TABLE, tableReader(options.inputs, options), options);
+  return convert(TABLE, tableReader, options);
 }

@@ -6,13 +6,8 @@ import type { Observable } from 'rxjs';
 import { convert } from '../conversion/conversion.js';
 import { rowsOf } from '../conversion/pipeline.js';
 import type { Chunk, Entry, Reader, Work } from '../conversion/reader.js';
-import {
-  type ConvertEvent,
-  type ConvertOptions,
-  inputsOf,
-  type ReaderOptions,
-} from '../conversion/request.js';
-import { givenData, keyWith, listSources, type SourceFile } from '../conversion/sources.js';
+import type { ConvertEvent, ConvertOptions, ReaderOptions } from '../conversion/request.js';
+import { keyWith, listingOf, listSources, type SourceFile } from '../conversion/sources.js';
 import { unpacked } from '../inputs/content.js';
 import { streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
@@ -133,72 +128,66 @@ async function* read(
   }
 }
 
-function tokenReader(paths: readonly string[], options: ReadTokensOptions): Reader<TokenRow, TokenContext> {
+const tokenReader: Reader<TokenRow, TokenContext, ReadTokensOptions> = async (inputs, options) => {
   const { tokenizer: name = 'characters', textKey = 'text', threads, cluster } = options;
-  return {
-    options,
-    async open(out) {
-      const [dtype, inputs] = [idTypeOf(options.dtype), inputsOf(paths, options)];
-      const bpe = bpeOf(options);
-      const isLearnt = bpe || name === 'characters';
-      const named = typeof name !== 'string' ? name : isLearnt ? undefined : await readTokenizer(name);
-      const listed = (await listSources(inputs, { ...options, out })).filter(
-        ({ absolute }) => typeof name !== 'string' || absolute !== resolve(name),
+  const dtype = idTypeOf(options.dtype);
+  const bpe = bpeOf(options);
+  const isLearnt = bpe || name === 'characters';
+  const named = typeof name !== 'string' ? name : isLearnt ? undefined : await readTokenizer(name);
+  const listed = (await listSources(inputs, options)).filter(
+    ({ absolute }) => typeof name !== 'string' || absolute !== resolve(name),
+  );
+  let found: { source: string; tokenizer: Tokenizer } | undefined;
+  const { used, skipped } = await chooseSources(listed, inputs, textKey, async ({ source, bytes }) => {
+    if (named || bpe) return;
+    const tokenizer = await tokenizerIn(await contentOf(source, bytes), source);
+    if (found && Buffer.compare(found.tokenizer.bytes, tokenizer.bytes) !== 0)
+      throw new UserError(
+        `${found.source} and ${source} have different vocabularies, so their ids cannot be mixed.`,
       );
-      let found: { source: string; tokenizer: Tokenizer } | undefined;
-      const { used, skipped } = await chooseSources(listed, inputs, textKey, async ({ source, bytes }) => {
-        if (named || bpe) return;
-        const tokenizer = await tokenizerIn(await contentOf(source, bytes), source);
-        if (found && Buffer.compare(found.tokenizer.bytes, tokenizer.bytes) !== 0)
-          throw new UserError(
-            `${found.source} and ${source} have different vocabularies, so their ids cannot be mixed.`,
-          );
-        found = { source, tokenizer };
-      });
-      const tokenizer = named ?? found?.tokenizer;
-      if (!tokenizer) refuseLearningFromIds(used, options.tokenizer);
-      // Naming the one input after --val too makes a set that is only for evaluating.
-      const isAllHeldOut = used.length > 0 && !used.some(({ split }) => split === 'train');
-      const context = {
-        tokenizer,
-        bpe,
-        threads,
-        cluster,
-        sources: new Map(used.map((source) => [source.name, source])),
-      };
-      const how = { marksDocuments: marksDocuments(context), textKey, dtype };
-      return {
-        given: givenData(isAllHeldOut ? { ...inputs, train: [] } : inputs, listed),
-        listed,
-        settings: {
-          tokenizer: tokenizer ? `${tokenizer.format} ${sha256(tokenizer.bytes)}` : options.tokenizer,
-          vocab_size: bpe?.size,
-          companions: companionsKey(tokenizer),
-          text_key: textKey,
-          dtype,
-        },
-        hasVal: inputs.val.length > 0 || used.some(({ split }) => split === 'val'),
-        survey: () =>
-          Promise.resolve({
-            context,
-            skipped,
-            units: unitsOf(used),
-            read: (work: Work<TokenUnit>) => read(work, how),
-          }),
-      };
-    },
+    found = { source, tokenizer };
+  });
+  const tokenizer = named ?? found?.tokenizer;
+  if (!tokenizer) refuseLearningFromIds(used, options.tokenizer);
+  // Naming the one input after --val too makes a set that is only for evaluating.
+  const isAllHeldOut = used.length > 0 && !used.some(({ split }) => split === 'train');
+  const context = {
+    tokenizer,
+    bpe,
+    threads,
+    cluster,
+    sources: new Map(used.map((source) => [source.name, source])),
   };
-}
+  const how = { marksDocuments: marksDocuments(context), textKey, dtype };
+  return {
+    ...listingOf(isAllHeldOut ? { ...inputs, train: [] } : inputs, listed),
+    settings: {
+      tokenizer: tokenizer ? `${tokenizer.format} ${sha256(tokenizer.bytes)}` : options.tokenizer,
+      vocab_size: bpe?.size,
+      companions: companionsKey(tokenizer),
+      text_key: textKey,
+      dtype,
+    },
+    hasVal: inputs.val.length > 0 || used.some(({ split }) => split === 'val'),
+    survey: () =>
+      Promise.resolve({
+        context,
+        skipped,
+        units: unitsOf(used),
+        read: (work: Work<TokenUnit>) => read(work, how),
+      }),
+  };
+};
 
 /** The documents of text files, and the ids of token files. `writeShards` encodes the text with this `tokenizer`. */
 export function readTokens(
   inputs: readonly string[],
   options: ReadTokensOptions = {},
 ): Observable<TextPiece> {
-  return rowsOf(TOKENS, tokenReader(inputs, options));
+  return rowsOf(TOKENS, tokenReader, inputs, options);
 }
 
 /** Converts token files, text and files of documents into a shard set with a row for each token. */
 export function convertTokens(options: ConvertTokensOptions): Observable<ConvertEvent> {
-  return convert(TOKENS, tokenReader(options.inputs, options), options);
+  return convert(TOKENS, tokenReader, options);
 }
