@@ -1,16 +1,10 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
-export type { TrainedRowsRecord, Validator } from './job.js';
-export { stateNames, weightDecayOf } from './optimizer.js';
-export {
-  DamagedCheckpoint,
-  readRecord,
-  RECORD_FILE,
-  TRAINED_ROWS_FILE,
-  WEIGHTS_FILE,
-} from './run/checkpoint.js';
-export { EVALUATION_FILE, isRun, listCheckpoints, requireRunPlace } from './run/run-folder.js';
-export { validatorOf } from './job-data.js';
-export { goalOf, goalOfMetric, loopSchema, partsOfMonitor, trainerSchema } from './settings.js';
-export { Stepper } from './stepper.js';
-export { readMetricsLog } from './reporters/metrics-log.js';
-export type { SeriesPlace } from './reporters/tensorboard.js';
+export * from './job-data.js';
+export type * from './job.js';
+export * from './optimizer.js';
+export * from './reporters/metrics-log.js';
+export type * from './reporters/tensorboard.js';
+export * from './run/checkpoint.js';
+export * from './run/run-folder.js';
+export * from './settings.js';
+export * from './stepper.js';
