@@ -1,7 +1,15 @@
 // NumPy's .npy. npyjs reads whole buffers only, so each block of rows is handed to it behind the file's header.
-import { type FileHandle, open } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { UserError } from '@millrace/core';
-import { type NumberArray, readInto, toFloats, type Vectors, widthOf } from './vectors.js';
+import {
+  type Fill,
+  type NumberArray,
+  readBlocks,
+  type StoredVectors,
+  toFloats,
+  type Vectors,
+  widthOf,
+} from './vectors.js';
 
 const MAGIC = '\x93NUMPY';
 /** NumPy itself refuses a header of more than 10,000 bytes. */
@@ -24,8 +32,7 @@ const headerBytesOf = (start: Buffer): number =>
 
 /** The file as a list of ids, if it is one of texts or whole numbers. */
 export function npyIds(
-  path: string,
-  name: string,
+  file: StoredVectors,
   start: Buffer,
 ): { rows: number; read: () => AsyncGenerator<string[]> } | undefined {
   const text = start.length < 12 ? '' : start.toString('latin1', 0, headerBytesOf(start));
@@ -41,30 +48,17 @@ export function npyIds(
     const value = BigInt(`0x${stored.reverse().toString('hex')}`);
     return String(kind === 'i' ? BigInt.asIntN(8 * bytes, value) : value);
   }
-  async function* read(): AsyncGenerator<string[]> {
-    const file = await open(path);
-    try {
-      for (let first = 0; first < rows; first += IDS_AT_ONCE) {
-        const stored = Buffer.alloc(Math.min(IDS_AT_ONCE, rows - first) * bytes);
-        await readInto(file, name, stored, text.length + first * bytes);
-        yield Array.from({ length: stored.length / bytes }, (_, i) =>
-          idOf(stored.subarray(i * bytes, (i + 1) * bytes)),
-        );
-      }
-    } finally {
-      await file.close();
-    }
+  async function readIds(fill: Fill, first: number, count: number): Promise<string[]> {
+    const stored = Buffer.alloc(count * bytes);
+    await fill(stored, text.length + first * bytes);
+    return Array.from({ length: count }, (_, i) => idOf(stored.subarray(i * bytes, (i + 1) * bytes)));
   }
-  return { rows, read };
+  return { rows, read: () => readBlocks(file, rows, IDS_AT_ONCE, readIds) };
 }
 
 /** `start` is the file's first `MOST_HEADER_BYTES`. */
-export async function openNpy(
-  path: string,
-  name: string,
-  start: Buffer,
-  fileBytes: number,
-): Promise<Vectors> {
+export async function openNpy(file: StoredVectors, start: Buffer): Promise<Vectors> {
+  const { path, name } = file;
   const damaged = new UserError(`${name} is damaged or cut short: its header cannot be read. Save it again.`);
   if (start.length < 12) throw damaged;
   const headerBytes = headerBytesOf(start);
@@ -86,7 +80,7 @@ export async function openNpy(
   const { shape, fortranOrder } = parse(Uint8Array.from(header).buffer);
   if (!shape.every(Number.isSafeInteger)) throw damaged;
   const { rows, width } = widthOf(name, shape);
-  const spare = fileBytes - headerBytes - rows * width * bytes;
+  const spare = (await stat(path)).size - headerBytes - rows * width * bytes;
   if (spare < 0)
     throw new UserError(
       `${name} is cut short: ${-spare} bytes of its ${rows} rows are missing. Save it again.`,
@@ -96,32 +90,19 @@ export async function openNpy(
       `${name} has ${spare} bytes after its ${rows} rows. Save all the vectors as one array.`,
     );
 
-  async function readRows(file: FileHandle, first: number, count: number): Promise<Float32Array> {
+  async function readRows(fill: Fill, first: number, count: number): Promise<Float32Array> {
     const whole = Buffer.from(new ArrayBuffer(headerBytes + count * width * bytes));
     const data = whole.subarray(header.copy(whole));
     // In Fortran's order each column lies apart.
     const [runs, run] = fortranOrder ? [width, count * bytes] : [1, data.length];
     for (let i = 0; i < runs; i++) {
       const at = fortranOrder ? i * rows + first : first * width;
-      await readInto(file, name, data.subarray(i * run, (i + 1) * run), headerBytes + at * bytes);
+      await fill(data.subarray(i * run, (i + 1) * run), headerBytes + at * bytes);
     }
     if (isBigEndian && bytes > 1) data[`swap${(8 * bytes) as 16 | 32 | 64}`]();
     const values = toFloats(parse(whole.buffer).data as unknown as NumberArray);
     return fortranOrder ? values.map((_, i) => values[(i % width) * count + Math.floor(i / width)]) : values;
   }
 
-  return {
-    name,
-    rows,
-    width,
-    async *blocks(count) {
-      const file = await open(path);
-      try {
-        for (let first = 0; first < rows; first += count)
-          yield await readRows(file, first, Math.min(count, rows - first));
-      } finally {
-        await file.close();
-      }
-    },
-  };
+  return { name, rows, width, blocks: (count) => readBlocks(file, rows, count, readRows) };
 }

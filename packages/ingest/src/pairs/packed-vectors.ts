@@ -1,11 +1,18 @@
 // Formats whose rows lie end to end as little-endian floats: safetensors, and the .fvecs of FAISS.
-import { open } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { UserError } from '@millrace/core';
 import { parseJson } from '@millrace/core/internal';
 import { z } from 'zod';
 import { startOf } from '../inputs/content.js';
 import { chooseArray, type ColumnChoice } from './named-arrays.js';
-import { fromHalves, readInto, requireWidth, type Vectors, widthOf } from './vectors.js';
+import {
+  fromHalves,
+  readBlocks,
+  requireWidth,
+  type StoredVectors,
+  type Vectors,
+  widthOf,
+} from './vectors.js';
 
 const MOST_HEADER_BYTES = 2 ** 24;
 
@@ -21,22 +28,16 @@ const FLOATS: Partial<Record<string, { bytes: number; decode: (stored: ArrayBuff
 };
 
 function blocksOf(
-  { path, name }: { path: string; name: string },
+  file: StoredVectors,
   { start, rows, rowBytes }: { start: number; rows: number; rowBytes: number },
   decode: (stored: ArrayBuffer) => Float32Array,
 ): Vectors['blocks'] {
-  return async function* (count) {
-    const file = await open(path);
-    try {
-      for (let first = 0; first < rows; first += count) {
-        const stored = new ArrayBuffer(Math.min(count, rows - first) * rowBytes);
-        await readInto(file, name, Buffer.from(stored), start + first * rowBytes);
-        yield decode(stored);
-      }
-    } finally {
-      await file.close();
-    }
-  };
+  return (most) =>
+    readBlocks(file, rows, most, async (fill, first, count) => {
+      const stored = new ArrayBuffer(count * rowBytes);
+      await fill(Buffer.from(stored), start + first * rowBytes);
+      return decode(stored);
+    });
 }
 
 const count = z.int().nonnegative();
@@ -62,12 +63,8 @@ export async function floatTensors(
   return { tensors: new Map(entries.filter(([, { dtype }]) => Object.hasOwn(FLOATS, dtype))), start };
 }
 
-export async function openSafetensors(
-  path: string,
-  name: string,
-  fileBytes: number,
-  choice: ColumnChoice,
-): Promise<Vectors> {
+export async function openSafetensors(file: StoredVectors, choice: ColumnChoice): Promise<Vectors> {
+  const { path, name } = file;
   const { tensors, start } = await floatTensors(path, name);
   const chosen = chooseArray(name, [...tensors.keys()], choice, 'tensors of floats');
   if (chosen === undefined) throw new UserError(`${name} holds no tensor of floats.`);
@@ -76,18 +73,15 @@ export async function openSafetensors(
     FLOATS[dtype] as NonNullable<(typeof FLOATS)[string]>,
     widthOf(name, shape),
   ];
-  if (offsets[1] - offsets[0] !== rows * width * bytes || start + offsets[1] > fileBytes)
+  if (offsets[1] - offsets[0] !== rows * width * bytes || start + offsets[1] > (await stat(path)).size)
     throw new UserError(`${name} is damaged or cut short: it lacks some of its ${rows} rows. Save it again.`);
-  const blocks = blocksOf(
-    { path, name },
-    { start: start + offsets[0], rows, rowBytes: width * bytes },
-    decode,
-  );
+  const blocks = blocksOf(file, { start: start + offsets[0], rows, rowBytes: width * bytes }, decode);
   return { name, rows, width, blocks, taken: `"${chosen}"` };
 }
 
 /** Each row is its width as an int32, and then its values. */
-export function openFvecs(path: string, name: string, start: Buffer, fileBytes: number): Vectors {
+export async function openFvecs(file: StoredVectors, start: Buffer): Promise<Vectors> {
+  const [{ name }, { size: fileBytes }] = [file, await stat(file.path)];
   const damaged = new UserError(
     `${name} is damaged or cut short: its rows are not all of one width. Save it again.`,
   );
@@ -104,5 +98,5 @@ export function openFvecs(path: string, name: string, start: Buffer, fileBytes: 
     }
     return values;
   }
-  return { name, rows, width, blocks: blocksOf({ path, name }, { start: 0, rows, rowBytes }, decode) };
+  return { name, rows, width, blocks: blocksOf(file, { start: 0, rows, rowBytes }, decode) };
 }

@@ -1,28 +1,22 @@
 // Vectors in CSV and the like: a column for each value, or one column of lists such as "[0.5, -1.25]".
+import { createReadStream } from 'node:fs';
 import { UserError } from '@millrace/core';
 import { isIdName, isRowLabel } from '../inputs/column-names.js';
 import { readDelimited } from '../inputs/delimited.js';
-import { createReadStream } from 'node:fs';
 import { missingTest, nameIn, numberIn, quoted } from '../table/cells.js';
 import { delimitedTable } from '../table/delimited-table.js';
 import { ColumnSurvey, decimalMarks, survey } from '../table/survey.js';
 import { listed, placeIn, type Row, type TableFile, unnamed } from '../table/table-file.js';
 import { chooseArray, type ColumnChoice } from './named-arrays.js';
-import { inBlocks, requireWidth, type Vectors } from './vectors.js';
+import { inBlocks, requireWidth, type StoredVectors, type Vectors } from './vectors.js';
 
 const isMissing = missingTest();
-
-export interface TextFile {
-  readonly path: string;
-  readonly name: string;
-  readonly encoding?: string;
-}
 
 async function* piecesOf({
   path,
   name,
   encoding,
-}: TextFile): AsyncGenerator<{ table: TableFile; rows: readonly Row[] }> {
+}: StoredVectors): AsyncGenerator<{ table: TableFile; rows: readonly Row[] }> {
   const reader = readDelimited({ source: name, bytes: createReadStream(path), encoding }, { spaces: true });
   try {
     const table = await delimitedTable(name, reader, { isMissing, names: ['id', 'embedding', 'vector'] });
@@ -57,7 +51,7 @@ function valueColumns(table: TableFile, surveys: readonly ColumnSurvey[]): numbe
   );
 }
 
-export async function openTextVectors(file: TextFile, choice: ColumnChoice): Promise<Vectors> {
+export async function openTextVectors(file: StoredVectors, choice: ColumnChoice): Promise<Vectors> {
   const { name } = file;
   let [found, first, rows, surveys] = [
     undefined as TableFile | undefined,

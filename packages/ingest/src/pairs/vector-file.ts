@@ -1,5 +1,4 @@
 // Opens a file of vectors by its content, and lets only finite numbers out of it.
-import { stat } from 'node:fs/promises';
 import { UserError } from '@millrace/core';
 import { startOf } from '../inputs/content.js';
 import { isGzip } from '../inputs/gunzip.js';
@@ -11,13 +10,9 @@ import { openNpz } from './npz.js';
 import { floatTensors, isSafetensors, openFvecs, openSafetensors } from './packed-vectors.js';
 import { listColumns, openParquetVectors } from './parquet-vectors.js';
 import { openTextVectors } from './text-vectors.js';
-import { firstNonFinite, rowName, type Vectors } from './vectors.js';
+import { firstNonFinite, rowName, type StoredVectors, type Vectors } from './vectors.js';
 
-export interface VectorFile {
-  readonly path: string;
-  /** As the user knows it, which differs from `path` for a member of an archive. */
-  readonly name: string;
-  readonly encoding?: string;
+export interface VectorFile extends StoredVectors {
   /** Of an .npz: where each array is unpacked, by its name. */
   readonly arrays?: ReadonlyMap<string, string>;
 }
@@ -53,11 +48,11 @@ async function* finiteBlocks(vectors: Vectors, count: number): AsyncGenerator<Fl
 async function openAny(file: VectorFile, choice: ColumnChoice): Promise<Vectors> {
   const { path, name, arrays } = file;
   if (arrays) return openNpz(name, arrays, choice);
-  const [start, { size }] = [await startOf(path, MOST_HEADER_BYTES), await stat(path)];
-  if (isNpy(start)) return openNpy(path, name, start, size);
+  const start = await startOf(path, MOST_HEADER_BYTES);
+  if (isNpy(start)) return openNpy(file, start);
   if (isParquet(start)) return openParquetVectors(path, name, choice);
-  if (/\.fvecs$/i.test(name)) return openFvecs(path, name, start, size);
-  if (isSafetensors(start)) return openSafetensors(path, name, size, choice);
+  if (/\.fvecs$/i.test(name)) return openFvecs(file, start);
+  if (isSafetensors(start)) return openSafetensors(file, choice);
   if (/\.(csv|tsv|txt|vec)(\.gz|\.zstd?)?$/i.test(name)) return openTextVectors(file, choice);
   throw new UserError(`${name} ${whyNotVectors(start)}.`);
 }

@@ -1,5 +1,5 @@
 // A file of vectors, one to a row, whatever its format.
-import type { FileHandle } from 'node:fs/promises';
+import { open } from 'node:fs/promises';
 import { UserError } from '@millrace/core';
 import { MAX_VECTOR_WIDTH } from '@millrace/core/internal';
 import { util } from 'apache-arrow';
@@ -49,14 +49,34 @@ export function widthOf(name: string, shape: readonly number[]): { rows: number;
   return { rows, width };
 }
 
-export async function readInto(
-  file: FileHandle,
-  name: string,
-  target: Buffer,
-  position: number,
-): Promise<void> {
-  const { bytesRead } = await file.read(target, 0, target.length, position);
-  if (bytesRead < target.length) throw new UserError(`${name} became shorter while it was read.`);
+export interface StoredVectors {
+  readonly path: string;
+  /** As the user knows it, which differs from `path` for a member of an archive. */
+  readonly name: string;
+  readonly encoding?: string;
+}
+
+/** Fills `target` with the file's bytes from `position` on. */
+export type Fill = (target: Buffer, position: number) => Promise<void>;
+
+/** What `read` makes of a file's rows, `count` of them at a time and then the rest. */
+export async function* readBlocks<Block>(
+  { path, name }: StoredVectors,
+  rows: number,
+  count: number,
+  read: (fill: Fill, first: number, count: number) => Promise<Block>,
+): AsyncGenerator<Block> {
+  const file = await open(path);
+  const fill: Fill = async (target, position) => {
+    const { bytesRead } = await file.read(target, 0, target.length, position);
+    if (bytesRead < target.length) throw new UserError(`${name} became shorter while it was read.`);
+  };
+  try {
+    for (let first = 0; first < rows; first += count)
+      yield await read(fill, first, Math.min(count, rows - first));
+  } finally {
+    await file.close();
+  }
 }
 
 export const noVector = (name: string, row: number): UserError =>
