@@ -40,25 +40,31 @@ export function partialPath(path: string): string {
   return join(dirname(path), `.${basename(path)}.partial`);
 }
 
+/** `write` makes a file or folder under another name, and puts it on disk. It then takes its own name, or is removed. */
+export async function publishDurably(path: string, write: (partial: string) => Promise<void>): Promise<void> {
+  const partial = partialPath(path);
+  try {
+    await write(partial);
+    await rename(partial, path);
+  } catch (error) {
+    await rm(partial, { recursive: true, force: true }).catch(() => {});
+    throw atPath(error, path);
+  }
+  await syncFolder(dirname(path));
+}
+
 /**
  * Readers see the old content or the new, and the new content is on disk when this resolves.
  * Not write-file-atomic, which ignores a short write and so publishes half a file when the disk fills up.
  */
-export async function writeDurably(
-  path: string,
-  content: Uint8Array | string | AsyncIterable<string | Uint8Array>,
-): Promise<void> {
+export async function writeDurably(path: string, content: Parameters<typeof writeFile>[1]): Promise<void> {
   // A link keeps pointing at the file, and the file keeps its permissions.
   const target = (await unlessMissing(realpath(path))) ?? path;
-  const partial = partialPath(target);
-  try {
-    await writeFile(partial, content, { flush: true, mode: (await unlessMissing(stat(target)))?.mode });
-    await rename(partial, target);
-  } catch (error) {
-    await rm(partial, { force: true }).catch(() => {});
+  await publishDurably(target, async (partial) =>
+    writeFile(partial, content, { flush: true, mode: (await unlessMissing(stat(target)))?.mode }),
+  ).catch((error: unknown) => {
     throw atPath(error, path);
-  }
-  await syncFolder(dirname(target));
+  });
 }
 
 /** A Buffer over the same memory. */

@@ -1,7 +1,6 @@
 // Simulated pairs: two made-up embedders look at the same hidden factors, one of them through a bend that no
 // linear map follows.
 import { join } from 'node:path';
-import { Readable } from 'node:stream';
 import { fromPull, type Random, randomFor } from '@millrace/core';
 import { asBuffer, makeFolder, rowsPerBlock, type Side, SIDES, writeDurably } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
@@ -45,7 +44,7 @@ export function samplePairs(options: SamplePairsOptions): Observable<number> {
   return fromPull(async function* () {
     await makeFolder(options.out);
     for (const side of SIDES)
-      await writeDurably(join(options.out, `simulated-${side}.npy`), Readable.from(simulated(side, options)));
+      await writeDurably(join(options.out, `simulated-${side}.npy`), simulated(side, options));
     yield options.count;
   });
 }

@@ -4,7 +4,6 @@ import { createHash } from 'node:crypto';
 import { createReadStream, existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Readable } from 'node:stream';
 import { asBuffer, parseJson, sha256OfFile, unlessMissing, writeDurably } from '@millrace/core/internal';
 import type { TrainedRows } from '@millrace/features/internal';
 import { TRAINED_ROWS_FILE } from '@millrace/train/internal';
@@ -75,7 +74,7 @@ function decode(bytes: Buffer, path: string, log: Log): TrainedRows | undefined 
 }
 
 export const writeTrainedRows = (path: string, rows: TrainedRows): Promise<void> =>
-  writeDurably(path, Readable.from(partsOf(rows)));
+  writeDurably(path, partsOf(rows));
 
 export async function readTrainedRows(checkpoint: string, log: Log): Promise<TrainedRows | undefined> {
   const path = join(checkpoint, TRAINED_ROWS_FILE);

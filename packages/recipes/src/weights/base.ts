@@ -1,10 +1,10 @@
 // The frozen weights under a LoRA run's adapters. A checkpoint says where they were, and a place is believed only if
 // the weights there have the checksum that the adapters state.
 import { constants, existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
-import { copyFile, link, mkdir, open, rename, rm } from 'node:fs/promises';
+import { copyFile, link, mkdir, open, rm } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { UserError } from '@millrace/core';
-import { atPath, partialPath, syncFolder } from '@millrace/core/internal';
+import { publishDurably } from '@millrace/core/internal';
 import { readWeightsFile, type Weights } from '@millrace/models';
 import { checksumOfWeights, type LoraConfig, mergeAdapters, storedLora } from '@millrace/models/internal';
 import { RECORD_FILE, WEIGHTS_FILE } from '@millrace/train/internal';
@@ -94,20 +94,14 @@ export function basePlaceOf({ path, checkpoint, partOf, adapted }: OpenWeights):
   return { path: folder ? join(folder, WEIGHTS_FILE) : path, mayGo: folder !== undefined };
 }
 
-async function linkOrCopy(from: string, to: string): Promise<void> {
-  const partial = partialPath(to);
-  try {
+function linkOrCopy(from: string, to: string): Promise<void> {
+  return publishDurably(to, async (partial) => {
     await mkdir(dirname(to), { recursive: true });
     await rm(partial, { force: true });
     await link(realpathSync(from), partial).catch(() => copyFile(from, partial, constants.COPYFILE_FICLONE));
     const file = await open(partial);
     await file.sync().finally(() => file.close());
-    await rename(partial, to);
-  } catch (error) {
-    await rm(partial, { force: true }).catch(() => {});
-    throw atPath(error, to);
-  }
-  await syncFolder(dirname(to));
+  });
 }
 
 /** What a run's checkpoints note of its base. One that may go is first linked or copied into the run, by rank 0. */

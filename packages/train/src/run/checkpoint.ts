@@ -1,12 +1,11 @@
 // One checkpoint: a folder of weights, optimiser state and a JSON record with every checksum. It is written
 // under another name and renamed when all of it is on disk.
-import { copyFile, link, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { copyFile, link, mkdir, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { UserError } from '@millrace/core';
 import {
-  atPath,
   parseJson,
-  partialPath,
+  publishDurably,
   sha256,
   sha256OfFile,
   sketchSchema,
@@ -80,20 +79,14 @@ export async function writeCheckpoint(checkpoint: Checkpoint, trainedRows?: stri
   files[RECORD_FILE] = [
     Buffer.from(JSON.stringify({ ...FORMAT, sha256: sha256(JSON.stringify(content)), content }, null, 2)),
   ];
-  const partial = partialPath(path);
-  try {
+  await publishDurably(path, async (partial) => {
     await mkdir(partial, { recursive: true });
     for (const [name, parts] of Object.entries(files))
       await writeFile(join(partial, name), parts, { flush: true });
     const shared = join(partial, TRAINED_ROWS_FILE);
     if (trainedRows) await link(trainedRows, shared).catch(() => copyFile(trainedRows, shared));
     await syncFolder(partial);
-    await rename(partial, path);
-  } catch (error) {
-    await rm(partial, { recursive: true, force: true }).catch(() => {});
-    throw atPath(error, path);
-  }
-  await syncFolder(dirname(path));
+  });
 }
 
 const damaged = (path: string, file: string, how: string): Error =>
