@@ -4,7 +4,7 @@ export { gameBatches, gameBatchesPerEpoch, gameDataset, gameFeatures } from './g
 export { edgeBatches, edgeBatchesPerEpoch, edgeDataset } from './graph/edge-batches.js';
 export { edgeGroups } from './graph/edge-groups.js';
 export { mix } from './mix.js';
-export { pairBatches, pairDataset } from './pairs/pair-batches.js';
+export { pairDataset } from './pairs/pair-batches.js';
 export { type Rows, rowsOf } from './rows/rows.js';
 export { denseBatchesPerEpoch } from './rows/sized-rows.js';
 export { packSequences, padSequences, type Sequence, toPadded } from './sequences.js';

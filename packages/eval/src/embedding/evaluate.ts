@@ -1,6 +1,6 @@
 import { type Ranks, type Share, type ShardSet, type Split, toPull, UserError } from '@millrace/core';
-import { ALONE, pairWidthsOf } from '@millrace/core/internal';
-import { pairBatches } from '@millrace/features';
+import { ALONE, pairWidthsOf, START } from '@millrace/core/internal';
+import { pairDataset } from '@millrace/features';
 import type { EmbeddingConverter } from '@millrace/models';
 import { take } from 'rxjs';
 import type { Evaluation } from '../report/report.js';
@@ -42,9 +42,8 @@ async function score(
   share?: Share,
 ): Promise<void> {
   const batchSize = Math.min(GALLERY_ROWS, mostRows);
-  const galleries = pairBatches(shards, split, { batchSize, seed: 0 }).pipe(
-    take(Math.ceil(mostRows / batchSize)),
-  );
+  const all = pairDataset(shards, split, { batchSize }).batches(START, { seed: 0 });
+  const galleries = all.pipe(take(Math.ceil(mostRows / batchSize)));
   for await (const gallery of toPull(galleries, signal))
     for (const card of cards) await card.add(gallery, signal, share);
 }
@@ -75,7 +74,7 @@ export async function evaluateEmbedding(
   if (rows === 0) throw new UserError(`${shards.folder} has no ${split} pairs. Choose another --split.`);
   const cards = [new Scorecard((sources) => model.convert(sources))];
   if (shards.manifest.rows.train > 0 && widths.source <= WIDEST_RIDGE) {
-    const training = pairBatches(shards, 'train', { batchSize: RIDGE.batchSize, seed: 0 });
+    const training = pairDataset(shards, 'train', RIDGE).batches(START, { seed: 0 });
     cards.push(new Scorecard(await fitRidge(training.pipe(take(RIDGE.batches)), widths, signal)));
   }
   await score(cards, shards, split, Infinity, signal);

@@ -1,7 +1,6 @@
 // Batches of source vectors as `values`, with their `targets`.
 import { type Dataset, defineDataset, type DenseBatch, type ShardSet, type Split } from '@millrace/core';
 import { fixedRows, pairWidthsOf, sliceDense } from '@millrace/core/internal';
-import type { Observable } from 'rxjs';
 import { denseBatchesPerEpoch, packedRows, type RowBatchOptions } from '../rows/sized-rows.js';
 import type { RowReader } from '../rows/window-loader.js';
 
@@ -23,33 +22,25 @@ function stacked(rows: readonly ArrayLike<number>[]): Float32Array {
   return values;
 }
 
-export function pairBatches(
-  shards: ShardSet,
-  split: Split | 'all',
-  options: RowBatchOptions,
-): Observable<DenseBatch> {
-  const { source, target } = pairWidthsOf(shards);
-  const rowBytes = Float32Array.BYTES_PER_ELEMENT * (source + target);
-  return packedRows(shards.split(split), READER, { ...options, rowBytes }, ({ rows, next }) => ({
-    values: stacked(rows.map(([values]) => values)),
-    shape: [rows.length, source],
-    targets: stacked(rows.map(([, targets]) => targets)),
-    samples: rows.length,
-    next,
-  }));
-}
-
 export function pairDataset(
   shards: ShardSet,
   split: Split | 'all',
   { batchSize }: Pick<RowBatchOptions, 'batchSize'>,
 ): Dataset<DenseBatch> {
-  const pairs = shards.split(split);
+  const [pairs, { source, target }] = [shards.split(split), pairWidthsOf(shards)];
+  const rowBytes = Float32Array.BYTES_PER_ELEMENT * (source + target);
   return defineDataset({
     rows: pairs.rows,
     batchesPerEpoch: denseBatchesPerEpoch(pairs, batchSize),
     identity: pairs,
-    batches: (from, order) => pairBatches(shards, split, { ...order, from, batchSize }),
+    batches: (from, order) =>
+      packedRows(pairs, READER, { ...order, from, batchSize, rowBytes }, ({ rows, next }): DenseBatch => ({
+        values: stacked(rows.map(([values]) => values)),
+        shape: [rows.length, source],
+        targets: stacked(rows.map(([, targets]) => targets)),
+        samples: rows.length,
+        next,
+      })),
     slice: sliceDense,
   });
 }
