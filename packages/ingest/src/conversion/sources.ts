@@ -3,7 +3,7 @@ import { type Manifest, type Split, UserError } from '@millrace/core';
 import { decoderFor, sum } from '@millrace/core/internal';
 import { fingerprintOf } from '../fingerprint.js';
 import {
-  findFiles,
+  filesInTurn,
   type FoundFile,
   type InputFile,
   isUnreadArchive,
@@ -52,11 +52,8 @@ export class Sources implements Iterable<SourceFile> {
         `${archive} is an archive of a type that is not read. Unpack it, or pack it as .zip or .tar.gz.`,
       );
     const found: Record<Split, FoundFile[]> = { train: [], val: [], test: [] };
-    for (const split of HELD_OUT_FIRST)
-      found[split] = await findFiles(
-        inputs[split],
-        options.out === undefined ? undefined : ownFilesOf(options.out),
-      );
+    const isOwn = options.out === undefined ? undefined : ownFilesOf(options.out);
+    for (const split of HELD_OUT_FIRST) found[split] = [...(await filesInTurn(inputs[split], isOwn))];
     return new Sources(found, options);
   }
 

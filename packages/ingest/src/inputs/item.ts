@@ -9,6 +9,8 @@ import { isZstd, loadZstd, ZstdStream } from './zstd.js';
 /** The most that one input may hold, packed or unpacked. A long log with a bot's notes has about 2 MB. */
 export const MAX_ITEM_BYTES = 32 * 2 ** 20;
 
+export const LOCAL_HEADER_BYTES = 30;
+
 export interface ZipMember {
   readonly headerAt: number;
   readonly packedBytes: number;
@@ -50,7 +52,7 @@ export function asMemberSkip(error: unknown): Skip {
   return skip.reason === 'corrupt' || skip.reason === 'truncated' ? new Skip('damaged', skip.message) : skip;
 }
 
-function readRange(file: number, at: number, length: number): Buffer {
+export function readRange(file: number, at: number, length: number): Buffer {
   if (length > MAX_ITEM_BYTES) throw tooLarge();
   const bytes = Buffer.allocUnsafe(length);
   return bytes.subarray(0, readSync(file, bytes, 0, length, at));
@@ -64,15 +66,15 @@ function readWhole(file: number): Buffer {
   return length < reused.length ? reused.subarray(0, length) : readRange(file, 0, fstatSync(file).size);
 }
 
+/** Where the packed bytes of the zip member at `headerAt` begin: after its header, name and extra field. */
+export function dataAt(file: number, headerAt: number): number {
+  const header = readRange(file, headerAt, LOCAL_HEADER_BYTES);
+  return headerAt + LOCAL_HEADER_BYTES + header.readUInt16LE(26) + header.readUInt16LE(28);
+}
+
 function readMember(file: number, member: ZipMember): Buffer {
   const { headerAt, packedBytes, deflated, crc } = member;
-  // The local header has 30 bytes, then a name and an extra field whose lengths it gives.
-  const header = readRange(file, headerAt, 30);
-  const packed = readRange(
-    file,
-    headerAt + 30 + header.readUInt16LE(26) + header.readUInt16LE(28),
-    packedBytes,
-  );
+  const packed = readRange(file, dataAt(file, headerAt), packedBytes);
   const bytes = deflated ? inflateRawSync(packed, { maxOutputLength: member.bytes + 1 }) : packed;
   if (bytes.length !== member.bytes) throw wrongSize();
   if (bytes.length > 0 && crc32(bytes) !== crc) throw wrongChecksum();

@@ -198,13 +198,6 @@ export async function filesInTurn(
   return spelledOut(files);
 }
 
-export async function findFiles(
-  inputs: readonly string[],
-  isExcluded?: (path: string) => boolean,
-): Promise<FoundFile[]> {
-  return [...(await filesInTurn(inputs, isExcluded))];
-}
-
 export function measured({ path, absolute, within }: FoundFile, options: ReadOptions): InputFile {
   const { size: bytes = 0, ctimeMs: modified = 0 } = statOrNothing(path) ?? {};
   const { encoding, acceptDamaged } = options;
@@ -213,5 +206,5 @@ export function measured({ path, absolute, within }: FoundFile, options: ReadOpt
 
 /** Each file carries the options to whatever reads it. */
 export async function listFiles(inputs: readonly string[], options: ReadOptions = {}): Promise<InputFile[]> {
-  return (await findFiles(inputs)).map((file) => measured(file, options));
+  return Array.from(await filesInTurn(inputs), (file) => measured(file, options));
 }

@@ -2,6 +2,7 @@
 import { readSync } from 'node:fs';
 import yauzl from 'yauzl';
 import { Skip } from '../skip.js';
+import { dataAt, LOCAL_HEADER_BYTES, readRange } from './item.js';
 
 export type ZipEntry = Pick<
   yauzl.Entry,
@@ -16,7 +17,7 @@ export type ZipEntry = Pick<
   Partial<Pick<yauzl.Entry, 'externalFileAttributes'>>;
 
 const [LOCAL_HEADER, DESCRIPTOR] = ['PK\x03\x04', 'PK\x07\x08'];
-const [LOCAL_HEADER_BYTES, DESCRIPTOR_BYTES] = [30, 16];
+const DESCRIPTOR_BYTES = 16;
 const HAS_DESCRIPTOR = 8;
 const SEARCH_BYTES = 2 ** 16;
 
@@ -41,20 +42,9 @@ class DirectReader extends yauzl.RandomAccessReader {
   }
 }
 
-function bytesAt(file: number, at: number, length: number): Buffer {
-  const bytes = Buffer.allocUnsafe(length);
-  return bytes.subarray(0, readSync(file, bytes, 0, length, at));
-}
-
-/** Where the packed bytes of the member at `headerAt` begin: after its header, name and extra field. */
-export function dataAt(file: number, headerAt: number): number {
-  const header = bytesAt(file, headerAt, LOCAL_HEADER_BYTES);
-  return headerAt + LOCAL_HEADER_BYTES + header.readUInt16LE(26) + header.readUInt16LE(28);
-}
-
 /** A zip that was written as a stream has each member's checksum and sizes after its bytes. */
 function sizesAfter(file: number, start: number): Buffer | undefined {
-  for (let from = start, block; (block = bytesAt(file, from, SEARCH_BYTES)).length >= DESCRIPTOR_BYTES;) {
+  for (let from = start, block; (block = readRange(file, from, SEARCH_BYTES)).length >= DESCRIPTOR_BYTES;) {
     const last = block.length - DESCRIPTOR_BYTES;
     for (let at = -1; (at = block.indexOf(DESCRIPTOR, at + 1)) >= 0 && at <= last;)
       if (block.readUInt32LE(at + 8) === from + at - start) return block.subarray(at + 4);
@@ -65,12 +55,12 @@ function sizesAfter(file: number, start: number): Buffer | undefined {
 
 function* localEntries(file: number, size: number): Generator<ZipEntry> {
   for (let at = 0; ;) {
-    const header = bytesAt(file, at, LOCAL_HEADER_BYTES);
+    const header = readRange(file, at, LOCAL_HEADER_BYTES);
     if (header.length < LOCAL_HEADER_BYTES || header.toString('latin1', 0, 4) !== LOCAL_HEADER) return;
     const [flags, start] = [header.readUInt16LE(6), dataAt(file, at)];
     const sizes = flags & HAS_DESCRIPTOR ? sizesAfter(file, start) : header.subarray(14);
     if (!sizes || start + sizes.readUInt32LE(4) > size) return;
-    const name = bytesAt(file, at + LOCAL_HEADER_BYTES, header.readUInt16LE(26));
+    const name = readRange(file, at + LOCAL_HEADER_BYTES, header.readUInt16LE(26));
     yield {
       fileName: yauzl.getFileNameLowLevel(flags, name, [], false),
       generalPurposeBitFlag: flags,

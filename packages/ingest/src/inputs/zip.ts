@@ -4,9 +4,9 @@ import { pipeline } from 'node:stream';
 import { crc32, createInflateRaw } from 'node:zlib';
 import { Skip } from '../skip.js';
 import { overExpanded } from './expansion.js';
-import { asMemberSkip, MAX_ITEM_BYTES, tooLarge, wrongChecksum, wrongSize } from './item.js';
+import { asMemberSkip, dataAt, MAX_ITEM_BYTES, tooLarge, wrongChecksum, wrongSize } from './item.js';
 import type { Member } from './items.js';
-import { dataAt, entriesOf, type ZipEntry } from './zip-entries.js';
+import { entriesOf, type ZipEntry } from './zip-entries.js';
 
 const [STORED, DEFLATED] = [0, 8];
 const IS_ENCRYPTED = 1;
