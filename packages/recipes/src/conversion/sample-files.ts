@@ -2,7 +2,7 @@
 // moved until it is known that none takes the place of a file that `sample` did not write.
 import { lstatSync, readdirSync, renameSync, type Stats, utimesSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { UserError } from '@millrace/core';
 import { makeFolder, sha256, sha256OfFile } from '@millrace/core/internal';
 
@@ -15,13 +15,6 @@ const stampOf = (name: string, { size }: Stats): number =>
 
 const isStamped = (name: string, stats: Stats): boolean =>
   Math.round(stats.mtimeMs) % 1000 === stampOf(name, stats);
-
-function* filesIn(folder: string, inner = ''): Generator<string> {
-  for (const entry of readdirSync(join(folder, inner), { withFileTypes: true })) {
-    if (entry.isDirectory()) yield* filesIn(folder, join(inner, entry.name));
-    else yield join(inner, entry.name);
-  }
-}
 
 async function refuseToReplace(name: string, staging: string, out: string): Promise<void> {
   const path = join(out, name);
@@ -45,7 +38,9 @@ export async function placeSimulatedFiles(
   const staging = await mkdtemp(join(out, '.simulating-'));
   try {
     await simulate(staging);
-    const names = [...filesIn(staging)];
+    const names = readdirSync(staging, { recursive: true, withFileTypes: true })
+      .filter((entry) => !entry.isDirectory())
+      .map(({ parentPath, name }) => relative(staging, join(parentPath, name)));
     if (!replace) for (const name of names) await refuseToReplace(name, staging, out);
     for (const folder of new Set(names.map(dirname))) await makeFolder(join(out, folder));
     for (const name of names) {
