@@ -16,3 +16,16 @@ export function codeOf(error: unknown): string | undefined {
 export function atPath(error: unknown, path: string): unknown {
   return codeOf(error) ? Object.assign(error as Error, { path }) : error;
 }
+
+/** Resolves to `undefined` where the operation fails with that class of error. */
+export async function unlessThrown<T>(
+  expected: new () => Error,
+  operation: Promise<T>,
+): Promise<T | undefined> {
+  try {
+    return await operation;
+  } catch (error) {
+    if (error instanceof expected) return undefined;
+    throw error;
+  }
+}

@@ -1,11 +1,14 @@
 import { UserError } from '@millrace/core';
 import { safetensorsPieces } from '@millrace/models/internal';
-import { rowsForExport } from './held-out/history.js';
+import { trainedRowsOf } from './held-out/history.js';
 import { companionOf, encodeCompanion } from './held-out/rows-file.js';
 import { SILENT } from './log.js';
 import { claimOutput, filesRead } from './output-file.js';
 import type { Recipe } from './recipe.js';
 import { loadModel, type LoadOptions, planNetwork, weightsFor } from './weights/load.js';
+
+/** The formats that Millrace does not read back. */
+const ONE_WAY_FORMATS = ['onnx', 'parquet', 'gguf'];
 
 export interface ExportOptions extends LoadOptions {
   /** `safetensors`, or one of the recipe's own. */
@@ -60,7 +63,9 @@ export async function exportWeights(recipe: Recipe, options: ExportOptions): Pro
       }
     },
   });
-  const [paths, rows] = [Object.keys(files), await rowsForExport(weights, recipe, format, log)];
+  const paths = Object.keys(files);
+  // The rows are recorded beside the export, so that `eval` and --init know what it has trained on.
+  const rows = ONE_WAY_FORMATS.includes(format) ? undefined : await trainedRowsOf(weights, recipe, log);
   const weightsFile = paths.find((path) => path.endsWith('.safetensors')) ?? paths[0];
   async function* inputs(): AsyncGenerator<string> {
     yield* filesRead(weights.path);

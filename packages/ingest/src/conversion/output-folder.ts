@@ -19,6 +19,7 @@ import {
   SPLITS,
   syncFolder,
   unlessMissing,
+  unlessThrown,
   writeDurably,
 } from '@millrace/core/internal';
 import { prefixOf } from '../inputs/list-files.js';
@@ -128,13 +129,8 @@ export class OutputFolder {
 
   /** Whether the folder's set is undamaged. */
   async isWhole(): Promise<boolean> {
-    try {
-      await (await openShards(this.path)).verify();
-      return true;
-    } catch (error) {
-      if (error instanceof UserError) return false;
-      throw error;
-    }
+    const verified = openShards(this.path).then((shards) => shards.verify().then(() => true));
+    return (await unlessThrown(UserError, verified)) ?? false;
   }
 
   async isUpToDate(): Promise<boolean> {

@@ -2,18 +2,15 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { openShards, type ShardSet, type ShardSplit, UserError } from '@millrace/core';
-import { sum } from '@millrace/core/internal';
+import { sum, unlessThrown } from '@millrace/core/internal';
 import { trainedOn, type TrainedRows } from '@millrace/features/internal';
-import type { Checkpoint } from '@millrace/train';
 import { TRAINED_ROWS_FILE } from '@millrace/train/internal';
 import type { Recipe } from '../recipe.js';
 import type { Log } from '../log.js';
 import { dataOfRun, trainingChecksums } from '../training/data-place.js';
-import { notesOf } from '../training/earlier-run.js';
+import { notesOf, type Recorded } from '../training/earlier-run.js';
 import type { OpenWeights } from '../weights/open.js';
 import { readCompanion, readTrainedRows } from './rows-file.js';
-
-type Recorded = Pick<Checkpoint, 'path' | 'record'>;
 
 /** The checkpoint's training data, if the set has exactly that: as shards in any split, or as its training rows. */
 function trainingDataIn(
@@ -33,13 +30,8 @@ function trainingDataIn(
 }
 
 async function ownShards(checkpoint: Recorded): Promise<ShardSet | undefined> {
-  try {
-    const folder = await dataOfRun(checkpoint);
-    return folder === undefined ? undefined : await openShards(folder);
-  } catch (error) {
-    if (error instanceof UserError) return undefined;
-    throw error;
-  }
+  const folder = await dataOfRun(checkpoint);
+  return folder === undefined ? undefined : unlessThrown(UserError, openShards(folder));
 }
 
 /**
@@ -70,17 +62,4 @@ export async function trainedRowsOf(
     );
   const complete = !hadFile || (init?.length === 0 && !original_weights);
   return { ...(await trainedOn(set, rows, keying, signal)), complete };
-}
-
-/** The formats that Millrace does not read back. */
-const ONE_WAY_FORMATS = ['onnx', 'parquet', 'gguf'];
-
-/** The rows to record beside an export, so that `eval` and --init know what it has trained on. */
-export async function rowsForExport(
-  weights: OpenWeights,
-  recipe: Recipe,
-  format: string,
-  log: Log,
-): Promise<TrainedRows | undefined> {
-  return ONE_WAY_FORMATS.includes(format) ? undefined : trainedRowsOf(weights, recipe, log);
 }

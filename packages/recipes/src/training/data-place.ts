@@ -2,21 +2,15 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve, sep } from 'node:path';
 import { UserError } from '@millrace/core';
-import { MANIFEST_FILE, readManifest } from '@millrace/core/internal';
-import type { Checkpoint } from '@millrace/train';
-import { notesOf } from './earlier-run.js';
-
-type Recorded = Pick<Checkpoint, 'path' | 'record'>;
+import { MANIFEST_FILE, readManifest, unlessThrown } from '@millrace/core/internal';
+import { notesOf, type Recorded } from './earlier-run.js';
 
 /** The `content` hashes of the training shards, without the window length that Llama adds to them. */
 export const trainingChecksums = ({ record }: Recorded): string[] =>
   record.data.train.checksums.map((checksum) => checksum.split('/')[0]);
 
 async function holds(folder: string, checksums: readonly string[]): Promise<boolean> {
-  const manifest = await readManifest(folder).catch((error: unknown) => {
-    if (error instanceof UserError) return undefined;
-    throw error;
-  });
+  const manifest = await unlessThrown(UserError, readManifest(folder));
   const present = new Set(manifest?.files.map(({ content }) => content));
   return checksums.every((checksum) => present.has(checksum));
 }

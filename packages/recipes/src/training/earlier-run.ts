@@ -1,4 +1,5 @@
 // What a run's last checkpoint tells a later command.
+import { unlessThrown } from '@millrace/core/internal';
 import { type Checkpoint, latestCheckpoint } from '@millrace/train';
 import { DamagedCheckpoint } from '@millrace/train/internal';
 import { z } from 'zod';
@@ -21,15 +22,12 @@ const notesSchema = z
   .catch({ settings: {} });
 export type Notes = z.output<typeof notesSchema>;
 
+export type Recorded = Pick<Checkpoint, 'path' | 'record'>;
+
 export const notesOf = (checkpoint?: Pick<Checkpoint, 'record'>): Notes =>
   notesSchema.parse(checkpoint?.record.notes);
 
 /** `undefined` also if all are damaged, which is for the trainer to report unless there is a way round it. */
 export async function usableCheckpoint(run: string): Promise<Checkpoint | undefined> {
-  try {
-    return (await latestCheckpoint(run)).checkpoint;
-  } catch (error) {
-    if (error instanceof DamagedCheckpoint) return undefined;
-    throw error;
-  }
+  return (await unlessThrown(DamagedCheckpoint, latestCheckpoint(run)))?.checkpoint;
 }

@@ -2,7 +2,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { UserError } from '@millrace/core';
-import { sha256OfFile } from '@millrace/core/internal';
+import { sha256OfFile, unlessThrown } from '@millrace/core/internal';
 import { readWeightsFile, type TrainingState } from '@millrace/models';
 import { HUGGING_FACE_CONFIG } from '@millrace/models/internal';
 import { type Checkpoint, latestCheckpoint, readCheckpoint } from '@millrace/train';
@@ -103,10 +103,7 @@ export async function checkpointOfRun(run: string, choice: CheckpointChoice = {}
 async function checkpointAround(file: string): Promise<OpenWeights['partOf']> {
   const path = dirname(file);
   if (basename(file) !== WEIGHTS_FILE || !existsSync(join(path, RECORD_FILE))) return undefined;
-  const record = await readRecord(path).catch((error: unknown) => {
-    if (error instanceof DamagedCheckpoint) return undefined;
-    throw error;
-  });
+  const record = await unlessThrown(DamagedCheckpoint, readRecord(path));
   if (record && record.files[WEIGHTS_FILE] !== (await sha256OfFile(file)))
     throw new UserError(`${file} is damaged: its checksum does not match.`);
   return record && { path, record };

@@ -3,8 +3,7 @@ import { existsSync, readFileSync, truncateSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseJson } from '@millrace/core/internal';
 import { z } from 'zod';
-import type { LogEvent } from '../job.js';
-import type { StartEvent } from '../job.js';
+import type { LogEvent, StartEvent } from '../job.js';
 import { METRICS_FILE } from '../run/run-folder.js';
 import { appending, type Reporter } from './reporter.js';
 
