@@ -122,11 +122,9 @@ const rowOf = (block: Float32Array, { width }: Vectors, row: number): Float32Arr
 async function* pairsOf({ source, target, partners }: Matched, folder: string): AsyncGenerator<Pair[]> {
   const count = rowsPerBlock(source.width + target.width);
   const [places, blocks] = [partners?.rows, target.blocks(count)];
-  const spill = places && new Spill<Float32Array>(folder);
+  const spill = places && new Spill(folder, target.width);
   try {
-    if (spill)
-      for await (const block of blocks)
-        for (let row = 0; row * target.width < block.length; row++) spill.push(rowOf(block, target, row));
+    if (spill) for await (const block of blocks) spill.push(block);
     let index = 0;
     for await (const sources of source.blocks(count)) {
       const targets = (await blocks.next()).value as Float32Array;
