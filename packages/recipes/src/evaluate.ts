@@ -1,6 +1,13 @@
 import { markInUse, openShards, type Split } from '@millrace/core';
+import { findTrained } from '@millrace/features/internal';
 import { trainedRowsOf } from './held-out/history.js';
-import { describeHeldOut, NothingUnseen, nothingUnseen, type Scored, unseenPart } from './held-out/unseen.js';
+import {
+  describeHeldOut,
+  NothingUnseen,
+  nothingUnseen,
+  type Scored,
+  withoutFound,
+} from './held-out/unseen.js';
 import { SILENT } from './log.js';
 import type { Recipe } from './recipe.js';
 import { folderFor, loadModel, type LoadOptions, weightsFor } from './weights/load.js';
@@ -23,7 +30,12 @@ export async function evaluate(recipe: Recipe, options: EvaluateOptions): Promis
     if (split === 'train' || split === 'all')
       return await recipe.evaluate(network, shards, split, { settings, log });
     const trained = await trainedRowsOf(weights, recipe, log, shards);
-    const unseen = await unseenPart(trained, shards, split, { window: recipe.windowOf?.(network) });
+    const window = recipe.windowOf?.(network);
+    const unseen = withoutFound(
+      shards,
+      split,
+      trained && (await findTrained(trained, shards, split, { window })),
+    );
     if (unseen.isEmpty)
       throw new NothingUnseen(`${nothingUnseen(shards, split, weights.path)} Give --data with other rows.`);
     const evaluation = await recipe.evaluate(network, unseen.shards, split, { settings, log });

@@ -59,7 +59,7 @@ export async function rowsOfRun(
   let gathered = ranks.rank === 0 ? await gather(recipe, network, shards, plan, signal, log) : undefined;
   const options = { window: recipe.windowOf?.(network), signal };
   const [found] = await ranks.all(gathered && (await findTrained(gathered.trained, shards, 'val', options)));
-  const unseen = withoutFound(shards, 'val', found as NonNullable<typeof found>);
+  const unseen = withoutFound(shards, 'val', found);
   const weights = plan.init ? `${plan.out} or ${plan.init.path}` : plan.out;
   function announce(): void {
     if (!unseen.isEmpty) describeHeldOut(unseen.heldOut, shards, 'val', weights, log);

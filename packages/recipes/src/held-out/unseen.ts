@@ -2,13 +2,7 @@
 import { type ShardSet, type Split, UserError } from '@millrace/core';
 import { rowsName } from '@millrace/core/internal';
 import type { Evaluation } from '@millrace/eval';
-import {
-  findTrained,
-  rowsIn,
-  type Stretches,
-  type TrainedRows,
-  withoutRows,
-} from '@millrace/features/internal';
+import { rowsIn, type Stretches, withoutRows } from '@millrace/features/internal';
 import type { Log } from '../log.js';
 import { count } from '../numbers.js';
 
@@ -31,10 +25,11 @@ export interface Unseen {
   readonly isEmpty: boolean;
 }
 
+/** Without a search's result, nothing is known of what was trained on. */
 export function withoutFound(
   shards: ShardSet,
   split: Split,
-  { found, complete }: { found: Stretches; complete: boolean },
+  { found, complete }: { found: Stretches; complete: boolean } = { found: [], complete: false },
 ): Unseen {
   const leftOut = rowsIn(found);
   return {
@@ -42,16 +37,6 @@ export function withoutFound(
     heldOut: { known: complete, left_out: leftOut },
     isEmpty: leftOut > 0 && leftOut === shards.manifest.rows[split],
   };
-}
-
-export async function unseenPart(
-  trained: TrainedRows | undefined,
-  shards: ShardSet,
-  split: Split,
-  options: { window?: number },
-): Promise<Unseen> {
-  const found = trained ? await findTrained(trained, shards, split, options) : { found: [], complete: false };
-  return withoutFound(shards, split, found);
 }
 
 const rowsOf = ({ manifest }: ShardSet, split: Split): string =>
