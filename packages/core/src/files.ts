@@ -40,15 +40,22 @@ export function partialPath(path: string): string {
   return join(dirname(path), `.${basename(path)}.partial`);
 }
 
-/** `write` makes a file or folder under another name, and puts it on disk. It then takes its own name, or is removed. */
-export async function publishDurably(path: string, write: (partial: string) => Promise<void>): Promise<void> {
+/**
+ * `write` makes a file or folder under another name, and puts it on disk. It then takes its own name, or is removed.
+ * An error names it as `shown`.
+ */
+export async function publishDurably(
+  path: string,
+  write: (partial: string) => Promise<void>,
+  shown = path,
+): Promise<void> {
   const partial = partialPath(path);
   try {
     await write(partial);
     await rename(partial, path);
   } catch (error) {
     await rm(partial, { recursive: true, force: true }).catch(() => {});
-    throw atPath(error, path);
+    throw atPath(error, shown);
   }
   await syncFolder(dirname(path));
 }
@@ -60,11 +67,9 @@ export async function publishDurably(path: string, write: (partial: string) => P
 export async function writeDurably(path: string, content: Parameters<typeof writeFile>[1]): Promise<void> {
   // A link keeps pointing at the file, and the file keeps its permissions.
   const target = (await unlessMissing(realpath(path))) ?? path;
-  await publishDurably(target, async (partial) =>
-    writeFile(partial, content, { flush: true, mode: (await unlessMissing(stat(target)))?.mode }),
-  ).catch((error: unknown) => {
-    throw atPath(error, path);
-  });
+  const write = async (partial: string): Promise<void> =>
+    writeFile(partial, content, { flush: true, mode: (await unlessMissing(stat(target)))?.mode });
+  await publishDurably(target, write, path);
 }
 
 /** A Buffer over the same memory. */

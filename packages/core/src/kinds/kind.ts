@@ -53,12 +53,7 @@ const aboutSchema = z.object({
 });
 
 function problemWith({ name, columns, content, ...parsers }: KindDefinition<Columns>): string | undefined {
-  if (
-    !z
-      .string()
-      .regex(/^[a-z][\w-]*$/i)
-      .safeParse(name).success
-  )
+  if (typeof name !== 'string' || !/^[a-z][\w-]*$/i.test(name))
     return 'its name must be a word, such as "events"';
   if (BUILT_IN.includes(name)) return 'a built-in kind has that name';
   if (!aboutSchema.safeParse({ columns, content }).success || content.length === 0)
