@@ -3,6 +3,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { json } from '#support/command.js';
+import { longTest } from '#support/long.js';
 import { scratch } from '#support/scratch.js';
 import { describe, expect, test } from 'vitest';
 
@@ -48,6 +49,19 @@ describe.skipIf(!DATA)('real data', () => {
     expect(rows).toEqual({ train: 320, val: 80, test: 0 });
     expect(val.baseline.accuracy).toBe(0.1);
     expect(val.accuracy).toBeGreaterThan(0.3);
+  });
+
+  longTest('the same photos through SqueezeNet reach 75% as the mean of five seeds', async () => {
+    const [photos, backbone] = ['clothing.tar.gz', 'squeezenet_fire9_512.onnx'].map((name) =>
+      join(DATA, 'images', name),
+    );
+    const accuracies = [];
+    for (const seed of [0, 1, 2, 3, 4]) {
+      const converting = ['images', photos, '--backbone', backbone, '--val-share', 0.2, '--seed', seed];
+      accuracies.push((await trained(converting, ['--seed', seed])).val.accuracy);
+    }
+    console.log('photos', accuracies.join(' '));
+    expect(accuracies.reduce((sum, accuracy) => sum + accuracy) / 5).toBeGreaterThanOrEqual(0.75);
   });
 });
 

@@ -7,8 +7,8 @@ import type { ClassifierSettings } from './settings.js';
 
 /** The L2 penalty is this over the rows: scikit-learn's `C` is its inverse. The biases are free, and have further to go. */
 const PROBE = { penalty: 64, biases: { match: '*.bias', weight_decay: 0, lr_scale: 10 } };
-/** Crops repay only in a long run over few images. */
-const CROP = { belowRows: 5000, shareOfSide: 1 / 16 };
+/** Crops repay only where each image is seen several times. */
+const CROP = { belowRows: 100_000, shareOfSide: 1 / 16 };
 
 /** Adam's decay is an L2 penalty, so this is logistic regression, whose one minimum no early stop has to find. */
 function probeOptimizer(

@@ -87,7 +87,7 @@ export function modelSettings({
 /** Forty times the rows get about six times the work, so that a large set stays a matter of minutes. */
 const RECIPE = {
   batch: { small: 32, large: 128, largeFromRows: 5000 },
-  epochs: { most: 40, least: 2, timesRootOfRows: 2400, withMuon: 700 },
+  epochs: { most: 40, least: 2, timesRootOfRows: 2400, withMuon: 1600 },
   weightDecay: 0.1,
 };
 
@@ -118,7 +118,7 @@ export function resolveAuto(
   const stepsPerEpoch = stepsPerEpochOf(settings, Math.ceil(rows / train.batch_size));
   if (isAuto('train.epochs') && train.steps === undefined) {
     const { most, least, timesRootOfRows, withMuon } = epochs;
-    // Muon gets further in a third of the epochs.
+    // Muon gets further in two thirds of the epochs.
     const length = suitsMuon && optimizer.name === 'muon' ? withMuon : timesRootOfRows;
     train.epochs = clamp(Math.round(length / Math.sqrt(rows)), least, most);
   }

@@ -28,7 +28,7 @@ test.each([
 });
 
 test.each([
-  ['cnn', 54_000, {}, 'muon', 3],
+  ['cnn', 54_000, {}, 'muon', 7],
   ['cnn', 54_000, { 'optimizer.name': 'adamw' }, 'adamw', 10],
   ['cnn', 54_000, { 'train.batch_size': 16 }, 'adamw', 10],
   ['cnn', 320, {}, 'adamw', 40],
