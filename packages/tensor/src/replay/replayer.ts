@@ -90,11 +90,8 @@ export class Replayer {
     const inputs = arrays.map((array, i) => {
       if ((this.buffers.at(i)?.byteLength ?? -1) < array.byteLength)
         this.buffers[i] = new ArrayBuffer(sizeClassOf(array.byteLength));
-      return new (Object.getPrototypeOf(array) as { constructor: View }).constructor(
-        this.buffers[i],
-        0,
-        array.length,
-      );
+      const { constructor: Like } = Object.getPrototypeOf(array) as { constructor: View };
+      return new Like(this.buffers[i], 0, array.length);
     });
     fill(inputs, arrays);
     const recorded = (entry.step = new RecordedStep(machine, inputs));
