@@ -14,5 +14,9 @@ export const BYTE_SPELLINGS = BYTES.map((byte) =>
   String.fromCharCode(isPrintable(byte) ? byte : 256 + UNPRINTABLE.indexOf(byte)),
 );
 
-export const spellBytes = (text: string): string =>
+const spellAll = (text: string): string =>
   Buffer.from(text).reduce((spelt, byte) => spelt + BYTE_SPELLINGS[byte], '');
+
+/** Printable ASCII stands for itself. */
+export const spellBytes = (text: string): string =>
+  text.replace(/[^!-~]+/g, (run) => (run === ' ' ? BYTE_SPELLINGS[0x20] : spellAll(run)));

@@ -93,12 +93,12 @@ function wordEncoder({ model }: LibraryTokenizer, config: Model): (word: string)
     );
   const merges = ownMergesOf(config);
   if (!merges) return byLibrary;
-  const merge = mergerOf(merges, known);
-  model.bpe = (word) => merge(word).map(({ name }) => name);
+  const { merge, nameOf } = mergerOf(merges, known, model.vocab);
+  model.bpe = (word) => merge(word).map(nameOf);
   return (word) => {
     const whole = config.ignore_merges ? known.get(word) : undefined;
-    const ids = whole === undefined ? merge(word).map(({ id }) => id) : [whole];
-    return ids.includes(undefined) ? byLibrary(word) : (ids as number[]);
+    const ids = whole === undefined ? merge(word) : [whole];
+    return ids.some((id) => id < 0) ? byLibrary(word) : ids;
   };
 }
 

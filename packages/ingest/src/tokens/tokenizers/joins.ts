@@ -1,77 +1,87 @@
-// How SentencePiece and BPE encode a word: keep joining the best-scoring pair of neighbours.
+// How SentencePiece and BPE encode a word: keep joining the best pair of neighbours, and the leftmost on a tie.
 import { Heap } from './heap.js';
+import { PairTable } from './pair-table.js';
 
-/** What two neighbours become. */
-interface Join<Part> {
-  readonly score: number;
-  readonly part: Part;
+export interface Joins<Part> {
+  /** A whole number, of which 0 is the best, or -1 if the two do not join. */
+  rankOf(left: Part, right: Part): number;
+  joined(left: Part, right: Part, rank: number): Part;
 }
 
-interface Offer<Part> {
-  readonly join: Join<Part>;
-  /** Where the two parts start, and where the second ends. */
-  readonly left: number;
-  readonly right: number;
-  readonly end: number;
-}
-
-/** Best first, and leftmost on a tie. */
-const precedes = (a: Offer<unknown>, b: Offer<unknown>): boolean =>
-  a.join.score > b.join.score || (a.join.score === b.join.score && a.left < b.left);
+const isLower = (a: number, b: number): boolean => a < b;
 
 /** What is left of `parts`, which it overwrites, when no neighbours join. A word can be a whole line, hence the heap. */
-export function joinedParts<Part>(
-  parts: Part[],
-  joinOf: (left: Part, right: Part) => Join<Part> | undefined,
-): Part[] {
-  // By where each part starts: where it ends (0 once it is joined to the one before), and where that one starts.
-  const ends = parts.map((_, at) => at + 1);
-  const before = parts.map((_, at) => at - 1);
-  const offers = new Heap<Offer<Part>>(precedes);
-  function offer(left: number, right: number): void {
-    const join = left >= 0 && right < parts.length && joinOf(parts[left], parts[right]);
-    if (join) offers.push({ join, left, right, end: ends[right] });
+export function joinedParts<Part>(parts: Part[], joins: Joins<Part>): Part[] {
+  const { length } = parts;
+  // By where each part starts: where it ends, where the one before starts, and the rank of its join with the next.
+  const [ends, before, ranks] = [Array<number>(length), Array<number>(length), Array<number>(length)];
+  // Each is a rank times the length, plus where the pair starts.
+  const offers = new Heap(isLower);
+  function offer(left: number): void {
+    const right = ends[left];
+    const rank = (ranks[left] = right < length ? joins.rankOf(parts[left], parts[right]) : -1);
+    if (rank >= 0) offers.push(rank * length + left);
   }
-  for (let at = 1; at < parts.length; at++) offer(at - 1, at);
-  for (let best = offers.pop(); best; best = offers.pop()) {
-    const { join, left, right, end } = best;
-    if (ends[left] !== right || ends[right] !== end) continue;
-    parts[left] = join.part;
-    ends[left] = end;
-    ends[right] = 0;
-    before[end] = left;
-    offer(before[left], left);
-    offer(left, end);
+  for (let at = 0; at < length; at++) {
+    ends[at] = at + 1;
+    before[at] = at - 1;
+    offer(at);
   }
-  return parts.filter((_, at) => ends[at] > 0);
+  for (let best = offers.pop(); best !== undefined; best = offers.pop()) {
+    const left = best % length;
+    if (ranks[left] * length + left !== best) continue;
+    const right = ends[left];
+    parts[left] = joins.joined(parts[left], parts[right], ranks[left]);
+    ranks[right] = -1;
+    ends[left] = ends[right];
+    if (ends[left] < length) before[ends[left]] = left;
+    if (left > 0) offer(before[left]);
+    offer(left);
+  }
+  let kept = 0;
+  for (let at = 0; at < length; at = ends[at]) parts[kept++] = parts[at];
+  return parts.slice(0, kept);
 }
 
-interface Token {
-  readonly name: string;
-  /** `undefined` for a character that the vocabulary lacks. */
-  readonly id?: number;
-  /** By the token that follows it. */
-  joins?: Map<Token, Join<Token>>;
+/** Tokens are their ids. One that the vocabulary lacks has a number below 0. */
+export interface Merger {
+  readonly merge: (word: string) => number[];
+  readonly nameOf: (token: number) => string;
 }
 
-/** Gives a word's tokens by a tokenizer.json's merges, the first of which is the best. */
+/** By a tokenizer.json's merges, the first of which is the best. */
 export function mergerOf(
   merges: readonly (string | readonly string[])[],
   ids: ReadonlyMap<string, number>,
-): (word: string) => Token[] {
-  const tokens = new Map<string, Token>();
-  function tokenOf(name: string): Token {
-    let token = tokens.get(name);
-    if (!token) tokens.set(name, (token = { name, id: ids.get(name), joins: undefined }));
+  names: readonly (string | undefined)[],
+): Merger {
+  const [strangers, strangeNames] = [new Map<string, number>(), [] as string[]];
+  function tokenOf(name: string): number {
+    let token = ids.get(name) ?? strangers.get(name);
+    if (token === undefined) strangers.set(name, (token = -strangeNames.push(name)));
     return token;
   }
-  merges.forEach((merge, rank) => {
+  const ranks = new PairTable(merges.length);
+  const results = Int32Array.from(merges, (merge, rank) => {
     const [left, right] = typeof merge === 'string' ? merge.split(' ') : merge;
-    (tokenOf(left).joins ??= new Map()).set(tokenOf(right), { score: -rank, part: tokenOf(left + right) });
+    ranks.set(tokenOf(left), tokenOf(right), rank);
+    return tokenOf(left + right);
   });
-  return (word) => {
-    const characters: Token[] = [];
-    for (const character of word) characters.push(tokenOf(character));
-    return joinedParts(characters, (left, right) => left.joins?.get(right));
+  const joins: Joins<number> = {
+    rankOf: (left, right) => ranks.get(left, right),
+    joined: (_left, _right, rank) => results[rank],
+  };
+  const byCharacter: (number | undefined)[] = [];
+  return {
+    merge(word) {
+      const tokens: number[] = [];
+      for (let at = 0; at < word.length; at++) {
+        const point = word.codePointAt(at) as number;
+        if (point > 0xffff) at++;
+        tokens.push((byCharacter[point] ??= tokenOf(String.fromCodePoint(point))));
+      }
+      return joinedParts(tokens, joins);
+    },
+    nameOf: (token) => (token < 0 ? strangeNames[-1 - token] : (names[token] as string)),
   };
 }

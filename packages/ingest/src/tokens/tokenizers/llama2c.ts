@@ -1,6 +1,6 @@
 // llama2.c's tokenizer.bin: SentencePiece's pieces with their scores.
 import { asBuffer } from '@millrace/core/lean';
-import { joinedParts } from './joins.js';
+import { joinedParts, type Joins } from './joins.js';
 import { stretchesBy } from './stretches.js';
 import { bpeJson, byteName, specialTokensJson, textOf, type Vocabulary } from './tokenizer.js';
 import { WordCache } from './word-cache.js';
@@ -72,12 +72,18 @@ export function llama2cTokenizer(bytes: Uint8Array): Vocabulary {
   if (!isWhole || pieces.length < FIRST_PIECE) throw new Error('it is cut short or damaged');
   const ids = new Map(pieces.slice(FIRST_PIECE).map(({ text }, i) => [text, FIRST_PIECE + i]));
   const intoWords = stretchesBy(ids.keys());
-  const joins = new Map([...ids].map(([part, id]) => [part, { part, score: pieces[id].score }]));
+  const scores = Float64Array.from(ids.values(), (id) => pieces[id].score)
+    .sort()
+    .reverse();
+  const rankByScore = new Map(Array.from(scores, (score, rank) => [score, rank]));
+  const ranks = new Map([...ids].map(([part, id]) => [part, rankByScore.get(pieces[id].score)]));
+  const joins: Joins<string> = {
+    rankOf: (left, right) => ranks.get(left + right) ?? -1,
+    joined: (left, right) => left + right,
+  };
   const idsOf = (part: string): number | number[] =>
     ids.get(part) ?? Array.from(Buffer.from(part), (byte) => FIRST_BYTE + byte);
-  const words = new WordCache((word) =>
-    joinedParts([...word], (left, right) => joins.get(left + right)).flatMap(idsOf),
-  );
+  const words = new WordCache((word) => joinedParts([...word], joins).flatMap(idsOf));
 
   function encode(given: string): number[] {
     const tokens: number[] = [];
