@@ -45,7 +45,7 @@ describe('on random labels', () => {
     'model.hidden': '[96]',
     'model.dropout': 0,
     'optimizer.lr': 0.02,
-    'optimizer.weight_decay': 0.1,
+    'model.boosting_rounds': 0,
   });
   let trained, leaked;
 
