@@ -30,3 +30,18 @@ test("settings are ranked by their mean, with NumPy's std(ddof=1), and those tha
   expect(leadingRuns(ranking, 2)).toEqual(['steady/2', 'lucky/1']);
   expect(leadingRuns(rank(finished('min', SCORES)), 5)).toEqual(['lucky/0', 'steady/0', 'unstable/2']);
 });
+
+test('runs are ranked by a metric that means the same in all of them', () => {
+  const run = (name, metric, loss, baselineLoss, auroc) => {
+    const metrics = { loss, auroc, mrr: auroc, 'baseline.loss': baselineLoss, 'baseline.auroc': 0.5 };
+    const goal = metric === 'loss' ? 'min' : 'max';
+    return { choice: { name }, seed: 0, folder: name, outcome: { metrics, metric, goal, step: 1 } };
+  };
+  function ranked(other) {
+    const ranking = rank([run('easy', 'loss', 0.2, 0.3, 0.8), other], ['loss', 'auroc']);
+    return [ranking.metric, ...leadingRuns(ranking, 1)];
+  }
+  expect(ranked(run('other', 'loss', 0.4, 0.3, 0.9))).toEqual(['loss', 'easy']);
+  expect(ranked(run('hard', 'loss', 0.4, 0.6, 0.9))).toEqual(['auroc', 'hard']);
+  expect(ranked(run('softmax', 'mrr', 0.4, 0.3, 0.9))).toEqual(['mrr', 'softmax']);
+});

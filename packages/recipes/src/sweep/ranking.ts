@@ -1,9 +1,12 @@
 // A sweep's settings, best first by their mean validation score over the seeds.
 import { sum } from '@millrace/core/internal';
 import { metricText } from '@millrace/eval/internal';
+import { goalOfMetric } from '@millrace/train/internal';
 import { z } from 'zod';
 import { type Choice, valueText } from './choices.js';
-import type { Outcome } from './trial.js';
+import type { Outcome, Scores } from './trial.js';
+
+const SAME_BASELINE = 1e-6;
 
 const runSchema = z.object({
   seed: z.int(),
@@ -49,11 +52,30 @@ function spreadOf(runs: Row['runs']): Pick<Row, 'mean' | 'std'> {
   return { mean, std: values.length > 1 ? Math.sqrt(squares / (values.length - 1)) : undefined };
 }
 
-/** The first run that has scores names the metric. `undefined` if none has. */
-export function rank(finished: readonly FinishedRun[]): Ranking | undefined {
-  const first = finished.map(({ outcome }) => outcome).find((outcome) => 'metrics' in outcome);
-  if (!first) return undefined;
-  const { metric, goal } = first;
+/**
+ * The metric that chose the runs' checkpoints, or else one of `others`. A setting may change what a metric measures, as a
+ * graph's negatives change its loss, and then the baseline's score differs between the runs too.
+ */
+function commonMetric(scored: readonly Scores[], others: readonly string[]): Pick<Scores, 'metric' | 'goal'> {
+  const monitored = scored.toSorted((a, b) => Number(a.metric === 'loss') - Number(b.metric === 'loss'));
+  function isComparable({ metric }: Pick<Scores, 'metric'>): boolean {
+    const baselines = scored.flatMap(
+      ({ metrics }) => (metrics[`baseline.${metric}`] as number | undefined) ?? [],
+    );
+    return (
+      metric in scored[0].metrics &&
+      baselines.every((value) => Math.abs(value - baselines[0]) < SAME_BASELINE)
+    );
+  }
+  const fallbacks = others.map((metric) => ({ metric, goal: goalOfMetric(metric) }));
+  return [monitored[0], ...fallbacks].find(isComparable) ?? monitored[0];
+}
+
+/** `others` are the recipe's main metrics. `undefined` if no run has scores. */
+export function rank(finished: readonly FinishedRun[], others: readonly string[] = []): Ranking | undefined {
+  const scored = finished.map(({ outcome }) => outcome).filter((outcome) => 'metrics' in outcome);
+  if (scored.length === 0) return undefined;
+  const { metric, goal } = commonMetric(scored, others);
   const better = (a?: number, b?: number): number =>
     a === undefined || b === undefined
       ? Number(a === undefined) - Number(b === undefined)
@@ -73,7 +95,7 @@ export function rank(finished: readonly FinishedRun[]): Ranking | undefined {
     ...spreadOf(runs),
     runs: runs.toSorted((a, b) => better(a.value, b.value)),
   }));
-  const baseline = first.metrics[`baseline.${metric}`] as number | undefined;
+  const baseline = scored[0].metrics[`baseline.${metric}`] as number | undefined;
   return { metric, goal, baseline, rows: rows.sort((a, b) => better(a.mean, b.mean)) };
 }
 

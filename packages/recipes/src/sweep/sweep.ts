@@ -206,7 +206,7 @@ export async function sweep(recipe: Recipe, options: SweepOptions): Promise<Swep
       ...run,
       outcome: outcomes[i % ranks.size][Math.floor(i / ranks.size)],
     }));
-    const ranking = rank(finished);
+    const ranking = rank(finished, recipe.metrics);
     if (!ranking) throw new UserError(`Every run failed. ${(outcomes[0][0] as { failure: string }).failure}`);
     if (lock) await writeSweep(out, shared, ranking);
     return { out, best: join(out, leadingRuns(ranking, 1)[0]), ...ranking };
