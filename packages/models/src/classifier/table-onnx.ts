@@ -85,10 +85,10 @@ export async function blendTrees(
   graph: OnnxGraph,
   networkLogits: string,
   inputs: string,
-  { forest, blend, offsets }: Ensemble,
+  { fitted, blend, offsets }: Ensemble,
 ): Promise<string> {
   const weights = await blend.data();
-  const parts = [networkLogits, treeLogits(graph, inputs, forest, offsets.size)];
+  const parts = [networkLogits, treeLogits(graph, inputs, fitted.forest, offsets.size)];
   return graph.node(
     'Add',
     parts.map((logits, i) => graph.node('Mul', [logits, graph.scalar(weights[i])])),

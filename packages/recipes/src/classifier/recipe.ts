@@ -22,7 +22,7 @@ import {
   networkConfig,
   resolveAuto,
 } from './settings.js';
-import { applyThreshold, ensembleFor } from './table-ensemble.js';
+import { applyThreshold, ensembleFor, withThreshold } from './table-ensemble.js';
 
 /** Weights keep the encoding that they were trained with. A new run from them has its own data's baseline. */
 async function encodingFor(sources: Sources): Promise<Encoding> {
@@ -76,7 +76,7 @@ export const classifier: Recipe<Classifier, ClassifierSettings, ClassRequest, Cl
       network.config,
       shards.manifest.rows.train,
       isAuto,
-      network.ensemble,
+      network.ensemble?.fitted,
     );
     const options = { batchSize: settings.train.batch_size, encoding: network.encoding };
     const heldOut = labelledDataset(shards, 'val', options);
@@ -103,7 +103,10 @@ export const classifier: Recipe<Classifier, ClassifierSettings, ClassRequest, Cl
       ),
     }),
     safetensors: async (job) => ({
-      [job.out]: safetensorsPieces(job.state.weights, { ...job.state.metadata, model: 'classifier' }),
+      [job.out]: safetensorsPieces(
+        await job.withNetwork((network) => withThreshold(job.state.weights, network)),
+        { ...job.state.metadata, model: 'classifier' },
+      ),
       ...(await backboneBeside(job)),
     }),
   },

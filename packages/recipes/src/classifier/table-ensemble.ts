@@ -2,7 +2,7 @@
 import { type Encoding, inputShapeOf, toPull, UserError } from '@millrace/core';
 import { offsetsFor } from '@millrace/eval/internal';
 import { labelledBatches } from '@millrace/features';
-import type { Classifier } from '@millrace/models';
+import type { Classifier, Weights } from '@millrace/models';
 import { ensembleIn, fitEnsemble, type Fitted } from '@millrace/models/internal';
 import type { Sources } from '../recipe.js';
 import type { ClassifierSettings } from './settings.js';
@@ -24,9 +24,10 @@ export async function ensembleFor(
   }
   if (weights) {
     const kept = ensembleIn(weights.state.metadata ?? {}, encoding, weights.path);
-    if (boosting_rounds === undefined || boosting_rounds > 0 === Boolean(kept)) return kept;
+    if (boosting_rounds === undefined || boosting_rounds === (kept?.rounds ?? 0)) return kept;
+    const has = kept ? `trees that were grown with ${kept.rounds}` : 'no trees';
     throw new UserError(
-      `model.boosting_rounds cannot be ${boosting_rounds}, since ${weights.path} has ${kept ? '' : 'no '}trees. Train a new run from nothing.`,
+      `model.boosting_rounds cannot be ${boosting_rounds}, since ${weights.path} has ${has}. Train a new run from nothing.`,
     );
   }
   const rounds = boosting_rounds ?? (encoding.classes.length <= MOST_CLASSES ? ROUNDS : 0);
@@ -58,4 +59,10 @@ export function applyThreshold(network: Classifier, threshold: number | undefine
   }
   network.dispose();
   throw new UserError('model.threshold is for a table of two classes, and a model that has trees.');
+}
+
+/** Exported weights have no settings beside them, so `model.threshold` goes into their offsets. */
+export function withThreshold(weights: Weights, { ensemble }: Classifier): Weights {
+  const values = ensemble?.fixedOffsets;
+  return values ? new Map(weights).set('offsets', { shape: [values.length], values }) : weights;
 }

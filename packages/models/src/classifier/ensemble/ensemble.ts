@@ -21,6 +21,8 @@ export interface Fitted {
   /** [ramps, 4] */
   readonly ramps: Float32Array;
   readonly forest: Forest;
+  /** The most that boosting was allowed. */
+  readonly rounds: number;
   /** How noisy the labels are: the share of the loss that the trees leave on rows that they have not seen. */
   readonly unexplained: number;
 }
@@ -56,7 +58,7 @@ export async function fitEnsemble(
     thresholds.push(kind === 'sine' ? new Float32Array() : thresholdsOf(distribution, rows.labels.length));
   }
   const boosted = await boost(binRows(rows, thresholds), { ...options, classes: classes.length });
-  return { ramps: Float32Array.from(ramps.flat()), ...boosted };
+  return { ramps: Float32Array.from(ramps.flat()), rounds: options.rounds, ...boosted };
 }
 
 function floatsIn(base64 = ''): Float32Array {
@@ -77,7 +79,7 @@ export function ensembleIn(metadata: Metadata, encoding: TableEncoding, source: 
     ramps.every(isSound) &&
     forest.fits(width, encoding.classes.length)
   )
-    return { ramps, forest, unexplained: Number(metadata.unexplained) || 1 };
+    return { ramps, forest, rounds: Number(metadata.rounds), unexplained: Number(metadata.unexplained) || 1 };
   throw new UserError(`${source} does not hold a whole classifier: its trees are damaged.`);
 }
 
@@ -85,10 +87,7 @@ function untrainable(values: Float32Array): tf.Variable {
   return Object.assign(ownVariable(values, [values.length]), { trainable: false });
 }
 
-export class Ensemble implements Fitted {
-  readonly ramps: Float32Array;
-  readonly forest: Forest;
-  readonly unexplained: number;
+export class Ensemble {
   /** The weights of the network's logits and of the trees'. */
   readonly blend = untrainable(Float32Array.from(USUAL_BLEND));
   /** The class that is named is that of the largest logit plus offset. Probabilities do not have them. */
@@ -98,10 +97,9 @@ export class Ensemble implements Fitted {
   private readonly rampParts: tf.Tensor[];
 
   constructor(
-    { ramps, forest, unexplained }: Fitted,
+    readonly fitted: Fitted,
     private readonly classes: number,
   ) {
-    [this.ramps, this.forest, this.unexplained] = [ramps, forest, unexplained];
     this.offsets = untrainable(new Float32Array(classes));
     this.rampParts = [0, 1, 2, 3].map((part) =>
       tf.keep(tf.tensor1d(this.rampPart(part), part ? 'float32' : 'int32')),
@@ -116,10 +114,12 @@ export class Ensemble implements Fitted {
   }
 
   get metadata(): Metadata {
+    const { ramps, forest, rounds, unexplained } = this.fitted;
     return {
-      ramps: asBuffer(this.ramps).toString('base64'),
-      trees: asBuffer(this.forest.packed).toString('base64'),
-      unexplained: String(this.unexplained),
+      ramps: asBuffer(ramps).toString('base64'),
+      trees: asBuffer(forest.packed).toString('base64'),
+      rounds: String(rounds),
+      unexplained: String(unexplained),
     };
   }
 
@@ -129,7 +129,7 @@ export class Ensemble implements Fitted {
 
   /** One of the four numbers of each ramp. */
   rampPart(part: number): Float32Array {
-    return this.ramps.filter((_, i) => i % 4 === part);
+    return this.fitted.ramps.filter((_, i) => i % 4 === part);
   }
 
   /** From [rows, inputs] to [rows, ramps]. */
@@ -140,7 +140,7 @@ export class Ensemble implements Fitted {
 
   /** [rows, classes] */
   treeLogits(inputs: Float32Array, rows: number): Float32Array {
-    return this.forest.logits(inputs, inputs.length / rows, this.classes);
+    return this.fitted.forest.logits(inputs, inputs.length / rows, this.classes);
   }
 
   blended(networkLogits: tf.Tensor2D, inputs: Float32Array): tf.Tensor2D {
