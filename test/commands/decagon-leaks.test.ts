@@ -45,7 +45,7 @@ async function convert(families, seed) {
 test('no held-out edge or its mirror reaches an adjacency or a training batch, and no edge is lost', async () => {
   let heldOutInAll = 0;
   const property = fc.asyncProperty(
-    fc.array(family, { minLength: 1, maxLength: 3 }),
+    fc.array(family, { minLength: 1, maxLength: 9, size: 'max' }),
     fc.nat(99),
     async (families, seed) => {
       const graph = await convert(families, seed);
@@ -96,6 +96,6 @@ test('no held-out edge or its mirror reaches an adjacency or a training batch, a
       heldOutInAll += val.size + test.size;
     },
   );
-  await fc.assert(property, { seed: 1, numRuns: 25 });
+  await fc.assert(property, { seed: 1, numRuns: 10 });
   expect(heldOutInAll).toBeGreaterThan(300);
 });
