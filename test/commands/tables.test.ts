@@ -5,7 +5,7 @@ import { scratch, scratchFile } from '#support/scratch.js';
 import { randomFor } from '@millrace/core';
 import { convertTable } from '@millrace/ingest';
 import { Classifier, classifierToOnnx, readWeightsFile } from '@millrace/models';
-import { classifier, evaluate, fit, loadModel } from '@millrace/recipes';
+import { classifier, evaluate, exportWeights, fit, loadModel } from '@millrace/recipes';
 import ort from 'onnxruntime-node';
 import { lastValueFrom, tap } from 'rxjs';
 import { expect, test } from 'vitest';
@@ -99,6 +99,27 @@ test.each([undefined, 0.02])(
   },
 );
 
+test('a later conversion with its dates written in another way is scored alike, without the trained rows', async () => {
+  const dayFirst = (row) => ({ ...row, at: row.at.replace(/(\d+)-(\d+)-(\d+)T/, '$3/$2/$1 ') });
+  const [later, trained] = [scratch(), orders.slice(100, 200)];
+  const [inputs, held] = [orders.slice(0, 100), [...trained, ...fresh]].map((rows) => [
+    fileOf(rows.map(dayFirst)),
+  ]);
+  await lastValueFrom(convertTable({ inputs, test: held, label: 'fraud', out: later }));
+  const { metrics, held_out } = await evaluate(classifier, { weights, data: later, split: 'test' });
+  expect(held_out.left_out).toBeGreaterThan(80);
+  expect(metrics.auroc).toBeCloseTo(
+    (await evaluate(classifier, { weights, data, split: 'test' })).metrics.auroc,
+    2,
+  );
+});
+
+test('exported weights keep a threshold that was set', async () => {
+  const out = join(scratch(), 'model.safetensors');
+  await exportWeights(classifier, { weights, format: 'safetensors', out, set: ['model.threshold=0.9'] });
+  expect((await evaluate(classifier, { weights: out, data })).metrics.threshold).toBeCloseTo(0.9, 6);
+});
+
 test('a run that is stopped ends with the same weights, trees and threshold', async () => {
   const [out, stop] = [scratch(), new AbortController()];
   const first = fit(classifier, { data, out, settings, signal: stop.signal });
@@ -117,6 +138,7 @@ test('damaged trees, and settings that do not fit the weights, are refused', asy
   );
   const attempt = (model, out = join(scratch(), 'run')) =>
     lastValueFrom(fit(classifier, { data, out, settings: { model } }));
-  await expect(attempt({ boosting_rounds: 0 }, run)).rejects.toThrow('has trees');
+  for (const boosting_rounds of [0, 5])
+    await expect(attempt({ boosting_rounds }, run)).rejects.toThrow('has trees');
   await expect(attempt({ boosting_rounds: 0, threshold: 0.1 })).rejects.toThrow('model.threshold is for');
 });

@@ -28,6 +28,18 @@ const YEAR_LAST = /^(?=.*\d{4}$|.*\/|.{8}$)(\d\d?)([-/.])(\d\d?)\2([12]\d{3}|\d\
 const DAY_AND_NAME = /^(?:(\d\d?)(?:st|nd|rd|th|\.)?[- /]?)?([a-z]{3,9})\.?,?[- /]?([12]\d{3}|\d\d)$/i;
 const NAME_AND_DAY = /^([a-z]{3,9})\.?[- /](\d\d?)(?:st|nd|rd|th)?,?[- /]([12]\d{3}|\d\d)$/i;
 
+const DIGITS_ONLY = /^((?:19|20)\d\d)(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(\d\d)?Z?)?$/;
+/** Seconds or milliseconds, from 1989 to 2033. */
+const UNIX_TIME = /^([6-9]\d{8}|1\d{9})(?:\d{3})?(?:\.\d+)?$/;
+
+/** 20240305, 20240305T1830 and Unix times as ISO 8601 has them in full. */
+function withSeparators(text: string): string {
+  const [, year, month, day, hours = '0', minutes = '00', seconds = '00'] = DIGITS_ONLY.exec(text) ?? [];
+  if (year) return `${year}-${month}-${day} ${hours}:${minutes}:${seconds}`;
+  const unix = UNIX_TIME.exec(text);
+  return unix ? new Date(1000 * +unix[1]).toJSON() : text;
+}
+
 const monthNamed = (name: string): number =>
   MONTHS.findIndex((month) => month.startsWith(name.toLowerCase())) + 1;
 
@@ -55,6 +67,7 @@ function hourOf([, hours, minutes, seconds = '0', half]: RegExpExecArray): numbe
 /** `undefined` if the text is no date or time. Without `order`, 3/4/2024 is none. */
 export function dateIn(text: string, order?: DateOrder): DateParts | undefined {
   if (text.length > LONGEST || !/\d/.test(text)) return undefined;
+  text = withSeparators(text);
   const time = text.includes(':') ? TIME.exec(text) : null;
   const hour = time ? hourOf(time) : 0;
   if (Number.isNaN(hour)) return undefined;
@@ -65,4 +78,16 @@ export function dateIn(text: string, order?: DateOrder): DateParts | undefined {
   const date = new Date(Date.UTC(year, month - 1, day));
   if (date.getUTCMonth() !== month - 1 || date.getUTCDate() !== day) return undefined;
   return { days: +date / MS_PER_DAY + hour / 24, month, day, weekday: (date.getUTCDay() + 6) % 7, hour };
+}
+
+/** One spelling for a date, however it was written: 2024-03-05 18:30:00. Any other text stays as it is. */
+export function plainDate(text: string, order?: DateOrder): string {
+  const date = dateIn(text, order);
+  if (!date) return text;
+  const seconds = Math.round(3600 * date.hour);
+  const time = [seconds / 3600, (seconds / 60) % 60, seconds % 60]
+    .map((part) => String(Math.floor(part)).padStart(2, '0'))
+    .join(':');
+  const midnight = new Date(Math.round(date.days - date.hour / 24) * MS_PER_DAY);
+  return Number.isNaN(date.days) ? time : `${midnight.toJSON().slice(0, 10)} ${time}`;
 }

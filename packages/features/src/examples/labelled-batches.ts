@@ -14,10 +14,12 @@ import {
 import {
   type AboutExamples,
   aboutExamples,
+  type DateOrder,
   fixedRows,
   IGNORED_CLASS,
   type ImageEncoding,
   indexBySpelling,
+  plainDate,
   sliceLabelled,
   type TableEncoding,
 } from '@millrace/core/internal';
@@ -51,8 +53,16 @@ function imageReader(folder: string, stored: Encoding, wanted: ImageEncoding): E
   };
 }
 
+/** Among a row's stored numbers or texts. */
+interface Place {
+  readonly isText: boolean;
+  readonly at: number;
+  readonly dates?: { readonly order?: DateOrder };
+}
+
 export type ReadColumn = Pick<TableEncoding['columns'][number], 'name' | 'kind'>;
 
+/** Dates come in one spelling, since another conversion may have written the same rows in another way. */
 export function tableReader(
   folder: string,
   { numbers, texts, encoding }: AboutExamples,
@@ -61,19 +71,20 @@ export function tableReader(
   const [numberPlaces, textPlaces] = [numbers, texts].map(
     (names) => new Map(names.map((name, i) => [name, i])),
   );
-  const places = wanted.columns.map(({ name, kind }) => {
+  const stored = new Map(
+    encoding.kind === 'table' ? encoding.columns.map((column) => [column.name, column]) : [],
+  );
+  const places = wanted.columns.map(({ name, kind }): Place => {
+    const own = stored.get(name);
     const [number, text] = [numberPlaces.get(name), textPlaces.get(name)];
-    if (
-      number !== undefined &&
-      kind === 'date' &&
-      encoding.kind === 'table' &&
-      encoding.columns.some((column) => column.name === name)
-    )
+    if (number !== undefined && kind === 'date' && own)
       throw new UserError(
         `The column "${name}" holds numbers in ${folder}, but the model reads dates from it.`,
       );
     if (number !== undefined) return { isText: false, at: number };
-    if (text !== undefined && kind !== 'number') return { isText: true, at: text };
+    if (text !== undefined && kind === 'date')
+      return { isText: true, at: text, dates: own?.kind === 'date' ? own : {} };
+    if (text !== undefined && kind === 'text') return { isText: true, at: text };
     throw new UserError(
       text === undefined
         ? `${folder} has no column "${name}", which the model reads. Convert a table that has it.`
@@ -88,6 +99,10 @@ export function tableReader(
     view(batch) {
       const numbersOf = hasNumbers ? fixedRows(batch, 'numbers') : () => [];
       const allTexts = hasTexts ? sharedTexts(batch.getChild('texts')?.data[0].children[0] as Data) : [];
+      for (const { at, dates } of places) {
+        for (let i = at; dates && i < allTexts.length; i += texts.length)
+          allTexts[i] = plainDate(allTexts[i], dates.order);
+      }
       return (row) => {
         const values = numbersOf(row);
         return places.map(({ isText, at }): Value =>
@@ -193,7 +208,7 @@ export function labelledBatches(
       return (row) => ({ example: exampleAt(row), label: labels[row] });
     },
   };
-  const encode = encoderOf(withDatesOf(about.encoding, encoding));
+  const encode = encoderOf(encoding);
   const { augmentation, seed } = options;
   function shown(rows: readonly { example: Example }[], { epoch, position }: Cursor): Example[] {
     if (!augmentation || seed === undefined || encoding.kind !== 'images' || encoding.backbone)

@@ -95,10 +95,10 @@ export function parseEmbedderOptions(given: object, nameOf: (key: string) => str
 }
 
 export function describeScaling(
-  input: Scaling & { readonly width: number; readonly height: number },
+  input: Scaling & { readonly width: number; readonly height: number; readonly channels?: number },
 ): string {
   const { width, height, order, top, mean, std } = input;
-  return `${width}x${height} ${order.toUpperCase()} pixels from 0 to ${top}, less ${mean.join(', ')} and divided by ${std.join(', ')}`;
+  return `${width}x${height} ${input.channels === 1 ? 'grey' : order.toUpperCase()} pixels from 0 to ${top}, less ${mean.join(', ')} and divided by ${std.join(', ')}`;
 }
 
 /** What an embedder was given, and which of that was assumed. */

@@ -4,7 +4,7 @@ import { SPLITS, texts } from '@millrace/core/internal';
 import { type Data, RecordBatch } from 'apache-arrow';
 import { GatheredRows, type Values } from '../conversion/gathered-rows.js';
 import type { ShardWriter } from '../conversion/shard-writer.js';
-import { StratifiedSplit } from './stratified-split.js';
+import { type SplitRule, StratifiedSplit } from './stratified-split.js';
 
 /** Row groups are small so that a window of them mixes well, even where the input is sorted by class. */
 const [SHARD_BYTES, GROUP_BYTES] = [2 ** 23, 2 ** 19];
@@ -19,15 +19,6 @@ export interface Example<Value> {
 
 /** With the split of its input. */
 type Gathered<Kept> = Example<Kept> & { readonly split: Split };
-
-interface SplitRule {
-  /** Equal examples are different cases. */
-  readonly byRow?: boolean;
-  /** Chooses the validation examples by their indices, in place of a draw. */
-  readonly isHeldOut?: (index: number) => boolean;
-  /** What an example shares with those that it stays with, for the skip list. */
-  readonly twin?: string;
-}
 
 /** The bytes of a column, for the hash of a shard's content. */
 function buffersOf(data: Data): ArrayBufferView[] {
@@ -49,14 +40,13 @@ export abstract class GatheredExamples<Value, Kept> extends GatheredRows<Gathere
   protected abstract columnsOf(values: Value[]): Record<string, Data>;
   protected abstract learn(example: Example<Value>, split: Split): void;
 
-  /** Writes the examples, without those that copy one which an input holds out in another split. Returns how many. */
-  protected async *writeAll({
-    byRow = false,
-    isHeldOut,
-    twin = 'a copy of it',
-  }: SplitRule = {}): AsyncGenerator<void, number> {
+  /**
+   * Writes the examples, without those that copy one which an input holds out in another split. Returns how many.
+   * `twin` is what such an example shares with that one, for the skip list.
+   */
+  protected async *writeAll(rule?: SplitRule, twin = 'a copy of it'): AsyncGenerator<void, number> {
     const { writer } = this;
-    const splitAt = this.splits.decide(byRow, isHeldOut);
+    const splitAt = this.splits.decide(rule);
     const isDrawn = (split: Split): boolean => split === 'val' && writer.plan.shares.val_share > 0;
     const waiting = SPLITS.map(() => ({ examples: [] as Example<Value>[], bytes: 0 }));
     const flush = async (split: Split): Promise<void> => {

@@ -39,6 +39,15 @@ function quotasOf(counts: readonly number[], ranked: number[], settings: Shares)
   return quotas;
 }
 
+export interface SplitRule {
+  /** Equal examples are different cases. */
+  readonly byRow?: boolean;
+  /** The keys are those of groups, such as patients, whose examples may be of any class. */
+  readonly byGroup?: boolean;
+  /** Chooses the validation examples by their indices, in place of a draw. */
+  readonly isHeldOut?: (index: number) => boolean;
+}
+
 /** Takes 11 bytes for each example, and about 20 more while it decides. */
 export class StratifiedSplit {
   private count = 0;
@@ -68,9 +77,9 @@ export class StratifiedSplit {
 
   /**
    * A function from an example's index to the split of its content: test before validation before training, where
-   * it was given in several. With `byRow`, equal examples are different cases. `isHeldOut` replaces the draw.
+   * it was given in several.
    */
-  decide(byRow: boolean, isHeldOut?: (index: number) => boolean): (index: number) => Split {
+  decide({ byRow, byGroup, isHeldOut }: SplitRule = {}): (index: number) => Split {
     const { draws, splits } = this;
     if (byRow) this.tellRowsApart();
     const order = this.sorted();
@@ -79,9 +88,10 @@ export class StratifiedSplit {
       const split = group.reduce((latest, index) => Math.max(latest, splits[index]), TRAIN);
       for (const index of group) splits[index] = split;
     }
+    if (byGroup) this.labelByRarest(groups());
     if (isHeldOut) {
       for (const index of order) if (splits[index] === TRAIN && isHeldOut(index)) splits[index] = VAL;
-    } else if (this.settings.val_share > 0) this.holdOut(groups);
+    } else if (this.settings.val_share > 0) this.holdOut(groups, byGroup);
     return (index) => SPLITS[splits[index]];
   }
 
@@ -125,7 +135,20 @@ export class StratifiedSplit {
     }
   }
 
-  private holdOut(groups: () => Iterable<Uint32Array>): void {
+  /** A group counts for the rarest class that it has, so that such a class has groups in both splits. */
+  private labelByRarest(groups: Iterable<Uint32Array>): void {
+    const { labels } = this;
+    const counts = new Float64Array(this.classes.size);
+    for (let index = 0; index < this.count; index++) counts[labels[index]]++;
+    const ignored = this.classes.get(IGNORED_CLASS);
+    if (ignored !== undefined) counts[ignored] = Infinity;
+    for (const group of groups) {
+      const rarest = labels[group.reduce((a, b) => (counts[labels[b]] < counts[labels[a]] ? b : a))];
+      for (const index of group) labels[index] = rarest;
+    }
+  }
+
+  private holdOut(groups: () => Iterable<Uint32Array>, byGroup = false): void {
     const { labels, splits } = this;
     const ignored = this.classes.get(IGNORED_CLASS);
     const left = Array<number>(this.classes.size).fill(0);
@@ -148,7 +171,8 @@ export class StratifiedSplit {
         taken += group.length;
       }
     }
-    take((size, quota) => size <= quota && taken + size <= wanted);
+    // A class's quota may be smaller than any patient's rows, so it is met to the nearest group.
+    take((size, quota) => (byGroup ? size < 2 * quota : size <= quota && taken + size <= wanted));
     // Groups of copies seldom add up to a class's quota, and may all be larger than it.
     if (taken < wanted) take((size) => taken === 0 || size < 2 * (wanted - taken));
   }

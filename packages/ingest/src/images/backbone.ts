@@ -111,7 +111,7 @@ export async function* settleBackbone(
     length,
   };
   const notes = [
-    `The backbone gets ${describeScaling({ ...scaling, width, height })}.`,
+    `The backbone gets ${describeScaling({ ...scaling, width, height, channels })}.`,
     probed?.note,
     hasOwnSize || options.size
       ? undefined

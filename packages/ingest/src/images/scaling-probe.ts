@@ -56,7 +56,7 @@ export async function* trainingSample(
     val_share: shares.val_share && Math.min(0.99, shares.val_share + SAFETY_SHARE),
   });
   for (const [key, { label }] of images) split.add(key, label, 'train');
-  const [splitAt, turns] = [split.decide(false), new Map() as Counts];
+  const [splitAt, turns] = [split.decide(), new Map() as Counts];
   return [...images.values()]
     .filter((_, index) => splitAt(index) === 'train')
     .map((image) => (countOne(turns, image.label), { image, turn: turns.get(image.label) ?? 0 }))

@@ -10,27 +10,54 @@ import type { Column } from './unfit-columns.js';
 export type ColumnUse =
   | { readonly kind: 'number'; readonly isCodes: boolean }
   /** Texts that are free have no categories. */
-  | { readonly kind: 'text'; readonly terms?: TermKind; readonly isFree?: boolean }
+  | { readonly kind: 'text'; readonly terms?: TermKind; readonly isFree?: boolean; readonly isIds?: boolean }
   | { readonly kind: 'date'; readonly order?: DateOrder };
+
+export const isFreeText = (use: ColumnUse): boolean => use.kind === 'text' && use.isFree === true;
 
 /** Codes whose first characters name a wider region or group. */
 const NESTED_CODE = /^(zip(code)?|postal(code)?|postcode|pincode|plz|cep|fips|icd|naics|sic|mcc)$/;
 const CODE = /^(code|sku)$/;
+const MOMENT = /^(date(time)?|time(stamp)?|ts|epoch|unix(time)?|utc|created|updated|modified|at)$/;
+/** Above this, float32 rounds whole numbers into one another. */
+const MOST_EXACT = 2 ** 24;
 /** Fewer categories than this each have rows enough, and need not share words or prefixes. */
 const MANY = 50;
 const WORDY_SHARE = 0.3;
 
 type Count = (survey: ColumnSurvey) => number;
 
-const total = ({ surveys }: Column, count: Count): number => sum(surveys.map(count));
-const shareOf = (column: Column, count: Count): number =>
+type Surveyed = Pick<Column, 'name' | 'surveys'>;
+
+const total = ({ surveys }: Surveyed, count: Count): number => sum(surveys.map(count));
+const shareOf = (column: Surveyed, count: Count): number =>
   total(column, count) / total(column, ({ numbers, texts }) => numbers + texts);
+
+const hasDigits = (column: Surveyed): boolean =>
+  shareOf(column, ({ numbers, shapes }) => numbers + shapes.withDigits) > 0.5;
+
+const isNamed = (name: string, ...patterns: RegExp[]): boolean =>
+  wordsOf(name).some((word) => patterns.some((pattern) => pattern.test(word)));
+
+/** Any ten digits could be a Unix time, so those need a name that says so. */
+function holdsStamps(column: Surveyed): boolean {
+  const { name, surveys } = column;
+  if (isIdName(name) || !(shareOf(column, ({ stamps }) => stamps) >= 1 - STRAY_SHARE)) return false;
+  return isNamed(name, MOMENT) || surveys.every(({ most }) => most < 1e8);
+}
+
+/** Whether a column's numbers are dates or long codes, which must be stored as text to keep their last digits. */
+export function needsEveryDigit(column: Surveyed): boolean {
+  const { name, surveys } = column;
+  const isLong = surveys.every(({ isWhole }) => isWhole) && surveys.some(({ most }) => most > MOST_EXACT);
+  return holdsStamps(column) || (isLong && isNamed(name, NESTED_CODE, CODE));
+}
 
 function holdsCodes(column: Column): boolean {
   const { name, surveys, profile } = column;
   const { different } = profile.sample;
   if (different <= 2 || !surveys.every(({ isWhole, least }) => isWhole && least >= 0)) return false;
-  if (isIdName(name) || wordsOf(name).some((word) => NESTED_CODE.test(word) || CODE.test(word))) return true;
+  if (isIdName(name) || isNamed(name, NESTED_CODE, CODE)) return true;
   if (surveys.some(({ hasLeadingZero }) => hasLeadingZero)) return true;
   // Numbers of one length that often repeat, though they are few of those in their range.
   const [least, most] = [
@@ -46,17 +73,17 @@ function holdsCodes(column: Column): boolean {
 /** `isDeclared` is whether --text names the column. The order of a date's day and month is left open. */
 export function useOf(column: Column, isDeclared: boolean): ColumnUse {
   if (column.isNumbers) return { kind: 'number', isCodes: holdsCodes(column) };
-  if (!isDeclared && shareOf(column, ({ shapes }) => shapes.dates) >= 1 - STRAY_SHARE)
-    return { kind: 'date' };
+  const holdsDates = holdsStamps(column) || shareOf(column, ({ shapes }) => shapes.dates) >= 1 - STRAY_SHARE;
+  if (holdsDates && !isDeclared) return { kind: 'date' };
   const { name, profile } = column;
   const isFree = profile.isFreeText;
-  if (isIdName(name) || (!isFree && profile.sample.different <= MANY)) return { kind: 'text' };
-  if (wordsOf(name).some((word) => NESTED_CODE.test(word))) return { kind: 'text', terms: 'prefixes' };
+  if (isIdName(name)) return { kind: 'text', isIds: !isDeclared && hasDigits(column) };
+  if (!isFree && profile.sample.different <= MANY) return { kind: 'text' };
+  if (isNamed(name, NESTED_CODE)) return { kind: 'text', terms: 'prefixes' };
   if (shareOf(column, ({ shapes }) => shapes.wordy) >= WORDY_SHARE)
     return { kind: 'text', terms: 'words', isFree };
   // The start of a code that hardly repeats is as likely that of a row number.
-  const isCodes = !isFree && shareOf(column, ({ numbers, shapes }) => numbers + shapes.withDigits) > 0.5;
-  return { kind: 'text', terms: isCodes ? 'prefixes' : undefined };
+  return { kind: 'text', terms: !isFree && hasDigits(column) ? 'prefixes' : undefined };
 }
 
 const ordersNeededBy = (columns: readonly Column[]): DateOrder[] =>

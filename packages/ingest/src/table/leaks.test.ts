@@ -18,8 +18,10 @@ const csv = (header, rows) => [header, ...rows].join('\n');
 const convert = (header, rows, options) =>
   converted(convertTable, { inputs: [scratchFile('t.csv', csv(header, rows))], label: 'y', ...options });
 const namesOf = ({ encoding }) => encoding.columns.map(({ name }) => name);
-const shared = ({ train, val }, keyOf) =>
-  val.filter((row) => train.some((other) => keyOf(other) === keyOf(row)));
+function shared({ train, val }, keyOf) {
+  const trained = new Set(train.map(keyOf));
+  return val.filter((row) => trained.has(keyOf(row)));
+}
 
 describe('copies', () => {
   const rows = times(200, (i) => [noise(i, 'a'), noise(i, 'b'), 'ab'[coin(i)]]);
@@ -95,12 +97,17 @@ describe('copies', () => {
 
 describe('a column', () => {
   const order = permutation(400, randomFor('order'));
-  const table = (name, value, length = 400) => [
-    `${name},x,y`,
-    times(length, (i) => [value(i, i < length / 2), noise(i), i < length / 2 ? 'sick' : 'well']),
+  /** All the columns in one table, since each is judged by itself. */
+  const tableOf = (columns, length = 400) => [
+    `${columns.map(([name]) => name)},x,y`,
+    times(length, (i) => [
+      ...columns.map(([, value]) => value(i, i < length / 2)),
+      noise(i),
+      i < length / 2 ? 'sick' : 'well',
+    ]),
   ];
 
-  test.each([
+  const UNFIT = [
     ['patient_id', (i) => 1000 + 5 * i + (order[i] % 4), 'ids'],
     ['PatientId', (i) => 1000 + 977 * (i >> 2), 'ids'],
     ['mrn', (i) => 1000 + 5 * order[i] + (i % 4), 'ids'],
@@ -110,32 +117,43 @@ describe('a column', () => {
     ['ward', (i, isSick) => (i % 50 ? (isSick ? 'east' : 'west') : ''), 'copy of the label'],
     ['treated', (_, isSick) => (isSick ? 1 : ''), 'copy of the label'],
     ['name', (i) => `person ${i}`, 'hardly repeat'],
-  ])('%s is left out and named, unless it is kept', async (name, value, reason) => {
-    const [header, rows] = table(name, value);
+  ];
+
+  test('that gives the class away is left out and named, unless it is kept', async () => {
+    const [[header, rows], keep] = [tableOf(UNFIT), UNFIT.map(([name]) => name)];
     for (const given of [rows, [...rows, ...rows, ...rows]]) {
       const result = await convert(header, given);
       expect(namesOf(result)).toEqual(['x']);
-      expect(result.notes.join('\n')).toMatch(new RegExp(`"${name}" is left out: .*${reason}.*--keep`));
+      for (const [name, , reason] of UNFIT)
+        expect(result.notes.join('\n')).toMatch(new RegExp(`"${name}" is left out: .*${reason}.*--keep`));
     }
-    expect(namesOf(await convert(header, rows, { keep: [name] }))).toEqual([name, 'x']);
+    expect(namesOf(await convert(header, rows, { keep }))).toEqual([...keep, 'x']);
   });
 
   test.each([
-    ['age', (i) => 18 + i, 72],
-    ['age', (i) => i, 90],
-    ['height', (i) => 140 + i, 60],
-    ['income', (i) => 20_000 + 1013 * i + order[i], 400],
-    ['amount_paid', (i) => 5000 * order[i] + i, 400],
-    ['store_id', (i) => i % 7, 400],
-    ['grade', (i, isSick) => (isSick ? 1 : 3) + (i % 2), 400],
-    ['score', (i) => randomFor(i).below(3000), 3000],
-  ])('%s is kept: %#', async (name, value, length) =>
-    expect(namesOf(await convert(...table(name, value, length)))).toEqual([name, 'x']),
+    [72, { age: (i) => 18 + i, 'age at entry': (i) => i, height: (i) => 140 + i }],
+    [
+      400,
+      {
+        income: (i) => 20_000 + 1013 * i + order[i],
+        amount_paid: (i) => 5000 * order[i] + i,
+        store_id: (i) => i % 7,
+        grade: (i, isSick) => (isSick ? 1 : 3) + (i % 2),
+      },
+    ],
+    [3000, { score: (i) => randomFor(i).below(3000) }],
+  ])('of measurements or categories is kept among %i rows', async (length, columns) =>
+    expect(namesOf(await convert(...tableOf(Object.entries(columns), length)))).toEqual([
+      ...Object.keys(columns),
+      'x',
+    ]),
   );
 
   test('of ids is known among more rows than are sampled', async () => {
     const shuffled = permutation(5000, randomFor('many'));
-    expect(namesOf(await convert(...table('ref', (i) => 70_000 + 3 * shuffled[i], 5000)))).toEqual(['x']);
+    expect(namesOf(await convert(...tableOf([['ref', (i) => 70_000 + 3 * shuffled[i]]], 5000)))).toEqual([
+      'x',
+    ]);
   });
 });
 

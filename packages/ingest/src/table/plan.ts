@@ -4,7 +4,7 @@ import { type DateOrder, IGNORED_CLASS, sum } from '@millrace/core/internal';
 import type { SourceFile } from '../conversion/sources.js';
 import { countOne, type Counts } from '../examples/classes.js';
 import { type Cell, type DecimalMark, type IsMissing, nameIn, quoted } from './cells.js';
-import { type ColumnUse, dateOrderOf, useOf } from './column-uses.js';
+import { type ColumnUse, dateOrderOf, needsEveryDigit, useOf } from './column-uses.js';
 import { isNaAClass, type LabelColumn, NA, requireClasses, requireFewEnough } from './labels.js';
 import { type Spellings, spellingsIn } from './spellings.js';
 import { ColumnSurvey, decimalMarks, holdsNumbers, survey } from './survey.js';
@@ -72,12 +72,11 @@ function splitColumn({ first, names }: Columns, flag: string, given?: string): n
   if (given === undefined) return undefined;
   const at = names.indexOf(first.names[chosenColumn(first, flag, given)]);
   if (at >= 0) return at;
-  throw new UserError(
-    `${flag} ${given} names the label or a column that --ignore leaves out. Name another column.`,
-  );
+  throw new UserError(`${flag} ${given} names the label. Name another column.`);
 }
 
-function filePlan(table: TableFile, { label, ignore = [] }: ColumnChoices, plan?: Columns): FilePlan {
+function filePlan(table: TableFile, choices: ColumnChoices, plan?: Columns): FilePlan {
+  const { label, ignore = [], group, time } = choices;
   const { source, names } = table;
   if (label === undefined) throw labelNeeded(table);
   if (plan && !(table.hasHeader && plan.first.hasHeader)) {
@@ -87,7 +86,11 @@ function filePlan(table: TableFile, { label, ignore = [] }: ColumnChoices, plan?
     );
   }
   const labelAt = chosenColumn(table, '--label', String(label));
-  const unused = new Set([labelAt, ...ignore.map((name) => chosenColumn(table, '--ignore', name))]);
+  const splitBy = group ?? time;
+  const splitAt = splitBy && chosenColumn(table, group === undefined ? '--time' : '--group', splitBy);
+  // The split needs its column stored, even if the network is not to see it.
+  const ignored = ignore.map((name) => chosenColumn(table, '--ignore', name)).filter((at) => at !== splitAt);
+  const unused = new Set([labelAt, ...ignored]);
   const own = [...names.keys()].filter((column) => !unused.has(column));
   if (own.length === 0)
     throw new UserError(`${source} has no column besides the label. Are its cells separated?`);
@@ -180,6 +183,7 @@ export async function* planTables(
   if (items === 0) throw new UserError(`${first.source} has a header, but no rows.`);
 
   const [asText, kept] = [new Set(chosen(first, 'text')), new Set(chosen(first, 'keep'))];
+  const ignored = chosen(first, 'ignore');
   const [group, time] = (['group', 'time'] as const).map((flag) =>
     splitColumn({ first, names, files }, `--${flag}`, choices[flag]),
   );
@@ -187,7 +191,8 @@ export async function* planTables(
   if (group !== undefined) asText.add(names[group]);
   const columns = names.map((name, i) => {
     const inFiles = surveys.map((inFile) => inFile[i]);
-    const isNumbers = !asText.has(name) && holdsNumbers(name, inFiles);
+    const isNumbers =
+      !asText.has(name) && holdsNumbers(name, inFiles) && !needsEveryDigit({ name, surveys: inFiles });
     return { name, profile: profiles[i], surveys: inFiles, isNumbers };
   });
   files.forEach((file, at) => {
@@ -210,7 +215,7 @@ export async function* planTables(
   const uses = columns.map((column) => useOf(column, asText.has(column.name)));
   const unfit = columns.map((column, i) => {
     if (kept.has(column.name)) return undefined;
-    if (i === group) return 'the split goes by it';
+    if (i === group || ignored.includes(column.name)) return 'the split goes by it';
     if (numericLabel && !unlikeLabel.has(i)) return 'it is a copy of the label';
     if (first.hasHeader && column.name === unnamed(0)) return NUMBERS_ROWS;
     return whyUnfit(column, uses[i], { counts, classOf: labelSpellings.usual });
@@ -224,7 +229,7 @@ export async function* planTables(
     throw new UserError(
       `--time needs dates or numbers, but the column ${quoted(names[time])} holds other text. Write its dates as 2024-01-31.`,
     );
-  const id = idColumn(columns, unfit, chosen(first, 'ignore'));
+  const id = idColumn(columns, unfit, ignored);
   const isUnlabelled = (cell: Cell): boolean =>
     isInDoubt(cell) && !numericLabel ? skipsNa : isMissing(cell);
   return {

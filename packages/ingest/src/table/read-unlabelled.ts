@@ -65,6 +65,23 @@ function placesIn(table: TableFile, encoding: TableEncoding): number[] {
   });
 }
 
+function idPlaceIn(table: TableFile, encoding: TableEncoding, given?: string): number | undefined {
+  if (given !== undefined) return chosenColumn(table, '--id', given);
+  return encoding.id === undefined ? undefined : finderIn(table, encoding)(encoding.id);
+}
+
+/** A spreadsheet saves dates as its own count of days once their cells have lost their format. */
+function refuseDayCounts(
+  table: TableFile,
+  column: number,
+  { numbers, stamps, texts, most }: ColumnSurvey,
+): void {
+  if (numbers === 0 || stamps + texts > 0 || most <= 0) return;
+  throw new UserError(
+    `${table.source}: the column ${quoted(table.names[column])} holds numbers such as ${most}, but the model reads dates from it. Write them as 2024-01-31.`,
+  );
+}
+
 /** Refuses a date that has its day and month the other way round, since the dates before it were then misread. */
 function dateReader(table: TableFile, read: (row: Row) => number | string, order?: DateOrder): typeof read {
   return (row) => {
@@ -88,28 +105,38 @@ export async function* readUnlabelled(
 ): AsyncGenerator<RawRow> {
   const files = await listFiles(inputs, options);
   const isMissing = missingTest(encoding.missing);
-  const hints = { header: options.header, isMissing, names: encoding.columns.map(({ name }) => name) };
-  const isNumbers = encoding.columns.map(({ kind }) => kind === 'number');
+  const names = encoding.columns.map(({ name }) => name);
+  const hints = {
+    header: options.header,
+    isMissing,
+    names,
+    onlyColumn: names.length === 1 ? names[0] : undefined,
+  };
 
   const marksByFile: DecimalMark[][] = [];
   for await (const { table } of tablesIn(files, inputs, hints)) {
-    const columns = placesIn(table, encoding).filter((_, i) => isNumbers[i]);
+    const places = placesIn(table, encoding);
+    const [numbers, dates] = ['number', 'date'].map((kind) =>
+      places.filter((_, i) => encoding.columns[i].kind === kind),
+    );
+    const columns = [...numbers, ...dates];
     const surveys = columns.map(() => new ColumnSurvey(table));
     for await (const { rows } of table.pieces(columns)) survey(surveys, columns, rows, isMissing);
-    marksByFile.push(decimalMarks(surveys, options.decimal));
+    dates.forEach((column, i) => refuseDayCounts(table, column, surveys[numbers.length + i]));
+    marksByFile.push(decimalMarks(surveys.slice(0, numbers.length), options.decimal));
   }
   for await (const { table } of tablesIn(files, inputs, hints)) {
     const [columns, marks] = [placesIn(table, encoding), marksByFile.shift()?.values()];
     const readers = encoding.columns.map((column, i) => {
-      const read = valueReader(table, columns[i], isMissing, isNumbers[i] ? marks?.next().value : undefined);
+      const read = valueReader(
+        table,
+        columns[i],
+        isMissing,
+        column.kind === 'number' ? marks?.next().value : undefined,
+      );
       return column.kind === 'date' ? dateReader(table, read, column.order) : read;
     });
-    const idAt =
-      options.id === undefined
-        ? encoding.id === undefined
-          ? undefined
-          : finderIn(table, encoding)(encoding.id)
-        : chosenColumn(table, '--id', options.id);
+    const idAt = idPlaceIn(table, encoding, options.id);
     if (table.startsAt)
       options.onSkip?.({
         source: `${table.source}:1`,

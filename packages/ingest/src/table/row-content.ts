@@ -1,7 +1,8 @@
 // What a network sees of a table's rows: when two are the same, and whether that can be chance.
-import { spellingKey, termsIn } from '@millrace/core/internal';
+import { plainDate, spellingKey, termsIn } from '@millrace/core/internal';
 import { fingerprintOf, keyOf } from '../fingerprint.js';
 import { detached } from '../inputs/delimited.js';
+import { type ColumnUse, isFreeText } from './column-uses.js';
 
 export type Values = (number | string)[];
 
@@ -9,11 +10,11 @@ export type Values = (number | string)[];
 const MOST_CODES = 12;
 const MOST_REMEMBERED = 2 ** 15;
 
-/** A function that hashes a row's values in the given columns. Of the texts `freeAt`, only the words count. */
+/** A function that hashes a row's values in the given columns. Of free text, only the words count. */
 export function rowHasher(
   numbersAt: readonly number[],
   textsAt: readonly number[],
-  freeAt: ReadonlySet<number>,
+  uses: readonly ColumnUse[],
 ): (row: Values) => bigint {
   const numbers = new Float32Array(numbersAt.length);
   const spellings = new Map<string, string>();
@@ -23,13 +24,15 @@ export function rowHasher(
     if (spellings.size < MOST_REMEMBERED) spellings.set((text = detached(text)), spellingKey(text));
     return spellingKey(text);
   }
+  function seen(text: string, use: ColumnUse): string {
+    if (use.kind === 'date') return plainDate(text, use.order);
+    return isFreeText(use) ? termsIn(text, 'words').join(' ') : spelling(text);
+  }
   return (row) => {
     // -0 is 0, and a NaN may have any bits.
     numbersAt.forEach((at, i) => (numbers[i] = Number.isNaN(row[at]) ? Infinity : (row[at] as number) + 0));
     if (textsAt.length === 0) return keyOf(numbers);
-    const seen = (at: number): string =>
-      freeAt.has(at) ? termsIn(row[at] as string, 'words').join(' ') : spelling(row[at] as string);
-    return keyOf(numbers) ^ fingerprintOf(textsAt.map(seen).join('\0'));
+    return keyOf(numbers) ^ fingerprintOf(textsAt.map((at) => seen(row[at] as string, uses[at])).join('\0'));
   };
 }
 

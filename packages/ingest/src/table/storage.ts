@@ -16,6 +16,7 @@ import { ClassCounts } from '../examples/classes.js';
 import { type Example, GatheredExamples } from '../examples/gathered-examples.js';
 import { fingerprintOf } from '../fingerprint.js';
 import { quoted } from './cells.js';
+import { isFreeText } from './column-uses.js';
 import { type ColumnLearner, learnersFor, numberLearner, withKnownDates } from './learn.js';
 import type { TablePlan } from './plan.js';
 import { PossibleRows, rowHasher, type Values } from './row-content.js';
@@ -107,7 +108,8 @@ class TablePlacer extends GatheredExamples<Values, Values> {
   private readonly numbersAt: number[];
   private readonly textsAt: number[];
   private readonly keyOf: (row: Values) => bigint;
-  private readonly possible: PossibleRows;
+  /** None with free text, of which any number of rows are possible. */
+  private readonly possible?: PossibleRows;
   private readonly learners: ColumnLearner[];
   private readonly labels: ClassCounts | ColumnLearner;
   private readonly timeline?: Timeline;
@@ -127,33 +129,30 @@ class TablePlacer extends GatheredExamples<Values, Values> {
       places.filter((i) => !unfit[i]).sort((a, b) => (names[a] < names[b] ? -1 : 1)),
     );
     this.labels = isNumeric(plan) ? numberLearner(plan.label) : new ClassCounts();
-    const freeAt = new Set(uses.flatMap((use, i) => (use.kind === 'text' && use.isFree ? [i] : [])));
-    this.keyOf = rowHasher(seenNumbers, seenTexts, freeAt);
+    this.keyOf = rowHasher(seenNumbers, seenTexts, uses);
     if (plan.time !== undefined) this.timeline = new Timeline(plan, plan.time);
-    this.possible = new PossibleRows([...seenNumbers, ...seenTexts], plan.rows);
+    if (!seenTexts.some((i) => isFreeText(uses[i])))
+      this.possible = new PossibleRows([...seenNumbers, ...seenTexts], plan.rows);
     this.learners = learnersFor(plan);
   }
 
   add({ row: { source, label, value }, split }: RowEntry<Example<Values>>): void {
-    this.possible.add(value, split === 'train');
+    this.possible?.add(value, split === 'train');
     const { group } = this.context.plan;
-    // A group may have rows of any class, so groups are drawn from all classes at once.
-    if (group !== undefined)
-      this.splits.add(
-        value[group] === '' ? this.keyOf(value) : fingerprintOf(spellingKey(value[group] as string)),
-        '',
-        split,
-      );
-    else this.splits.add(this.keyOf(value), this.labels instanceof ClassCounts ? label : '', split);
+    const name = group === undefined ? '' : (value[group] as string);
+    const key = name === '' ? this.keyOf(value) : fingerprintOf(spellingKey(name));
+    this.splits.add(key, this.labels instanceof ClassCounts ? label : '', split);
     this.timeline?.add(value, split === 'train');
     this.gather({ source, label, value, split });
   }
 
   async *finish(): AsyncGenerator<void> {
-    const [{ plan, missing }, byRow] = [this.context, this.possible.areFew];
+    const [{ plan, missing }, byRow] = [this.context, this.possible?.areFew];
     const latest = this.timeline?.latest(this.writer.plan.shares.val_share);
     const group = plan.group === undefined ? undefined : quoted(plan.names[plan.group]);
-    yield* this.writeAll({ byRow: byRow && !group, isHeldOut: latest?.has, twin: group && `its ${group}` });
+    yield* group
+      ? this.writeAll({ byGroup: true }, `its ${group}`)
+      : this.writeAll({ byRow, isHeldOut: latest?.has });
     const splitNote = group
       ? `Rows with the same ${group} stay in one split.`
       : (latest?.note ?? (byRow ? BY_ROW : []));

@@ -1,5 +1,6 @@
 // A first pass over a table: which columns hold numbers, and with which decimal mark.
 import { UserError } from '@millrace/core';
+import { dateIn } from '@millrace/core/internal';
 import {
   type Cell,
   type DecimalMark,
@@ -17,6 +18,7 @@ import { type Sighting, TextShapes } from './text-shapes.js';
 const MOST_CODES = 12;
 /** Text in no more than this share of a column of numbers is taken for a slip, and is reported. */
 export const STRAY_SHARE = 0.1;
+const LEAST_STAMP = 19_000_101;
 
 /** One column of one file. */
 export class ColumnSurvey {
@@ -24,6 +26,8 @@ export class ColumnSurvey {
   texts = 0;
   /** Words such as "none", which among numbers are gaps. */
   gaps = 0;
+  /** Numbers that could be dates, such as 20240305 or a Unix time. */
+  stamps = 0;
   readonly codes = new Set<number>();
   readonly shapes = new TextShapes();
   isWhole = true;
@@ -52,6 +56,7 @@ export class ColumnSurvey {
       if (value < this.least) this.least = value;
       if (value > this.most) this.most = value;
       this.numbers++;
+      if (value >= LEAST_STAMP && dateIn(nameIn(cell))) this.stamps++;
       if (this.codes.size <= MOST_CODES) this.codes.add(value);
       if (point !== comma)
         this.first[Number.isNaN(comma) ? '.' : Number.isNaN(point) ? ',' : 'either'] ??= { cell, line };

@@ -106,7 +106,8 @@ export function whyUnfit(
   if (hasRows && profile.copiesLabel(labels.classOf))
     return 'it is a copy of the label, with one value for each class';
   if (use.kind === 'number') return isIdentifier(name, profile, surveys) ? HOLDS_IDS : undefined;
-  if (use.kind === 'text' && !profile.isFreeText) return undefined;
+  if (use.kind === 'text' && !profile.isFreeText)
+    return use.isIds && profile.sample.different > FEW ? HOLDS_IDS : undefined;
   if (use.kind === 'text' && !use.terms) return HARDLY_REPEATS;
   return hasRows && profile.isFilledByClass
     ? 'it is a copy of the label, since it is filled in for some classes and empty for the others'

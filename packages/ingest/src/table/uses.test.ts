@@ -65,9 +65,25 @@ describe('dates', () => {
     ],
   ])('are refused where it is not: %#', (at, message) => expect(convert({ at })).rejects.toThrow(message));
 
-  test('of new rows may not have the other order', async () => {
+  test('may be digits alone, but Unix times need a name that says so', async () => {
+    const seconds = (i) => 1.7e9 + 40_000 * i;
+    const { encoding } = await convert({
+      sold: (i) => day(i).replaceAll('-', ''),
+      sent_at: seconds,
+      budget: seconds,
+    });
+    expect(encoding.columns.map(({ kind }) => kind)).toEqual(['date', 'date', 'number', 'number']);
+  });
+
+  test('give the same split however they are written', async () => {
+    const heldOut = async (at) => (await convert({ at })).val.map(({ numbers }) => numbers);
+    expect(await heldOut(slashed)).toEqual(await heldOut(day));
+  });
+
+  test('of new rows may not have the other order, or be counts of days', async () => {
     const { encoding } = await convert({ at: slashed });
     await expect(read('at,x\n1/2/2024,1\n1/13/2024,1\n', encoding)).rejects.toThrow(/line 3.*--dates mdy/);
+    await expect(read('at,x\n45321,1\n', encoding)).rejects.toThrow('holds numbers such as 45321');
   });
 });
 
@@ -85,17 +101,48 @@ test('words and codes are learnt from the training rows', async () => {
   expect(postcode.terms).toMatchObject({ kind: 'prefixes', known: expect.arrayContaining(['e', 'n1']) });
 });
 
-test.each([
+test('codes that are too long for a float stay apart', async () => {
+  const { encoding } = await convert({ sku: (i) => 700_000_001 + draw(i, 'sku', 9) });
+  expect(encoding.columns[0].categories).toHaveLength(9);
+});
+
+describe('a table of texts alone', async () => {
+  const texts = Array.from({ length: ROWS }, (_, i) => `${note(i % 150)},${isSick(i)}`);
+  const inputs = [scratchFile('t.csv', ['text,y', ...texts].join('\n'))];
+  const { train, val, encoding } = await converted(convertTable, { inputs, label: 'y' });
+
+  test('has its copies in one split', () => {
+    const trained = new Set(train.map((row) => row.texts[0]));
+    expect([val.length, val.filter((row) => trained.has(row.texts[0]))]).toEqual([20, []]);
+  });
+
+  test.each([[['late gift', 'great size', 'thanks']], [['late,thanks', 'gift,great', '#size']]])(
+    'takes new rows of one column: %j',
+    async (lines) =>
+      expect((await read(['Text', ...lines].join('\n'), encoding)).flatMap(({ values }) => values)).toEqual(
+        lines,
+      ),
+  );
+});
+
+const GIVEAWAYS = [
+  ['patient_id', (i) => `P${i % 40}`, 'ids or row numbers'],
   ['cancelled', (i) => (isSick(i) ? day(i) : ''), 'filled in for some classes'],
   ['reason', (i) => (isSick(i) ? note(i) : ''), 'filled in for some classes'],
   ['file', (i) => `scans/${isSick(i) ? 'sick' : 'well'}/${i}.png`, 'the word "(sick|well)" in it is a copy'],
   ['ref', (i) => `ORD-${1000 + i}`, 'hardly repeat'],
   ['title', (i) => `Order number ${i}`, 'hardly repeat'],
-])('the column %s would give the class away', async (name, cell, reason) => {
-  const { encoding, notes } = await convert({ [name]: cell });
+];
+
+test('texts and dates that would give the class away are left out, unless they are kept', async () => {
+  const columns = Object.fromEntries(GIVEAWAYS);
+  const { encoding, notes } = await convert(columns);
   expect(encoding.columns.map((column) => column.name)).toEqual(['x']);
-  expect(notes.join()).toMatch(new RegExp(`${reason}.*--keep`));
-  expect((await convert({ [name]: cell }, { keep: [name] })).encoding.columns).toHaveLength(2);
+  for (const [name, , reason] of GIVEAWAYS)
+    expect(notes.join('\n')).toMatch(new RegExp(`"${name}" is left out: .*${reason}.*--keep`));
+  expect((await convert(columns, { keep: Object.keys(columns) })).encoding.columns).toHaveLength(
+    GIVEAWAYS.length + 1,
+  );
 });
 
 test('a stand-in such as 999999999 does not round the other numbers into one', async () => {
@@ -113,6 +160,20 @@ describe('the split', () => {
     expect(lines(val).filter((i) => trained.has(patient(i)))).toEqual([]);
     expect(Math.abs(val.length - 50)).toBeLessThan(5);
     expect(encoding.columns.map(({ name }) => name)).toEqual(['x']);
+  });
+
+  test('gives both splits groups of a rare class', async () => {
+    const rows = Array.from({ length: ROWS }, (_, i) => [i % 40, i / 7, i % 40 < 6]);
+    const inputs = [scratchFile('t.csv', ['patient,x,y', ...rows].join('\n'))];
+    for (const seed of [0, 1, 2]) {
+      const { val } = await converted(convertTable, { inputs, label: 'y', group: 'patient', seed });
+      expect([val.length, val.filter(({ label }) => label === 'true').length]).toEqual([20, 5]);
+    }
+  });
+
+  test('may go by a time that is no input', async () => {
+    const { val, encoding } = await convert({ at: day }, { time: 'at', ignore: ['at'] });
+    expect([Math.min(...lines(val)), encoding.columns.map(({ name }) => name)]).toEqual([180, ['x']]);
   });
 
   test.each([slashed, (time) => 1000 + time])(
