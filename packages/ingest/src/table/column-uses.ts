@@ -108,10 +108,9 @@ export function dateOrderOf(
       `${sighting('dmy')} has the day first, but ${sighting('mdy')} has the month first. Write the column ${quoted(column.name)} in one way, or name it with --ignore.`,
     );
   const doubt = sighting('either');
-  if (own.length > 0 || given) return own.at(0) ?? given;
+  if (own.length > 0 || !doubt) return own.at(0);
   const others = ordersNeededBy(dates);
-  if (others.length === 1) return others[0];
-  if (!doubt) return undefined;
+  if (given || others.length === 1) return given ?? others[0];
   // Dates with points have the day first wherever they are written.
   if (/"\d+\./.test(doubt)) return 'dmy';
   throw new UserError(
