@@ -1,35 +1,29 @@
 // Reads image files, IDX files and Parquet as labelled pixels, all in one shape.
 import { statfsSync } from 'node:fs';
-import { crc32 } from 'node:zlib';
-import { type Manifest, type Split, UserError } from '@millrace/core';
+import { type Manifest, UserError } from '@millrace/core';
 import { sha256, sum } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import { convert } from '../conversion/conversion.js';
 import { rowsOf } from '../conversion/pipeline.js';
-import type { Chunk, Entry, Position, Reader, Survey, Work } from '../conversion/reader.js';
+import type { Reader, Survey } from '../conversion/reader.js';
 import {
   type ConvertEvent,
   type ConvertOptions,
   DEFAULT_VAL_SHARE,
   type ReaderOptions,
 } from '../conversion/request.js';
-import { keyWith, listingOf, listSources, type SourceFile } from '../conversion/sources.js';
+import { listingOf, listSources, type SourceFile } from '../conversion/sources.js';
 import { type BackboneFile, readBackboneFile } from '../embedders/backbone-file.js';
 import { type EmbedderOptions, parseEmbedderOptions } from '../embedders/preprocessing.js';
-import type { Example } from '../examples/gathered-examples.js';
-import type { Item } from '../inputs/item.js';
-import { chunksOf } from '../inputs/items.js';
-import { streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
 import { embedded, openEmbedder, settleBackbone } from './backbone.js';
-import { type Catalogue, catalogueOf, type ParquetSet } from './catalogue.js';
+import { type Catalogue, catalogueOf } from './catalogue.js';
 import type { ClassChoices } from './classes-of.js';
 import type { ImageShape } from './decode.js';
-import type { Placed } from './folders.js';
 import { idxName, labelsBeside } from './idx.js';
-import { decodedItems, idxPictures } from './pictures.js';
 import { sampleAdmitter, trainingSample } from './scaling-probe.js';
 import { type ImageContext, IMAGES, type LabelledImage, requireFewClasses } from './storage.js';
+import { type ImageRow, type ImageUnit, readUnits, unitsOf } from './units.js';
 import { IMAGE_VECTORS } from './vector-storage.js';
 
 /** The default network's cost grows with the pixels, and it gains little from more. */
@@ -56,11 +50,6 @@ interface GivenBackbone {
   readonly options: EmbedderOptions;
   readonly file: BackboneFile;
 }
-
-type ImageRow = Example<Uint8Array>;
-
-/** The images of one file that are read in one way. */
-type ImageUnit = SourceFile & ({ images: string[] } | { idx: string[] } | { parquet: ParquetSet });
 
 function chooseShape(shapes: readonly ImageShape[], { size, channels }: ImageChoices): ImageShape {
   const median = (side: 'height' | 'width'): number =>
@@ -101,100 +90,6 @@ export function requireRoom(count: number, { height, width, channels }: ImageSha
   );
 }
 
-function unitsOf({ holders, images, idx, parquet }: Catalogue): ImageUnit[] {
-  const units: ImageUnit[] = [];
-  for (const [file, sources] of holders) {
-    const [pictures, sets] = [images, idx].map((known) => sources.filter((source) => known.has(source)));
-    if (pictures.length > 0)
-      units.push({
-        ...file,
-        images: pictures,
-        key: keyWith(
-          file,
-          pictures.map((source) => [source, images.get(source)]),
-        ),
-      });
-    const decided = sets.map((source) => [
-      source,
-      idx.get(source)?.split,
-      crc32(idx.get(source)?.labels ?? ''),
-    ]);
-    if (sets.length > 0) units.push({ ...file, idx: sets, key: keyWith(file, decided) });
-  }
-  for (const set of parquet)
-    units.push({ ...set.input, parquet: set, key: keyWith(set.input, [set.input.path, set.split]) });
-  return units;
-}
-
-/** `admits` may pass over images before they are decoded. */
-async function* read(
-  catalogue: Catalogue,
-  shape: ImageShape,
-  { pending, firstIndexOf }: Pick<Work<ImageUnit>, 'pending' | 'firstIndexOf'>,
-  { cluster }: ReaderOptions,
-  admits: (label: string, split: Split) => boolean = () => true,
-): AsyncGenerator<Chunk<ImageRow>> {
-  const units = [...pending];
-  /** Of the items that are being decoded, in order. */
-  const places: (Position & Partial<Placed> & { share?: number })[] = [];
-  async function* items(): AsyncGenerator<Item[]> {
-    let [wanted, holder] = [new Set<string>(), undefined as ImageUnit | undefined];
-    for await (const chunk of chunksOf(units.filter((unit) => 'images' in unit))) {
-      yield chunk.flatMap(({ file: unit, index = 0, item }) => {
-        if (unit !== holder) [wanted, holder] = [new Set(unit.images), unit];
-        if (!wanted.delete(item.source) || index < firstIndexOf(unit)) return [];
-        const { label, split } = catalogue.images.get(item.source) as Placed;
-        if (!admits(label, split)) return [];
-        places.push({ unit, index, share: unit.bytes / unit.images.length, label, split });
-        return item;
-      });
-    }
-    for (const unit of units.filter((each) => 'parquet' in each)) {
-      const { file, split, labelColumn } = unit.parquet;
-      let index = -1;
-      for await (const rows of file.read(labelColumn)) {
-        yield rows.flatMap(({ item, label }): Item | never[] => {
-          if (++index < firstIndexOf(unit) || (label !== undefined && !admits(label, split))) return [];
-          places.push({ unit, index, share: unit.bytes / file.rows, label, split });
-          return label === undefined
-            ? { source: item.source, reason: 'unlabelled', detail: 'it has no class' }
-            : item;
-        });
-      }
-    }
-  }
-  let bytes = 0;
-  for await (const some of decodedItems(items(), shape, cluster)) {
-    const entries = places
-      .splice(0, some.length)
-      .map(({ unit, index, share = 0, label = '', split = 'train' }, i): Entry<ImageRow> => {
-        const picture = some[i];
-        bytes += share;
-        if ('reason' in picture) return { unit, index, skipped: picture };
-        return { unit, index, split, row: { source: picture.source, label, value: picture.pixels } };
-      });
-    yield { entries, progress: { bytes } };
-  }
-  for (const unit of units.filter((each) => 'idx' in each)) {
-    const wanted = new Set(unit.idx);
-    let first = 0;
-    for await (const stream of streamsOf([unit])) {
-      const set = wanted.delete(stream.source) && catalogue.idx.get(stream.source);
-      if (!set) continue;
-      const isWanted = (record: number): boolean => admits(String(set.labels[record]), set.split);
-      for await (const some of idxPictures(stream.source, stream.bytes, shape, isWanted)) {
-        const entries = some.map(({ source, pixels, record }) => {
-          const row = { source, label: String(set.labels[record]), value: pixels };
-          return { unit, index: first + record, split: set.split, row };
-        });
-        yield { entries, progress: { bytes: bytes + stream.reached() } };
-      }
-      first += set.labels.length;
-    }
-    bytes += unit.bytes;
-  }
-}
-
 /** The survey's rest, for images that go through a backbone. */
 async function* throughBackbone(
   catalogue: Catalogue,
@@ -213,7 +108,7 @@ async function* throughBackbone(
         { pending: plain.units, firstIndexOf: () => 0 },
         sampleAdmitter(classes || Infinity),
       ];
-      const chunks = read(
+      const chunks = readUnits(
         catalogue,
         shape,
         all,
@@ -232,7 +127,7 @@ async function* throughBackbone(
         backbone: { encoding, bytes: file.bytes },
       },
       decided: [shape, encoding],
-      read: (work) => embedded(read(catalogue, shape, work, options), backbone, work, cluster),
+      read: (work) => embedded(readUnits(catalogue, shape, work, options), backbone, work, cluster),
       close: worker.close,
     });
   } finally {
@@ -263,7 +158,7 @@ async function* survey(
   };
   if (backbone) return yield* throughBackbone(catalogue, plain, backbone, options);
   if (options.out !== undefined) requireRoom(total, shape, options.out);
-  return { ...plain, read: (work) => read(catalogue, shape, work, options) };
+  return { ...plain, read: (work) => readUnits(catalogue, shape, work, options) };
 }
 
 async function backboneOf({ backbone, size, channels }: ImageOptions): Promise<GivenBackbone | undefined> {
