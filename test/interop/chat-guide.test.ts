@@ -30,6 +30,6 @@ longTest(
       printed.push(stdout);
     }
     expect(printed.at(-3)).toBe('The kite is blue.');
-    expect(printed.at(-1)).toContain('assistant\nIt was in the shop. [end of text]');
+    expect(printed.at(-1)).toMatch(/It was in the shop\.\s+\[ Prompt:/);
   },
 );

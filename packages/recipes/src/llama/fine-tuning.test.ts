@@ -8,6 +8,7 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { storyShards } from '#support/llama';
 import { scratch, scratchFile } from '#support/scratch';
 import { evaluate, exportWeights, fit, llama } from '../index.js';
+import { batchFor } from './fine-tuning.js';
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -61,6 +62,10 @@ test('given weights get a window, a batch and a rate that a resumed run keeps, a
   expect(resumed.said).not.toMatch(/(window|batch_size|lr) changed/);
   expect(resumed.validations.map(({ step }) => step)).toEqual([2]);
   expect(storedLlamaConfig((await readWeightsFile(resumed.weights)).metadata).max_seq_len).toBe(4096);
+});
+
+test('less data is taken in smaller batches', () => {
+  expect([10, 64, 400, 1350, 99_999].map((windows) => batchFor(128, windows))).toEqual([1, 2, 4, 8, 32]);
 });
 
 test('a run that only does worse says so, and its best checkpoint is still one that it trained', async () => {

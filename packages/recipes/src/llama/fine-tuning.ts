@@ -9,9 +9,9 @@ import { clamp } from '../settings/auto.js';
 import { describeLora } from './lora.js';
 import type { LlamaSettings } from './settings.js';
 
-const [STEP_TOKENS, VALIDATION_TOKENS] = [4096, 8192];
-/** On little data the batch shrinks, so that an epoch has this many steps. */
-const LEAST_STEPS_PER_EPOCH = 32;
+const [STEP_TOKENS, SMALL_STEP_TOKENS, VALIDATION_TOKENS] = [4096, 512, 8192];
+/** On little data, more and smaller steps learn far more for the same work. */
+const [STEPS_PER_EPOCH, LEAST_STEPS_PER_EPOCH] = [160, 32];
 /** Three epochs, but more of little data and fewer of much. */
 const [EPOCHS, MOST_EPOCHS] = [3, 10];
 const [LEAST_STEPS, REPEATED_STEPS, MOST_STEPS] = [100, 2000, 20_000];
@@ -20,6 +20,11 @@ const [RATE_TIMES_WIDTH, LORA_FACTOR] = [0.05, 10];
 const [HIGHEST_RATE, HIGHEST_LORA_RATE] = [1e-3, 3e-3];
 /** Ten validations of a fiftieth of the steps each, with no backward pass, are about a tenth of the run. */
 const [STEPS_PER_VAL_STEP, MOST_VAL_STEPS] = [50, 20];
+
+export function batchFor(window: number, rows: number): number {
+  const usual = clamp(rows / STEPS_PER_EPOCH, SMALL_STEP_TOKENS / window, STEP_TOKENS / window);
+  return Math.max(1, Math.floor(Math.min(usual, rows / LEAST_STEPS_PER_EPOCH)));
+}
 
 function rateFor({ config, lora }: Llama): number {
   const rate = RATE_TIMES_WIDTH / config.dim;
@@ -37,9 +42,7 @@ export async function fineTuneLlama(
   const { window, config, lora } = network;
   const { rows } = await usableWindows(network, shards, 'train');
   const { train, optimizer } = choose({
-    train: {
-      batch_size: Math.max(1, Math.floor(Math.min(STEP_TOKENS / window, rows / LEAST_STEPS_PER_EPOCH))),
-    },
+    train: { batch_size: batchFor(window, rows) },
     optimizer: { lr: rateFor(network) },
   });
   const perEpoch = Math.ceil(Math.ceil(rows / train.batch_size) / train.accumulate);
