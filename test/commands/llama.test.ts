@@ -3,7 +3,7 @@ import { convertTokens } from '@millrace/ingest';
 import { encodeSafetensors, readWeightsFile } from '@millrace/models';
 import { lastValueFrom } from 'rxjs';
 import { beforeAll, expect, test } from 'vitest';
-import { json, refusal, run, set } from '../support/command.js';
+import { json, refusal, runQuickly, set } from '../support/command.js';
 import { SMALL_LLAMA, storyShards, TOKENIZER_BIN } from '../support/llama.js';
 import { scratch, scratchFile } from '../support/scratch.js';
 
@@ -27,7 +27,7 @@ test('a run learns, and its weights file alone writes text', async () => {
   const predict = ['predict', trained.weights, '--prompt', 'The otter', '--max-tokens', 30, '--seed', 4];
   const { text } = await json(predict);
   expect(text).toMatch(/^The otter[ -~]{20,}$/);
-  expect((await run(predict)).stdout).toBe(text);
+  expect((await runQuickly(predict)).stdout).toBe(text);
 });
 
 test('an exported model.bin fine-tunes from where the run was, with its tokenizer', async () => {
@@ -96,7 +96,7 @@ test('a prompt file is read in the encoding that is named, and is printed as tex
   const args = ['predict', out, '--max-tokens', 0];
   const file = scratchFile('prompt.txt', Buffer.from('Caf\xe9\r\n\x1b[2J', 'latin1'));
   expect(await refusal([...args, file])).toContain('--encoding');
-  expect((await run([...args, file, '--encoding', 'latin1'])).stdout).toBe('Café\n\\u001b[2J');
+  expect((await runQuickly([...args, file, '--encoding', 'latin1'])).stdout).toBe('Café\n\\u001b[2J');
 });
 
 test("predict refuses another tokenizer than the weights' own", async () => {

@@ -7,7 +7,7 @@ import { folderOf, scratch } from '#support/scratch.js';
 import { openShards } from '@millrace/core';
 import { asBuffer } from '@millrace/core/internal';
 import { lastValueFrom } from 'rxjs';
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { convertTokens, readTokenizer, tokenizerOfShards } from '../index.js';
 
 const fixture = (name) => fileURLToPath(new URL(`../../fixtures/${name}`, import.meta.url));
@@ -77,6 +77,10 @@ describe('token files', () => {
     expect(readFileSync(join(out, 'skipped.jsonl'), 'utf8')).toContain('input.txt');
   });
 
+  const good = { 'meta.pkl': META, 'train.bin': bin(1), 'val.bin': bin(0) };
+  const [earlier, earlierOut] = [folderOf(good), scratch()];
+  beforeAll(() => convert(earlier, { out: earlierOut }));
+
   test.each([
     [asBuffer(Int32Array.of(64, 172, 5, 8, 4, -512, 512, 0)), 'it is a llama2.c model'],
     [readFileSync(fixture('tokenizer.bin')), 'it is a llama2.c tokenizer'],
@@ -91,8 +95,7 @@ describe('token files', () => {
     [bin(), 'it is empty'],
     [Buffer.from('version https://git-lfs.github.com/spec/v1\n'.repeat(2)), 'it is text'],
   ])('bad file %# is named, and the earlier set stays', async (content, cause) => {
-    const [folder, out] = [folderOf({ 'meta.pkl': META, 'train.bin': bin(1), 'val.bin': bin(0) }), scratch()];
-    await convert(folder, { out });
+    const [folder, out] = [earlier, earlierOut];
     const before = readdirSync(out, { recursive: true });
     await expect(convert(folderOf({ 'z.bin': content }, folder), { out })).rejects.toThrow(
       new RegExp(`z\\.bin .*${cause}`),
@@ -102,7 +105,7 @@ describe('token files', () => {
   });
 
   test('unchanged inputs are not read again, and a damaged asset is made anew', async () => {
-    const [folder, out] = [folderOf({ 'meta.pkl': META, 'train.bin': bin(1), 'val.bin': bin(0) }), scratch()];
+    const [folder, out] = [folderOf(good), scratch()];
     const { assets } = await convert(folder, { out });
     expect((await convert(folder, { out })).reused).toBe(3);
     writeFileSync(join(out, assets.tokenizer.path), '["x"]');

@@ -3,7 +3,7 @@
 // that to give about the share that is asked for, each gives its end instead, as a single text does in nanoGPT.
 import { createHash, type Hash } from 'node:crypto';
 import type { Split } from '@millrace/core';
-import { SPLITS, sum } from '@millrace/core/internal';
+import { SPLITS } from '@millrace/core/internal';
 import { KeySet } from '../key-set.js';
 import { END_OF_TEXT, LONG_DOCUMENT } from './pieces.js';
 
@@ -69,6 +69,7 @@ export class TextSplits {
   private readonly long = new Map<number, Document>();
   /** The characters of the training inputs that drew each lot, in short and in long documents. */
   private readonly drawn = { short: new Float64Array(LOTS), long: new Float64Array(LOTS) };
+  private readonly totals = { short: 0, long: 0 };
   private limit = 0;
   /** Documents of at least this length give their ends. */
   private cutFrom = Infinity;
@@ -85,8 +86,11 @@ export class TextSplits {
       if (!opensDocument) this.long.set(number, { key, length });
       if (key === undefined) return;
       if (isHeldOut) this.heldOut.add(key, 1 << SPLITS.indexOf(split));
-      else if (!this.heldOut.has(key))
-        this.drawn[length >= LONG_DOCUMENT ? 'long' : 'short'][lotOf(key)] += length;
+      else if (!this.heldOut.has(key)) {
+        const size = length >= LONG_DOCUMENT ? 'long' : 'short';
+        this.drawn[size][lotOf(key)] += length;
+        this.totals[size] += length;
+      }
     };
     for (const piece of pieces) {
       if (piece.opensDocument) {
@@ -103,14 +107,14 @@ export class TextSplits {
   /** Ends the survey, and says how the share is set aside. */
   decide(): string | undefined {
     const { valShare, drawn } = this;
-    const [short, long] = [sum([...drawn.short]), sum([...drawn.long])];
+    const { short, long } = this.totals;
     if (valShare === 0 || short + long === 0) return undefined;
     const wanted = valShare * (short + long);
     const usualLimit = Math.max(1, Math.round(valShare * LOTS));
     /** Sets a limit that brings `lengths` near `target`, if there is one. */
     const findsLimit = (lengths: Float64Array, target: number): boolean => {
-      const misses = [target];
-      lengths.forEach((length, lot) => misses.push(misses[lot] - length));
+      const misses = new Float64Array(LOTS + 1).fill(target);
+      for (let lot = 0; lot < LOTS; lot++) misses[lot + 1] = misses[lot] - lengths[lot];
       const missAt = (limit: number): number =>
         Math.abs(misses[limit]) / Math.min(wanted, short + long - wanted);
       this.limit = usualLimit;

@@ -20,10 +20,19 @@ const [FILE_TOKENS, GROUP_TOKENS] = [2 ** 22, 2 ** 17];
 
 class SplitBuffer {
   readonly segments: Segment[] = [];
-  /** Takes memory only as it is first filled. */
-  waiting = new Int32Array(FILE_TOKENS);
+  waiting = new Int32Array(GROUP_TOKENS);
   filled = 0;
   last: Source | undefined;
+
+  /** Room for a whole file is made only once it is needed: the allocation sets off a garbage collection. */
+  append(ids: Ids): void {
+    if (this.filled + ids.length > this.waiting.length) {
+      const earlier = this.waiting;
+      (this.waiting = new Int32Array(FILE_TOKENS)).set(earlier);
+    }
+    this.waiting.set(ids, this.filled);
+    this.filled += ids.length;
+  }
 }
 
 export class TokenSink {
@@ -31,12 +40,14 @@ export class TokenSink {
   private readonly buffers = { train: new SplitBuffer(), val: new SplitBuffer(), test: new SplitBuffer() };
   private conversations: ConversationIndex | undefined;
   private binSplit: Split | undefined;
-  private readonly counts = new Float64Array(MAX_VOCABULARY);
+  private readonly counts: Float64Array;
 
   constructor(
     private readonly writer: ShardWriter,
     private readonly tokenizer?: Tokenizer,
-  ) {}
+  ) {
+    this.counts = new Float64Array(tokenizer?.size ?? MAX_VOCABULARY);
+  }
 
   /** The texts of one split run together. Each token file stands alone. */
   async add(
@@ -66,9 +77,9 @@ export class TokenSink {
     if (split === 'train') this.count(ids, conversation?.answers ?? [0, ids.length]);
     for (let at = 0; at < ids.length;) {
       const part = ids.subarray(at, at + FILE_TOKENS - buffer.filled);
-      buffer.waiting.set(part, buffer.filled);
+      buffer.append(part);
       at += part.length;
-      if ((buffer.filled += part.length) === FILE_TOKENS) await this.flush(split);
+      if (buffer.filled === FILE_TOKENS) await this.flush(split);
     }
     segment.tokens += ids.length;
     this.written += ids.length;
@@ -82,10 +93,8 @@ export class TokenSink {
     const { writer, tokenizer, counts } = this;
     for (const split of SPLITS) await this.flush(split);
     writer.groupBySplit();
-    await writer.asset(
-      COUNTS_ASSET,
-      asBuffer(counts.subarray(0, counts.findLastIndex((count) => count > 0) + 1)),
-    );
+    const largest = this.segmentsOf('train').reduce((most, { largest_id }) => Math.max(most, largest_id), -1);
+    await writer.asset(COUNTS_ASSET, asBuffer(counts.subarray(0, largest + 1)));
     for (const [name, bytes] of tokenizer ? tokenizerAssets(tokenizer) : []) await writer.asset(name, bytes);
     const conversations = await this.conversations?.write(writer);
     writer.about = {
@@ -116,7 +125,7 @@ export class TokenSink {
     let largest = segment.largest_id;
     for (let i = 0; i < ids.length; i++) if (ids[i] > largest) largest = ids[i];
     segment.largest_id = largest;
-    const limit = this.tokenizer?.size ?? MAX_VOCABULARY;
+    const limit = this.counts.length;
     if (largest < limit) return;
     throw new UserError(
       `${name} holds the id ${largest | 0}, outside ${this.tokenizer ? "the tokenizer's" : 'the largest'} vocabulary of ${limit}. ` +
