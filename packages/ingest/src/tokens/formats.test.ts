@@ -22,7 +22,7 @@ describe('documents', () => {
   test('are the same from every format, and what is only about them is left out', async () => {
     const corpus = {
       'a.csv': `\ufeff${csv(',')}`,
-      'b.csv': csv(';'),
+      'b.csv': csv(';').replace('text', 'Text'),
       'c.tsv.gz': gzipSync(csv('\t')),
       'd.csv': `text\n${TEXTS.map(quoted).join('\n')}`,
       'e.json': JSON.stringify(records, null, 2),
@@ -36,6 +36,14 @@ describe('documents', () => {
     };
     const { train, skipped } = await convertedTokens({ ...corpus, ...about }, whole);
     expect([train, skipped]).toEqual([`${TEXTS.join('\n\n')}\n\n`.repeat(7), { ignored: 3 }]);
+  });
+
+  test('in a folder, a file whose first record is damaged loses only that record', async () => {
+    const files = { 'a.jsonl': '{"text": "cu\n{"text": "a"}', 'b.csv': 'id,text\n1,x,y\n2,b', 'c.txt': 'c' };
+    expect(await convertedTokens(files, whole)).toMatchObject({
+      train: 'a\n\nb\n\nc',
+      skipped: { corrupt: 2 },
+    });
   });
 
   test("a README that a shell's * has named is not data, unless it is all there is", async () => {

@@ -68,6 +68,15 @@ async function* jsonRecords(file: TextFile, key: string): AsyncGenerator<TextRec
   yield read(splitter?.end() ?? []);
 }
 
+/** People write a spreadsheet's headings in capitals. One that is spelt exactly goes first. */
+const namesIn = (header: readonly string[], key: string): string[] =>
+  header.map(
+    (name) =>
+      [key, ...CONVERSATION_KEYS].find(
+        (known) => known.toLowerCase() === name.toLowerCase() && !header.includes(known),
+      ) ?? name,
+  );
+
 async function* csvRecords(
   { source, encoding, bytes }: TextFile,
   key: string,
@@ -79,10 +88,10 @@ async function* csvRecords(
   let header: string[] | undefined;
   for await (const { rows, lines } of readDelimited({ source, encoding, bytes: whole }, { separator })) {
     const first = header ? 0 : 1;
-    const names = (header ??= rows[0]);
+    const names = (header ??= namesIn(rows[0], key));
     const column = names.indexOf(key);
     if (column < 0 && !holdsConversation(names)) {
-      yield [{ number: lines[0], text: lacksKey(key, names, 'columns') }];
+      yield [{ number: lines[0], text: lacksKey(key, rows[0], "first row's columns") }];
       return;
     }
     const recordOf = (cells: string[]): unknown =>

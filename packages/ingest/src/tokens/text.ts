@@ -32,14 +32,18 @@ export async function openText(
   return { source, format, encoding, bytes: whole };
 }
 
-/** Why the file is no part of a corpus, if its first record has no place for text. */
+/** Why the file is no part of a corpus, if its first whole record has no place for text. */
 export async function lackOfText(file: TextFile, textKey: string): Promise<string | undefined> {
+  // A .json file may be one object on many lines, none of which is a record.
+  const mayBeOneObject = /\.json$/i.test(unpackedName(file.source));
+  let damage: string | undefined;
   for await (const records of recordsOf(file, textKey))
-    for (const { text } of records)
-      return text instanceof Skip && ['corrupt', 'unrelated'].includes(text.reason)
-        ? text.message
-        : undefined;
-  return 'it holds no records';
+    for (const { text } of records) {
+      if (!(text instanceof Skip && ['corrupt', 'unrelated'].includes(text.reason))) return undefined;
+      if (text.reason === 'unrelated' || mayBeOneObject) return text.message;
+      damage ??= text.message;
+    }
+  return damage ?? 'it holds no records';
 }
 
 export async function* readText(

@@ -9,7 +9,7 @@ test.each([
   { messages: [user(parts('a\n', '\nb')), assistant(parts('c'))] },
   {
     conversations: [
-      { from: 'human', value: 'a\n\nb' },
+      { from: 'Human ', value: 'a\n\nb' },
       { from: 'gpt', value: 'c' },
     ],
   },

@@ -45,9 +45,10 @@ function messageOf(given: unknown, index: number): Message {
   const which = `message ${index + 1}`;
   if (!isTree(given)) throw new Skip('malformed', `${which} is not an object with a role and a content`);
   const named = given.role ?? given.from;
-  if (TOOL_ROLES.includes(named) || !isAbsent(given.tool_calls) || !isAbsent(given.function_call))
+  const word = typeof named === 'string' ? named.trim().toLowerCase() : named;
+  if (TOOL_ROLES.includes(word) || !isAbsent(given.tool_calls) || !isAbsent(given.function_call))
     throw new Skip('unsupported', USES_TOOLS);
-  const role = ROLES.get(named);
+  const role = ROLES.get(word);
   if (!role)
     throw new Skip(
       'malformed',
