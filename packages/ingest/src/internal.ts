@@ -1,6 +1,7 @@
 // Shared between Millrace's own packages. Not part of the public API: it may change in any release.
 export { filesInTurn, listFiles } from './inputs/list-files.js';
-export { withChatTemplate, withStops } from './tokens/tokenizers/companions.js';
+export { DamagedCompanion, withChatTemplate, withStops } from './tokens/tokenizers/companions.js';
+export type { AddedToken } from './tokens/tokenizers/added-tokens.js';
 export { tokenizerMetadata } from './tokens/tokenizers/find.js';
 export { COMPANION_FILES } from './tokens/tokenizers/tokenizer.js';
 export { encodePrompt } from './tokens/tokenizers/prompt.js';

@@ -1,15 +1,16 @@
 // What a published model keeps on its way through, and what cannot be exported. test/interop runs the files elsewhere.
-import { readFileSync, rmSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { folderOf, scratch } from '#support/scratch.js';
 import { convertTokens, readTokenizer, sampleStories } from '@millrace/ingest';
 import { Llama, readWeights, readWeightsFile, toHuggingFace } from '@millrace/models';
 import { fromBf16, toBf16 } from '@millrace/models/internal';
 import { useDevice } from '@millrace/tensor';
-import { lastValueFrom } from 'rxjs';
+import { lastValueFrom, toArray } from 'rxjs';
 import { afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { exportWeights } from '../export.js';
 import { fit } from '../fit.js';
+import { predict } from '../predict.js';
 import { loadModel } from '../weights/load.js';
 import { llama } from './recipe.js';
 
@@ -92,6 +93,31 @@ test('an untrained one leaves as it came, in bfloat16', async () => {
 test("config.json's end tokens hold where there is no generation_config.json", async () => {
   const out = await exported(published({ files: {} }), 'huggingface');
   expect((await readTokenizer(out)).eosIds).toEqual(IDS.eos_token_id);
+});
+
+test('generation settings that are damaged, or that we lack, are refused by name', async () => {
+  const generating = (json) => published({ files: { 'generation_config.json': JSON.stringify(json) } });
+  const written = (json, options) =>
+    lastValueFrom(predict(llama, { weights: generating(json), maxTokens: 1, ...options }).pipe(toArray()));
+  await expect(exported(generating({ top_p: 95 }), 'huggingface')).rejects.toThrow(
+    'top_p in its generation_config.json cannot be 95',
+  );
+  await expect(written({ num_beams: 4, suppress_tokens: [3] })).rejects.toThrow(
+    'num_beams and suppress_tokens',
+  );
+  expect(await written({ num_beams: 4 }, { temperature: 1 })).toEqual(
+    await written({ num_beams: 1, top_k: -1, suppress_tokens: null }),
+  );
+});
+
+test('a tokenizer may end in special tokens that the model has no row for', async () => {
+  function exportWith(special) {
+    const tokens = Array.from({ length: 40 }, (_, i) => [320 + i, { content: `<pad${i}>`, special }]);
+    const settings = JSON.stringify({ added_tokens_decoder: Object.fromEntries(tokens) });
+    return exported(published({ files: { 'tokenizer_config.json': settings } }), 'huggingface');
+  }
+  expect(textOf(await exportWith(true), 'tokenizer.json')).toBe(JSON.stringify(BYTE_LEVEL));
+  expect(readdirSync(await exportWith(false))).not.toContain('tokenizer.json');
 });
 
 test("an export does not take on an earlier one's template", async () => {

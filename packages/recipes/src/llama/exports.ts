@@ -46,7 +46,7 @@ function tokenizerFiles(tokenizer: Tokenizer, context: number): Files {
     model_input_names: ['input_ids', 'attention_mask'],
   };
   return {
-    'tokenizer.json': tokenizer.toJson(),
+    'tokenizer.json': tokenizer.format === 'huggingface' ? tokenizer.bytes : tokenizer.toJson(),
     'tokenizer_config.json': `${JSON.stringify(config, null, 2)}\n`,
     ...tokenizer.companions,
   };

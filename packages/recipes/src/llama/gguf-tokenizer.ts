@@ -2,6 +2,7 @@
 // matched to a family that gives the same ids, and refused if there is none.
 import { UserError } from '@millrace/core';
 import type { Tokenizer } from '@millrace/ingest';
+import type { AddedToken } from '@millrace/ingest/internal';
 import type { GgufMetadata } from '@millrace/models/internal';
 import type { Log } from '../log.js';
 
@@ -28,14 +29,7 @@ interface TokenizerJson {
   };
   readonly normalizer?: Step | null;
   readonly pre_tokenizer?: Step | null;
-  readonly added_tokens?: readonly {
-    readonly id: number;
-    readonly content: string;
-    readonly special?: boolean;
-    readonly normalized?: boolean;
-    readonly lstrip?: boolean;
-    readonly rstrip?: boolean;
-  }[];
+  readonly added_tokens?: readonly AddedToken[];
 }
 
 const refusal = (feature: string): Error =>
@@ -118,7 +112,8 @@ function addsSpace(json: TokenizerJson, log: Log): boolean {
   const other = steps.find((step) => !isPrefix(step) && !marksSpaces(step));
   if (other) throw refusal(`the step ${JSON.stringify(other)}`);
   if (!steps.some(marksSpaces)) throw refusal('no ▁ for a space');
-  const normalized = json.normalizer && json.added_tokens?.find((token) => token.normalized);
+  const normalized =
+    json.normalizer && json.added_tokens?.find((token) => token.normalized && !token.special);
   if (steps.some(isPrefix) && normalized) throw refusal(`the normalized added token ${normalized.content}`);
   if (steps.some(isPrefix)) return true;
   const scheme = steps.find(({ type }) => type === 'Metaspace')?.prepend_scheme ?? 'never';

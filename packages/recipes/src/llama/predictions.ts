@@ -10,10 +10,10 @@ import { take } from 'rxjs';
 import type { Log } from '../log.js';
 import type { PredictContext, PredictRequest } from '../recipe.js';
 import { chatPrompt } from './chat.js';
+import { samplingOf } from './sampling.js';
 import type { LlamaSettings } from './settings.js';
 import { differenceOf } from './tokenizer.js';
 
-const DEFAULT_MAX_TOKENS = 256;
 const MAX_PROMPT_BYTES = 2 ** 24;
 
 export interface TextPiece {
@@ -88,21 +88,6 @@ function promptIds(tokenizer: Tokenizer, prompt: string, log: Log): number[] {
   return [Math.max(0, spellings.indexOf('\n'))];
 }
 
-function samplingOf(
-  request: TextRequest,
-  { sampling: own }: Tokenizer,
-): Parameters<typeof generateTokens>[2] {
-  const isGreedy = own.doSample === false && (request.topP ?? request.topK ?? request.minP) === undefined;
-  const {
-    temperature = isGreedy ? 0 : own.temperature,
-    topP = own.topP,
-    topK = own.topK,
-    minP = own.minP,
-    repetitionPenalty = own.repetitionPenalty,
-  } = request;
-  return { temperature, topP, topK, minP, repetitionPenalty };
-}
-
 /** A chat asks once for each turn, and a large tokenizer takes a second to open. */
 const opened = new WeakMap<Llama, { named?: string; tokenizer: Tokenizer }>();
 
@@ -128,7 +113,7 @@ export async function* predict(
   const own = known && known.named === named ? known.tokenizer : await tokenizerFor(network, named, context);
   opened.set(network, { named, tokenizer: own });
 
-  const { maxTokens = own.sampling.maxNewTokens ?? DEFAULT_MAX_TOKENS } = request;
+  const { maxTokens, ...sampling } = samplingOf(request, own);
   const { ids: given, tokenizer } = chat
     ? await chatPrompt(
         own,
@@ -139,7 +124,7 @@ export async function* predict(
     : { ids: promptIds(own, prompt ?? '', log), tokenizer: own };
   if (given.some((id) => id >= network.config.vocab_size))
     throw new UserError("The prompt has a token outside the model's vocabulary.");
-  const options = { ...samplingOf(request, tokenizer), seed: settings.seed, vocabulary: tokenizer.size };
+  const options = { ...sampling, seed: settings.seed, vocabulary: tokenizer.size };
   const spell = textStream(tokenizer, given);
   if (!chat) yield { text: prompt ?? '', ids: given };
   let opensAnswer = chat;

@@ -4,7 +4,7 @@ import { dirname, join, parse } from 'node:path';
 import { type ShardSet, UserError } from '@millrace/core';
 import { tokensAbout } from '@millrace/core/internal';
 import { readTokenizer, type Tokenizer, tokenizerOfShards } from '@millrace/ingest';
-import { withChatTemplate, withStops } from '@millrace/ingest/internal';
+import { DamagedCompanion, withChatTemplate, withStops } from '@millrace/ingest/internal';
 import type { Metadata } from '@millrace/models';
 import { storedTokenIds } from '@millrace/models/internal';
 import type { Log } from '../log.js';
@@ -21,6 +21,13 @@ function withEndsOfConfig(tokenizer: Tokenizer, metadata?: Metadata): Tokenizer 
     .flat()
     .filter((id) => tokenizer.tokenOf(id) !== undefined);
   return tokenizer.companions['generation_config.json'] ? tokenizer : withStops(tokenizer, ends);
+}
+
+/** Without the special tokens at its end. Some folders add one for padding, which their model has no row for. */
+function sizeOfText(tokenizer: Tokenizer): number {
+  let { size } = tokenizer;
+  while (size > 0 && tokenizer.byteLengthOf(size - 1) === 0) size--;
+  return size;
 }
 
 /** The tokenizer that lies with imported weights, under the name that we, llama2.c or Hugging Face give it. */
@@ -42,13 +49,18 @@ export async function tokenizerBeside(
     ...names.map((name) => join(isFolder ? path : dirname(path), name)),
   ];
   for (const candidate of candidates.filter((file) => existsSync(file))) {
-    const tokenizer = await readTokenizer(candidate).catch((error: Error) => log.warn(error.message));
+    const tokenizer = await readTokenizer(candidate).catch((error: Error) => {
+      // To go on without it would lose the model's template and end tokens.
+      if (error.cause instanceof DamagedCompanion) throw error;
+      log.warn(error.message);
+    });
     if (!tokenizer) continue;
-    if (isHuggingFace && tokenizer.size > vocabulary)
+    const fits = isHuggingFace ? sizeOfText(tokenizer) <= vocabulary : tokenizer.size === vocabulary;
+    if (isHuggingFace && !fits)
       log.warn(
         `${candidate} has ${count(tokenizer.size)} ids and the model ${count(vocabulary)}, so it is not used.`,
       );
-    if (isHuggingFace ? tokenizer.size > vocabulary : tokenizer.size !== vocabulary) continue;
+    if (!fits) continue;
     log.info(`Using the tokenizer ${candidate}.`);
     return withEndsOfConfig(tokenizer, metadata);
   }
@@ -57,7 +69,8 @@ export async function tokenizerBeside(
 
 /** The first way in which `theirs` gives ids another meaning, if there is one. */
 export function differenceOf(own: Tokenizer, theirs: Tokenizer): string | undefined {
-  if (Buffer.compare(own.bytes, theirs.bytes) === 0) return undefined;
+  // The same file has more ids where a tokenizer_config.json adds tokens.
+  if (theirs.size <= own.size && Buffer.compare(own.bytes, theirs.bytes) === 0) return undefined;
   // Compared by their pieces, since one tokenizer can come in two formats.
   const spelt = (tokenizer: Tokenizer, id: number): string =>
     JSON.stringify(tokenizer.decode([0, id]).trim());

@@ -59,6 +59,16 @@ test('a template with no generation prompt is given the opening of an answer', a
   expect(format.prompt([{ role: 'user', content: 'a' }])).toEqual(ids.slice(0, answers[0]));
 });
 
+test("an early Llama's special tokens end a turn, though its tokenizer.json normalizes them", async () => {
+  const json = JSON.parse((await readTokenizer(fixture('tokenizer.bin'))).toJson());
+  const added_tokens = json.added_tokens.map((token) => ({ ...token, normalized: true }));
+  const [early, later] = [
+    await formatOf(undefined, { ...json, added_tokens }),
+    await formatOf(undefined, json),
+  ];
+  expect(early.encode(exchange('a</s>', 'the mill'))).toEqual(later.encode(exchange('a</s>', 'the mill')));
+});
+
 const TURN = '<|im_start|>{{m.role}}\n{{m.content}}<|im_end|>\n';
 
 test("a template's line endings are read as Jinja reads them", async () => {

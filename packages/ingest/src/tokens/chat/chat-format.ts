@@ -143,16 +143,24 @@ const leftOut = ({ role }: Message, index: number): Skip =>
     `the chat template leaves out ${role === 'system' ? 'the system prompt' : `message ${index + 1}`}`,
   );
 
+/**
+ * One that reads a special token's name wherever a template writes it. llama2.c's own encoder knows no such names, and
+ * an early Llama's tokenizer.json normalizes them, and so finds them only after a space.
+ */
+async function encoderOf(given: Tokenizer): Promise<{ encoder: Tokenizer; added: AddedToken[] }> {
+  const json = parseJson(given.toJson()) as { added_tokens?: AddedToken[]; normalizer?: unknown };
+  const { added_tokens: added = [], normalizer } = json;
+  const normalizes = normalizer && added.some(({ special, normalized }) => special && normalized);
+  if (given.format === 'huggingface' && !normalizes) return { encoder: given, added };
+  const added_tokens = added.map((token) => (token.special ? { ...token, normalized: false } : token));
+  const bytes = Buffer.from(JSON.stringify({ ...json, added_tokens }));
+  return { encoder: await openTokenizer({ format: 'huggingface', bytes }), added };
+}
+
 /** Through the tokenizer's own template, or else ChatML. Throws if that cannot be used. */
 export async function openChatFormat(given: Tokenizer): Promise<ChatFormat> {
   const template = given.chatTemplate ?? chatMl(given);
-  const json = given.toJson();
-  // llama2.c's own encoder does not know the names of its special tokens.
-  const encoder =
-    given.format === 'huggingface'
-      ? given
-      : await openTokenizer({ format: 'huggingface', bytes: Buffer.from(json) });
-  const { added_tokens: added = [] } = parseJson(json) as { added_tokens?: AddedToken[] };
+  const { encoder, added } = await encoderOf(given);
   const render = await compileTemplate(template, specialNames(given));
   const { opening, missing, endOfTurn, exchange } = frameOf(render, added);
   const guarded = added.filter(({ content }) => !THINKING.includes(content));

@@ -61,12 +61,12 @@ export async function tokenizerIn(
 ): Promise<Tokenizer> {
   try {
     const tokenizer = await openTokenizer({ ...(await recognise(bytes)), companions });
-    if (tokenizer.format === 'huggingface') requireExactIds(tokenizer.bytes);
+    if (tokenizer.format === 'huggingface') requireExactIds(tokenizer.toJson());
     if (tokenizer.size > MAX_VOCABULARY)
       throw new Error(`it has more than the limit of ${MAX_VOCABULARY} ids`);
     return tokenizer;
   } catch (error) {
-    throw new UserError(`${source} cannot be used as a tokenizer: ${messageOf(error)}.`);
+    throw new UserError(`${source} cannot be used as a tokenizer: ${messageOf(error)}.`, { cause: error });
   }
 }
 
@@ -94,7 +94,12 @@ export async function readTokenizer(name: string): Promise<Tokenizer> {
       `There is no tokenizer ${name}. Give bpe, characters, bytes, or the path of a tokenizer, a model or a shard set.`,
     );
   if (stats.isDirectory()) {
-    if (!existsSync(join(name, MANIFEST_FILE))) return readTokenizer(join(name, 'tokenizer.json'));
+    const [json, isSet] = [join(name, 'tokenizer.json'), existsSync(join(name, MANIFEST_FILE))];
+    if (!isSet && existsSync(json)) return readTokenizer(json);
+    if (!isSet)
+      throw new UserError(
+        `${name} has no tokenizer.json. A tokenizer.model or a vocab.json is not read: transformers writes tokenizer.json when it saves the tokenizer again.`,
+      );
     const tokenizer = await tokenizerOfShards(await openShards(name, 'tokens'));
     if (tokenizer) return tokenizer;
     throw new UserError(`The shard set ${name} has no tokenizer.`);

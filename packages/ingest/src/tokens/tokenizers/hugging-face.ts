@@ -36,6 +36,7 @@ interface LibraryTokenizer {
 interface TokenizerJson {
   readonly model?: {
     readonly type?: string;
+    readonly vocab?: object;
     readonly unk_token?: string | null;
     readonly continuing_subword_prefix?: string | null;
     readonly end_of_word_suffix?: string | null;
@@ -54,8 +55,8 @@ interface TokenizerJson {
 }
 
 /** Throws if the file has a part for which the library would give other ids than its maker's. */
-export function requireExactIds(bytes: Uint8Array): void {
-  const { model = {}, normalizer, added_tokens: added = [] } = parseJson(textOf(bytes)) as TokenizerJson;
+export function requireExactIds(json: string): void {
+  const { model = {}, normalizer, added_tokens: added = [] } = parseJson(json) as TokenizerJson;
   const inexact = [
     stepsOf(normalizer).some(({ type }) => type === 'Precompiled') &&
       "SentencePiece's precompiled normalizer",
@@ -112,9 +113,29 @@ function isSentencePiece(
   return Boolean(isPlainBpe && hasBytes && (!pre_tokenizer || pre_tokenizer.type === 'Metaspace'));
 }
 
-export async function huggingFaceTokenizer(bytes: Uint8Array): Promise<Vocabulary> {
-  const json = parseJson(textOf(bytes)) as TokenizerJson | undefined;
-  if (!json?.model) throw new Error(json ? 'it is JSON, but not a tokenizer.json' : 'it is not valid JSON');
+/** As transformers adds the tokens that the file lacks: each takes the next id, unless the model has it. */
+function withAdded<Json extends TokenizerJson>(json: Json, listed: readonly AddedToken[]): Json {
+  const { model: { vocab = {} } = {}, added_tokens: own = [] } = json;
+  const names = new Set(own.map(({ content }) => content));
+  const lacking = listed.filter(({ content }) => !names.has(content));
+  if (lacking.length === 0) return json;
+  const ids = new Map<string, number>(
+    Array.isArray(vocab) ? (vocab as [string][]).map(([name], id) => [name, id]) : Object.entries(vocab),
+  );
+  let next = own.reduce((size, { id }) => Math.max(size, id + 1), ids.size);
+  const added = lacking.map((token) => ({ ...token, id: ids.get(token.content) ?? next++ }));
+  return { ...json, added_tokens: [...own, ...added] };
+}
+
+/** `listed` are the added tokens of its tokenizer_config.json. */
+export async function huggingFaceTokenizer(
+  bytes: Uint8Array,
+  listed: readonly AddedToken[],
+): Promise<Vocabulary> {
+  const stored = parseJson(textOf(bytes)) as TokenizerJson | undefined;
+  if (!stored?.model)
+    throw new Error(stored ? 'it is JSON, but not a tokenizer.json' : 'it is not valid JSON');
+  const json = withAdded({ ...stored, model: stored.model }, listed);
   const library = (await import('@huggingface/tokenizers')) as unknown as Library;
   const model = { ...json.model, ...(ownMergesOf(json.model) && { merges: [] }) };
   const tokenizer = new library.Tokenizer(
@@ -159,6 +180,7 @@ export async function huggingFaceTokenizer(bytes: Uint8Array): Promise<Vocabular
     return Buffer.byteLength(decode([id, id])) - Buffer.byteLength(decode([id]));
   }
 
+  const isAsStored = json.added_tokens === stored.added_tokens;
   const ends = END_OF_TEXT.flatMap((name) => known.get(name) ?? []);
   const [around, aroundText] = ['', 'a'].map((text) => tokenizer.encode(text).ids);
   // One that adds no token of its own, such as GPT-2's, has its end of text between documents.
@@ -173,6 +195,9 @@ export async function huggingFaceTokenizer(bytes: Uint8Array): Promise<Vocabular
     tokenOf: (id) => vocab[id],
     idOf: (token) => known.get(token),
     byteLengthOf,
-    toJson: () => textOf(bytes),
+    toJson: () =>
+      isAsStored
+        ? textOf(bytes)
+        : JSON.stringify(withAdded(JSON.parse(textOf(bytes)) as TokenizerJson, listed)),
   };
 }

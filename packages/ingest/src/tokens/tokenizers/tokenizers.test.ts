@@ -35,6 +35,13 @@ describe.each([fixture('tokenizer.bin'), fixture('tokenizer.json'), 'bytes'])('%
   });
 });
 
+test('text is streamed whole where token after token ends inside a character', () => {
+  const bytes = Buffer.from('a水車小屋の川');
+  const pieces = [0, 2, 5, 8, 11, 14, 17].map((from, i, all) => bytes.subarray(from, all[i + 1]));
+  const decode = (ids) => Buffer.concat(ids.map((id) => pieces[id])).toString();
+  expect([...pieces.keys()].map(textStream({ decode }, []))).toEqual([...bytes.toString()]);
+});
+
 test('a tokenizer.bin gives the same ids as the tokenizer.json that is made of it', async () => {
   const own = await readTokenizer(fixture('tokenizer.bin'));
   const converted = await tokenizerIn(Buffer.from(own.toJson()), 'converted');
@@ -94,6 +101,20 @@ describe('the files beside a tokenizer.json', () => {
     expect([tokenizer.chatTemplate, tokenizer.sampling]).toEqual(['usual', { doSample: true, topK: 20 }]);
     expect(withStops(tokenizer, [1])).toBe(tokenizer);
     expect(withStops(tokenizer, [7])).toMatchObject({ eosIds: [7, 2, 1], sampling: { topK: 20 } });
+  });
+
+  test('add the tokens that only tokenizer_config.json has, as transformers does', async () => {
+    const { size } = await read({});
+    const added_tokens_decoder = {
+      2: { content: '<|im_end|>', special: true },
+      [size]: { content: '<tool>', special: false },
+      [size + 1]: { content: '<|end|>', special: true },
+    };
+    const config = JSON.stringify({ added_tokens_decoder, eos_token: '<|end|>' });
+    const tokenizer = await read({ 'tokenizer_config.json': config });
+    const ids = tokenizer.encode('<tool><|im_end|><|end|>');
+    expect([ids, tokenizer.decode(ids)]).toEqual([[size, 2, size + 1], '<tool>']);
+    expect(tokenizer).toMatchObject({ size: size + 2, eosIds: [size + 1] });
   });
 
   test('give a template file precedence, and are refused by name if they are damaged', async () => {
