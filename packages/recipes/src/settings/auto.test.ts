@@ -23,7 +23,8 @@ test.each([
   ...Object.values(llama.LLAMA_PRESETS).map((preset) => [preset, { name: 'adamw' }]),
 ])("a Llama's optimiser follows from its settings (%#)", (settings, expected) => {
   const [parsed, isAuto] = given(llama.LLAMA_DEFAULTS, llama.llamaSchema, settings);
-  const network = { config: parsed.model, window: parsed.data.window ?? parsed.model.max_seq_len };
+  const config = { ...llama.NEW_NETWORK, ...parsed.model };
+  const network = { config, window: config.max_seq_len };
   expect(llama.resolveAuto(parsed, network, 1000, isAuto).optimizer).toMatchObject(expected);
 });
 
