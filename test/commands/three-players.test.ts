@@ -5,7 +5,7 @@ import { Grp } from '@millrace/models';
 import { convert, describeConversion, evaluate, fit, grp, predict, sample } from '@millrace/recipes';
 import { firstValueFrom, lastValueFrom } from 'rxjs';
 import { beforeAll, expect, test } from 'vitest';
-import { json } from '../support/command.js';
+import { json, refusal } from '../support/command.js';
 import { scratch } from '../support/scratch.js';
 
 const folder = scratch();
@@ -34,6 +34,12 @@ test('each set skips the games of the other, and says how to convert them', () =
   ]);
   expect(describeConversion(converted[4]).at(-1)).toMatch('with --players 3');
   expect(converted[4].manifest.settings).not.toHaveProperty('players');
+});
+
+test("one set is not replaced by the other's games from the same logs", async () => {
+  expect(await refusal(['convert', 'games', logs3, logs4, '--out', data3])).toContain(
+    'already holds other data',
+  );
 });
 
 test('the model learns their six orders with no flag, and is scored by their rounds', async () => {

@@ -27,7 +27,9 @@ test.each(KINDS.filter(({ kind }) => kind in CONTENT))(
     const split = ['--val-share', 0.4, '--threads', 1];
     for (const seed of [0, 1])
       await millrace('convert', kind, 'raw', ...convert, ...split, '--seed', seed, '--out', `set${seed}`);
-    const train = (...args) => millrace('train', model, '--steps', 2, ...set(settings), ...args);
+    // Validation would blend a table's trees anew, also at a rate of 0.
+    const fixed = set({ ...settings, ...(kind === 'table' && { 'model.boosting_rounds': 0 }) });
+    const train = (...args) => millrace('train', model, '--steps', 2, ...fixed, ...args);
     expect((await train('--data', 'set0', '--out', 'run')).val.held_out).toEqual({
       known: true,
       left_out: 0,

@@ -13,6 +13,6 @@ test('two ranks share a sweep out, and give the table of one process', async () 
   });
   const [{ shared, apart }] = byRank;
   expect(JSON.parse(shared.stdout).rows).toEqual((await json([...small, scratch()])).rows);
-  expect(shared.stderr.match(/hidden_size=\d/g).slice(0, 2)).toEqual(['hidden_size=4', 'hidden_size=8']);
+  expect(shared.stderr.match(/(?<=\d of \d, .*)hidden_size=\d/g)).toEqual(['hidden_size=4', 'hidden_size=8']);
   expect([apart.status, apart.stderr]).toEqual([2, expect.stringContaining('all ranks share')]);
 });

@@ -82,6 +82,7 @@ test.each([
   [{ 'evaluation.json': '{}' }, 'evaluation.json was not written by Millrace'],
   [{ 'checkpoints/step-00000100/model.pt': 'x' }, 'checkpoints was not written by Millrace'],
   [{ 'manifest.json': '{}', 'train/part.parquet': 'x' }, 'is a shard set'],
+  [{ 'sweep.json': '{}' }, 'is a sweep'],
   [{ 'checkpoint.json': '{}' }, 'is a checkpoint'],
 ])('no run starts in a folder with %j', async (files, message) => {
   const out = folderOf(files);

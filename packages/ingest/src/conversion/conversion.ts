@@ -1,7 +1,7 @@
 // One conversion: a reader's entries go through the writer into one folder. A later conversion does only what is
 // missing, and ends with the rows and splits that a new folder would get.
 import { resolve } from 'node:path';
-import { fromPull, UserError } from '@millrace/core';
+import { fromPull, type Manifest, UserError } from '@millrace/core';
 import { sum } from '@millrace/core/internal';
 import type { Observable } from 'rxjs';
 import { acceptedDamage, blameDamage } from '../inputs/streams.js';
@@ -120,7 +120,8 @@ export async function* conversion<Row, Context>(
       listed.map(({ key }) => key.toString(36)),
     );
 
-  const folder = await OutputFolder.open({ out, kind, replace, given, request, isPipeline });
+  const isOther = (earlier: Manifest): boolean => storage.isOther?.(earlier, settings) ?? false;
+  const folder = await OutputFolder.open({ out, kind, replace, given, isOther, request, isPipeline });
   let survey: Survey<Row, Context> | undefined;
   let done: Done | undefined;
   // What an interrupted conversion has done is kept for the next one.

@@ -60,6 +60,8 @@ export interface Intent {
   readonly replace?: boolean;
   /** `undefined` for a stream of rows, which its writer must compare with the earlier set itself. */
   readonly given?: GivenData;
+  /** For a set of the same kind and inputs. */
+  readonly isOther: (earlier: Manifest) => boolean;
   /** A hash of all that decides the set. */
   readonly request?: string;
   readonly isPipeline?: boolean;
@@ -103,7 +105,7 @@ export class OutputFolder {
 
   /** Locks the folder, and refuses one that holds other data. */
   static async open(intent: Intent): Promise<OutputFolder> {
-    const { out, kind, given, replace } = intent;
+    const { out, kind, given, isOther, replace } = intent;
     await refuseOthersFiles(out);
     const lock = await lockFolder(out);
     try {
@@ -112,7 +114,7 @@ export class OutputFolder {
       if (
         earlier &&
         !replace &&
-        (earlier.kind !== kind || (given && !(await isSameData(out, earlier, given))))
+        (earlier.kind !== kind || (given && (isOther(earlier) || !(await isSameData(out, earlier, given)))))
       )
         await folder.refuseOtherData();
       await mkdir(folder.journal, { recursive: true });

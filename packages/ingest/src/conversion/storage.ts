@@ -37,6 +37,8 @@ export interface Storage<Value, Row, Context> {
   readonly name: string;
   /** In place of the shares, where more or less decides the splits. */
   settingsOf?(shares: Shares, options: WriteOptions): Manifest['settings'];
+  /** Whether these settings would take other rows from the same inputs, and keep none of the earlier set's. */
+  isOther?(earlier: Manifest, settings: Manifest['settings']): boolean;
   placer(writer: ShardWriter, context: Context, options: WriteOptions): Placer<Row>;
   valuesOf(row: Row, context: Context): readonly Value[];
   /** Checks a value. `from` is the row that it was made of. */

@@ -24,7 +24,7 @@ const ENCODINGS: Partial<Record<Tensor.Type, (values: Float32Array) => Tensor.Da
 };
 
 export interface ImageInput extends Scaling {
-  readonly type: Tensor.Type;
+  readonly type: 'float32' | 'float64' | 'float16' | 'uint8';
   /** How many images go in at once. */
   readonly batch: number;
   readonly channels: number;
@@ -93,7 +93,7 @@ function inputOf({ inputMetadata }: InferenceSession, options: EmbedderOptions, 
     throw misfit(`${described}, which cannot hold scaled pixels. Leave out its scaling, mean and std`);
   return {
     ...scaling,
-    type: input.type,
+    type: input.type as ImageInput['type'],
     batch: sizes[0] ?? 1,
     channels,
     channelsFirst: axis === 1,

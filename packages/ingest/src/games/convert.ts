@@ -6,6 +6,7 @@ import {
   type FlatGame,
   gamesToArrow,
   PLAYERS_IN_WORDS,
+  playersOf,
   roundsIn,
   roundWidth,
   sum,
@@ -79,6 +80,7 @@ function layoutFor(settings: Manifest['settings']): DrawnLayout<FlatGame> {
 const GAMES: Storage<Game | Skipped, FlatGame, undefined> = {
   name: 'games',
   settingsOf: ({ val_share, seed }) => ({ val_share, seed: val_share > 0 ? seed : 0 }),
+  isOther: (earlier, { players = DEFAULT_PLAYERS }) => playersOf(earlier) !== players,
   placer: (writer) => new DrawnSplits(writer, layoutFor(writer.plan.settings)),
   valuesOf: (game) => [unflattened(game)],
   rowOf: (game) => flattened(game as Game),

@@ -4,11 +4,10 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { UserError } from '@millrace/core';
 import { MANIFEST_FILE, readJson, writeDurably } from '@millrace/core/internal';
-import { isRun } from '@millrace/train/internal';
+import { isRun, SWEEP_FILE } from '@millrace/train/internal';
 import { z } from 'zod';
 import { type Ranking, rankingSchema } from './ranking.js';
 
-const SWEEP_FILE = 'sweep.json';
 const FORMAT = { format: 'millrace-sweep', version: 1 } as const;
 
 const recordSchema = z.object({

@@ -23,6 +23,7 @@ import {
 
 export const METRICS_FILE = 'metrics.jsonl';
 export const EVALUATION_FILE = 'evaluation.json';
+export const SWEEP_FILE = 'sweep.json';
 const MARKER_FILE = 'run.json';
 const MARKER = '{ "format": "millrace-run", "version": 1 }\n';
 const CHECKPOINTS = 'checkpoints';
@@ -87,6 +88,7 @@ export async function requireRunPlace(path: string): Promise<void> {
   const has = (name: string): boolean => existsSync(join(path, name));
   if (existsSync(path) && !statSync(path).isDirectory()) refuse(`${path} is a file`);
   if (isRun(path)) return;
+  if (has(SWEEP_FILE)) refuse(`${path} is a sweep`);
   if (has(RECORD_FILE)) refuse(`${path} is a checkpoint, which --init starts from`);
   if (has(MANIFEST_FILE) && has('train')) refuse(`${path} is a shard set`);
   // Checkpoints that were copied here make a run without its mark.

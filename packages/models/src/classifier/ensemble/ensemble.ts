@@ -17,6 +17,7 @@ const BINS = { least: 32, most: 255, rowsInEach: 16 };
 /** The weights of the network's logits and of the trees', until validation says otherwise. */
 export const USUAL_BLEND: [number, number] = [0.4, 0.6];
 
+/** @internal */
 export interface Fitted {
   /** [ramps, 4] */
   readonly ramps: Float32Array;
