@@ -1,7 +1,10 @@
 // Adds up vitest's JSON reports. A file or a suite that fails outside any test counts as one failure.
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 
-const suites = process.argv.slice(2).map((path) => JSON.parse(readFileSync(path, 'utf8')));
+// A report says "success" even if a worker crashed, so the mark of the suite's exit status decides.
+const suites = process.argv
+  .slice(2)
+  .map((path) => ({ ...JSON.parse(readFileSync(path, 'utf8')), success: !existsSync(`${path}.failed`) }));
 const files = suites.flatMap((suite) => suite.testResults);
 const isFailed = ({ status }) => status === 'failed';
 const tests = files.flatMap((file) => file.assertionResults);

@@ -16,8 +16,9 @@ struct Table {
   Index stride;
 
   static Index strideFor(Index width) { return (divideUp(width, kLine) | 1) * kLine; }
+  // With a spare line: a product reads whole vectors, also of a part that starts inside one.
   static Table of(Index rows, Index width, Arena& arena) {
-    return {arena.take(rows * strideFor(width)), strideFor(width)};
+    return {arena.take(rows * strideFor(width) + kLine), strideFor(width)};
   }
 
   float* row(Index at) const { return data + at * stride; }
