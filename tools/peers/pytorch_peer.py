@@ -158,7 +158,8 @@ class SparseProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx, dense, matrix, transposed):
         ctx.transposed = transposed
-        return matrix.to(dense.device) @ dense
+        with torch.autocast(dense.device.type, enabled=False):  # sparse products have no bf16
+            return matrix.to(dense.device) @ dense.float()
 
     @staticmethod
     def backward(ctx, grad):
