@@ -101,7 +101,7 @@ async function* parseLogs(
       'games/worker.js',
       async (chunk, run) => {
         const task: ReadTask = { items: chunk.map(({ item }) => item), players, eastOnly, encoding };
-        return { chunk, ...(await run<ReadResult>('prepareAndRead', task)) };
+        return { chunk, ...(await run<ReadResult>('read', task)) };
       },
       threads,
       { cluster, doubts: ({ skipped }: ReadResult) => [...skipped.values()].some(isUnreadable) },

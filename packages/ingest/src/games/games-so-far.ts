@@ -1,6 +1,5 @@
 import type { GameResult, Players, Rounds } from '@millrace/core';
 import { PLAYERS_IN_WORDS } from '@millrace/core/lean';
-import { prepareFor } from '../inputs/item.js';
 import { chunksOf, refusalOf } from '../inputs/items.js';
 import {
   filesInTurn,
@@ -40,7 +39,6 @@ export async function* readGamesSoFar(
     onSkip?.(skipped);
   }
   for await (const chunk of chunksOf(measuredInTurn(await filesInTurn(inputs), options))) {
-    await prepareFor(chunk.map(({ item }) => item));
     for (const { item } of chunk) {
       const log = readLog(item, players, encoding);
       if (log instanceof Skip && isOfOtherPlayers(log))

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import type { Players } from '@millrace/core';
 import { atPath } from '@millrace/core/lean';
-import { type Item, prepareFor } from '../inputs/item.js';
+import type { Item } from '../inputs/item.js';
 import { Skip, type Skipped } from '../skip.js';
 import { readLog } from './read-log.js';
 import { isOfOtherPlayers, LOG_FORMATS } from './scorekeeper.js';
@@ -28,9 +28,6 @@ export interface ReadResult {
   /** By the item's index. */
   readonly skipped: Map<number, Skipped>;
 }
-
-export const prepareAndRead = (task: ReadTask): Promise<ReadResult> =>
-  prepareFor(task.items).then(() => read(task));
 
 export function read({ items, players, eastOnly: keepEastOnly, encoding }: ReadTask): ReadResult {
   let numbers = new Int32Array(2 ** 15);

@@ -4,7 +4,7 @@ import { crc32, inflateRawSync } from 'node:zlib';
 import { asBuffer, codeOf, messageOf } from '@millrace/core/lean';
 import { Skip, type Skipped, type SkipReason } from '../skip.js';
 import { gunzip, isGzip } from './gunzip.js';
-import { isZstd, loadZstd, ZstdStream } from './zstd.js';
+import { isZstd, ZstdStream } from './zstd.js';
 
 /** The most that one input may hold, packed or unpacked. A long log with a bot's notes has about 2 MB. */
 export const MAX_ITEM_BYTES = 32 * 2 ** 20;
@@ -109,11 +109,6 @@ function unzstd(packed: Buffer): Buffer {
   }
 }
 
-/** To be awaited before `loadItem`, which cannot wait for the zstd library. */
-export async function prepareFor(items: readonly Item[]): Promise<void> {
-  if (items.some(({ source }) => /\.zstd?$/i.test(source))) await loadZstd();
-}
-
 /** The item's bytes, unpacked if need be, and valid until the next call. Throws a `Skip`. */
 export function loadItem(item: Item): Buffer {
   try {
@@ -129,7 +124,6 @@ export async function orSkipped<T>(
   item: Item,
   work: (bytes: Uint8Array) => Promise<T>,
 ): Promise<T | Skipped> {
-  await prepareFor([item]);
   try {
     // A copy, since the next item may be read into the same memory.
     return await work(Buffer.from(loadItem(item)));

@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { folderOf, scratch } from '#support/scratch.js';
 import { lastValueFrom } from 'rxjs';
 import { expect, test } from 'vitest';
+import { ZSTDDecoder } from 'zstddec/stream';
 import { convertGames, convertTable } from '../index.js';
 import { tarOf } from '../testing/archives.js';
 import { simulated } from '../testing/logs.js';
@@ -28,6 +29,13 @@ function framed(content) {
 }
 
 const textOf = (...chunks) => text(unpacked('a.zst', Readable.from(chunks)));
+
+test('a program may use the same zstd package itself', async () => {
+  const theirs = new ZSTDDecoder();
+  await theirs.init();
+  expect(await textOf(MILLS)).toBe(MILLS_TEXT);
+  expect(Buffer.from(theirs.decode(MILLS)).toString()).toBe(MILLS_TEXT);
+});
 
 test('frames follow each other, wherever the file is cut into chunks', async () => {
   const [wide, start] = ['x'.repeat(2 ** 17), Buffer.concat([SKIPPABLE, MILLS, LONG])];
@@ -60,4 +68,10 @@ test('text, archives, tables and game logs may be packed with zstd', async () =>
   expect((await lastValueFrom(table)).manifest.rows.train).toBe(3);
   const games = convertGames({ ...options, inputs: [join(folder, 'logs')], out: scratch() });
   expect((await lastValueFrom(games)).manifest.rows.train).toBe(1);
+});
+
+test.each([1, 2])('a packed log is read whatever its name, on %i threads', async (threads) => {
+  const folder = folderOf({ 'a.json': framed(simulated(0).log), 'b.json.gz': framed(simulated(1).log) });
+  const games = convertGames({ inputs: [folder], out: scratch(), valShare: 0, threads });
+  expect((await lastValueFrom(games)).manifest.rows.train).toBe(2);
 });

@@ -1,5 +1,6 @@
-// Unpacks zstd, which Node 20 cannot, with the reference library as WebAssembly. `zstddec`'s own methods pass over the
-// library's errors, so this calls the library itself.
+// Unpacks zstd, which Node 20 cannot, with the reference library as WebAssembly.
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { asBuffer } from '@millrace/core/lean';
 import { Skip } from '../skip.js';
 
@@ -30,36 +31,33 @@ export function isZstd(bytes: Uint8Array): boolean {
   return magic === FRAME || magic >>> 4 === SKIPPABLE_FRAME;
 }
 
-let loading: Promise<void> | undefined;
-let loaded: Library | undefined;
+// TypeScript declares this only among the browser's types.
+declare const WebAssembly: {
+  Module: new (code: Uint8Array) => object;
+  Instance: new (module: object, imports: object) => { exports: Library };
+};
 
-export function loadZstd(): Promise<void> {
-  return (loading ??= import('zstddec/stream').then(({ ZSTDDecoder }) => {
-    const decoder = new ZSTDDecoder();
-    const start = decoder._init.bind(decoder) as (result: unknown) => void;
-    decoder._init = (result: unknown) => {
-      start(result);
-      loaded = (result as { instance: { exports: Library } }).instance.exports;
-    };
-    return decoder.init();
-  }));
+/**
+ * `zstddec`'s methods pass over the library's errors, and its one instance belongs to whoever loads it first. So this
+ * makes an instance of its own from the base64 in the package, whose version is pinned for that.
+ */
+function loadLibrary(): Library {
+  const source = readFileSync(createRequire(import.meta.url).resolve('zstddec/stream'), 'utf8');
+  const code = Buffer.from(source.split('const wasm = "')[1].split('"')[0], 'base64');
+  const env = { emscripten_notify_memory_growth: (): void => {} };
+  return new WebAssembly.Instance(new WebAssembly.Module(code), { env }).exports;
 }
 
-/** One file's frames, for use after `loadZstd`. Whatever is wrong with them is a `Skip`. */
+let loaded: Library | undefined;
+
+/** One file's frames. Whatever is wrong with them is a `Skip`. */
 export class ZstdStream {
   /** How many packed bytes are behind us. */
   reached = 0;
   private isWithinFrame = true;
-  private readonly library: Library;
-  private readonly context: number;
-  private readonly scratch: number;
-
-  constructor() {
-    if (!loaded) throw new Skip('unreadable', 'it is packed with zstd: give it a name that ends in .zst');
-    this.library = loaded;
-    this.context = loaded.ZSTD_createDCtx();
-    this.scratch = loaded.malloc(2 * (CURSOR_BYTES + BUFFER_BYTES));
-  }
+  private readonly library = (loaded ??= loadLibrary());
+  private readonly context = this.library.ZSTD_createDCtx();
+  private readonly scratch = this.library.malloc(2 * (CURSOR_BYTES + BUFFER_BYTES));
 
   *add(packed: Uint8Array): Generator<Buffer> {
     const { library, scratch } = this;
@@ -94,7 +92,6 @@ export class ZstdStream {
 export async function* zstdContent(
   packed: AsyncIterable<Uint8Array>,
 ): AsyncGenerator<{ bytes: Buffer; reached: number }> {
-  await loadZstd();
   const stream = new ZstdStream();
   try {
     for await (const chunk of packed)

@@ -16,7 +16,7 @@ import {
   type SplitFile,
 } from '../conversion/sources.js';
 import { textOf, unpacked, withNewlines } from '../inputs/content.js';
-import { type Item, loadItem, prepareFor } from '../inputs/item.js';
+import { type Item, loadItem } from '../inputs/item.js';
 import { chunksOf } from '../inputs/items.js';
 import { isDocumentation, unpackedName } from '../inputs/list-files.js';
 import { LineSplitter } from '../inputs/json-records.js';
@@ -98,7 +98,6 @@ async function* readFiles<Value>(
   for (const unit of pending) {
     for await (const chunk of chunksOf([unit], firstIndexOf)) {
       for (const { item, index = 0, reached } of chunk) {
-        await prepareFor([item]);
         if (!unit.sources.has(item.source)) continue;
         const place = { unit, index, source: item.source };
         let entries: Entry<OwnRow>[];
