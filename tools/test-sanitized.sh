@@ -18,5 +18,6 @@ run_tests packages/tensor/src/{ops,stock,backends/cpu} "$@"
 # The packed layouts of AVX-512, on any processor.
 export MILLRACE_KERNELS=$PWD/.cache/sanitized-kernels-16-lanes CXXFLAGS="$sanitize -DMILLRACE_LANES=16 -Wno-psabi"
 node packages/tensor/dist/native/build.js baseline
-run_tests packages/tensor/src/ops/operations.test.ts -t GRU
-run_tests packages/tensor/src/ops/{bf16,dense}.test.ts "$@"
+# A JSON report gets a name for each run, which would else overwrite the one before.
+run_tests packages/tensor/src/ops/operations.test.ts -t GRU "${@/%.json/.gru.json}"
+run_tests packages/tensor/src/ops/{bf16,dense}.test.ts "${@/%.json/.products.json}"
