@@ -57,6 +57,12 @@ const RUNS = {
       'eval.windows': 8,
     },
   ],
+  lora: [
+    'llama',
+    'tokens',
+    { 'lora.rank': 2, 'data.window': 24, 'train.batch_size': 5, 'train.val_steps': 5, 'eval.windows': 8 },
+    ['--init', 'runs/llama'],
+  ],
   decagon: ['decagon', 'graph', { 'model.widths': '[8,8]', 'train.batch_size': 202, 'data.shuffle': false }],
   factorisation: [
     'decagon',
@@ -95,9 +101,9 @@ const COMMANDS = Object.fromEntries(
       '--out',
       `data/${name}`,
     ]),
-    ...Object.entries(RUNS).map(([name, [model, data, settings]]) => [
+    ...Object.entries(RUNS).map(([name, [model, data, settings, flags = []]]) => [
       `train ${name}`,
-      ...['train', model, '--data', `data/${data}`, '--out', `runs/${name}`, '--steps', STEPS],
+      ...['train', model, '--data', `data/${data}`, '--out', `runs/${name}`, '--steps', STEPS, ...flags],
       ...set({ ...settings, 'train.log_every': 1, 'train.val_every': 25 }),
     ]),
   ].map(([name, ...args]) => [name, [...args, '--threads', 1, '--json']]),
@@ -162,9 +168,11 @@ describe.each([
     expect(ours.map(({ step, epoch, lr }) => [step, epoch, lr])).toEqual(
       theirs.map(({ step, epoch, lr }) => [step, epoch, lr]),
     );
-    expect([ours.length, ours.filter(({ val }) => val).length]).toEqual([STEPS, 2]);
+    // A run from given weights validates at step 0 too.
+    const atStart = name === 'lora' ? 1 : 0;
+    expect([ours.length, ours.filter(({ val }) => val).length]).toEqual([STEPS + atStart, 2 + atStart]);
     const gaps = ours.flatMap((line, i) => [
-      line.loss - theirs[i].loss,
+      ...(line.step > 0 ? [line.loss - theirs[i].loss] : []),
       ...Object.keys(theirs[i].val ?? {}).map((metric) => line.val[metric] - theirs[i].val[metric]),
     ]);
     expect(Math.max(...gaps.map(Math.abs))).toBeLessThan(1e-4);
