@@ -63,7 +63,33 @@ test('gives the same rows wherever the pieces are cut', async () => {
   await fc.assert(property, { seed: 1, numRuns: 10 });
 });
 
+test('a TSV may quote its cells or hold speech as it is, wherever the pieces are cut', async () => {
+  const speech = fc
+    .constantFrom('"Hi," she said', '"a" or "b"', 'say "hi"', '""a" b')
+    .map((cell) => [cell, cell]);
+  const quoted = fc
+    .stringMatching(/^["a][b\t"\n]{0,6}c$/)
+    .map((cell) => [cell, `"${cell.replaceAll('"', '""')}"`]);
+  const table = fc.array(fc.tuple(fc.oneof(speech, quoted), speech), { minLength: 1, maxLength: 5 });
+  const property = fc.asyncProperty(table, fc.integer({ min: 999, max: 40_000 }), async (some, chunkSize) => {
+    const rows = Array.from({ length: 5000 }, (_, i) => some[i % some.length]);
+    const text = rows.map((row) => row.map(([, written]) => written).join('\t')).join('\n');
+    const found = await read(text, { separator: '\t' }, chunkSize);
+    expect(found.map((row) => row.slice(1)).join('|')).toBe(
+      rows.map((row) => row.map(([cell]) => cell)).join('|'),
+    );
+  });
+  await fc.assert(property, { seed: 1, numRuns: 15 });
+  expect(await read('"Hi," she said\t1\n"No," he said\t2')).toEqual([
+    [1, '"Hi," she said', '1'],
+    [2, '"No," he said', '2'],
+  ]);
+});
+
 test.each([
+  ['a\tb\n1\t"open\n2\t"x" y\n', /line 2: a quoted cell is not closed/],
+  ['a\tb\n1\t"say \\"x\\" y"\n', /line 2: a quoted cell is not closed/],
+  [`a\tb\n1\t"${'""'.repeat(MAX_ROW_LENGTH)}`, /line 2: the row is longer than the limit/],
   ['a,b\n1,2\n3,"4\n5,6\n', /a\.csv, line 3: a quoted cell is not closed/],
   [Buffer.from('a,b\n\xe9,2\n', 'latin1'), /a\.csv is not UTF-8/],
   [gzipSync('a,b\n1,2\n'.repeat(99)).subarray(0, 30), /a\.csv cannot be unpacked/],

@@ -59,6 +59,22 @@ function hasPileOfAccents(text: string): boolean {
   return false;
 }
 
+/** A cell that starts with a quote, and what follows its closing quote. One that is not closed runs to the end. */
+const QUOTED_CELL = /(?<![^\t\n])"[^"]*(?:""[^"]*)*(?:"([^\t\n]*)|$)/g;
+
+/**
+ * Many TSV files quote nothing, so a cell may be `"Hello," she said`. No writer that quotes leaves text after a closing
+ * quote, except R, which marks it with a backslash. Such a cell is quoted here, for the parser to give it back whole.
+ */
+function withSpeechQuoted(text: string, separator: string): string {
+  if (separator !== '\t') return text;
+  return text.replace(QUOTED_CELL, (cell, after: string | undefined, at: number) => {
+    const isWhole = at + cell.length < text.length;
+    const isSpeech = after?.trim() && isWhole && !/[\t\n]|\\"/.test(cell);
+    return isSpeech ? `"${cell.replaceAll('"', '""')}"` : cell;
+  });
+}
+
 type Parse = (text: string, separator: string, isWhole: boolean) => Papaparse.ParseResult<string[]>;
 
 /** Trims the cells in place. Returns no cells for a blank row. */
@@ -80,7 +96,7 @@ function chooseSeparator(start: string, parse: Parse, spaces: boolean): string {
   const sample = (uncommented.length > 0 ? uncommented : lines).join('\n');
   /** The share of the rows that have the commonest number of cells above one. */
   function evenness(separator: string): number {
-    const rows = parse(sample, separator, true).data;
+    const rows = parse(withSpeechQuoted(`${sample}\n`, separator).slice(0, -1), separator, true).data;
     const counts = new Map<number, number>();
     for (const { length } of rows.map((row) => tidy(row, separator)))
       if (length > 1) counts.set(length, (counts.get(length) ?? 0) + 1);
@@ -123,6 +139,7 @@ export async function* readDelimited(
       if (stated) [text, line] = [text.slice(stated[0].length), 2];
       separator = options.separator ?? stated?.[1] ?? chooseSeparator(text, parse, options.spaces ?? false);
     }
+    text = withSpeechQuoted(text, separator);
     const { data, errors, meta } = parse(text, separator, piece.isLast);
     const hasQuotes = text.includes('"');
     const result: DelimitedRows = { rows: [], lines: [], separator };

@@ -38,6 +38,24 @@ describe('documents', () => {
     expect([train, skipped]).toEqual([`${TEXTS.join('\n\n')}\n\n`.repeat(7), { ignored: 3 }]);
   });
 
+  test.each([
+    ['a.csv', `Stories\n\n${csv(',')}`],
+    [
+      'a.csv',
+      `Stories, 2026;\nAll of them;\n${csv(';')
+        .replace('id;', 'id;by;')
+        .replace(/^(\d);/gm, '$1;me;')}`,
+    ],
+    ['a.tsv', `Stories\t\n${csv('\t')}`],
+  ])('are found below the titles of %s (%#)', async (name, content) => {
+    expect((await convertedTokens({ [name]: content }, whole)).train).toBe(`${TEXTS.join('\n\n')}\n\n`);
+  });
+
+  test('are not taken from a list of columns that has a row for the text', async () => {
+    const files = { 'columns.csv': 'name,type\ntext,string\nid,int', 'a.txt': 'mill' };
+    expect(await convertedTokens(files, whole)).toMatchObject({ train: 'mill', skipped: { ignored: 1 } });
+  });
+
   test('in a folder, a file whose first record is damaged loses only that record', async () => {
     const files = { 'a.jsonl': '{"text": "cu\n{"text": "a"}', 'b.csv': 'id,text\n1,x,y\n2,b', 'c.txt': 'c' };
     expect(await convertedTokens(files, whole)).toMatchObject({

@@ -11,6 +11,7 @@ import type { Format } from './formats.js';
 import { LineSplitter, ListSplitter, type RecordSplitter } from '../inputs/json-records.js';
 
 const PARQUET_BATCH_ROWS = 256;
+const SEPARATOR = /[,;\t|]/;
 
 export interface TextFile extends TextInput {
   readonly format: Format;
@@ -77,20 +78,34 @@ const namesIn = (header: readonly string[], key: string): string[] =>
       ) ?? name,
   );
 
+const isHeader = (cells: readonly string[], key: string): boolean =>
+  namesIn(cells, key).includes(key) || holdsConversation(namesIn(cells, key));
+
+/** Titles above the header fill fewer cells than it does. If a row does not, the first row is the header. */
+function headerAt(rows: readonly string[][], key: string): number {
+  const at = rows.findIndex((cells) => isHeader(cells, key));
+  const filled = (cells: string[]): number => cells.filter(Boolean).length;
+  return at > 0 && rows.slice(0, at).every((title) => filled(title) < filled(rows[at])) ? at : 0;
+}
+
 async function* csvRecords(
   { source, encoding, bytes }: TextFile,
   key: string,
 ): AsyncGenerator<TextRecord[], void> {
   // Prose is full of every separator, so only the header can tell which is meant.
   const { start, whole } = await peek(bytes, 2 ** 12);
+  const firstLines = new TextDecoder(encoding).decode(start).split(/[\r\n]/);
+  const roughRows = firstLines.map((line) =>
+    line.split(SEPARATOR).map((cell) => cell.replaceAll('"', '').trim()),
+  );
   const separator =
-    /^[^\r\n]*?([,;\t|])/.exec(start.toString('latin1'))?.[1] ?? (/\.tsv/i.test(source) ? '\t' : ',');
+    SEPARATOR.exec(firstLines[headerAt(roughRows, key)])?.[0] ?? (/\.tsv/i.test(source) ? '\t' : ',');
   let header: string[] | undefined;
   for await (const { rows, lines } of readDelimited({ source, encoding, bytes: whole }, { separator })) {
-    const first = header ? 0 : 1;
-    const names = (header ??= namesIn(rows[0], key));
+    const first = header ? 0 : headerAt(rows, key) + 1;
+    const names = (header ??= namesIn(rows[first - 1], key));
     const column = names.indexOf(key);
-    if (column < 0 && !holdsConversation(names)) {
+    if (!isHeader(names, key)) {
       yield [{ number: lines[0], text: lacksKey(key, rows[0], "first row's columns") }];
       return;
     }
