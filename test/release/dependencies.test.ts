@@ -6,7 +6,11 @@ import { expect, test } from 'vitest';
 
 const PACKAGES = readdirSync(join(ROOT, 'packages'));
 /** Loaded through `createRequire`, where no import names them. */
-const REQUIRED = { core: ['parquet-wasm'], tensor: ['@tensorflow/tfjs-node-gpu', 'node-api-headers'] };
+const REQUIRED = {
+  core: ['parquet-wasm'],
+  ingest: ['zstddec'],
+  tensor: ['@tensorflow/tfjs-node-gpu', 'node-api-headers'],
+};
 const IMPORT = /(?:^(?:import|export|}) .*?from |^import |\bimport\()'((?:@[\w-]+\/)?[\w-][\w.-]*)['/]/gm;
 
 const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');
