@@ -10,6 +10,8 @@ import { otherFormatOf } from './other-formats.js';
 export const MAX_ROW_LENGTH = 2 ** 21;
 /** On a tie the earlier wins: commas are common inside the cells of files that use the others. */
 const SEPARATORS = ['\t', ';', ',', '|'];
+/** Text with a NUL is refused, so this splits no line. */
+const NO_SEPARATOR = '\0';
 /** How much of the start the separator is chosen from. */
 const SAMPLE = { characters: 2 ** 15, rows: 200 };
 
@@ -25,6 +27,8 @@ export interface DelimitedOptions {
   readonly separator?: string;
   /** Lets runs of spaces separate cells where nothing else does. */
   readonly spaces?: boolean;
+  /** Whether a first line is the heading of a single column. Nothing then separates cells. */
+  readonly isOnlyHeading?: (line: string) => boolean;
 }
 
 /** Some rows in order, at least one. Cells are trimmed, and rows whose cells are all empty are left out. */
@@ -121,6 +125,7 @@ export async function* readDelimited(
   const parse: Parse = (text, delimiter, isWhole) =>
     new Parser({ delimiter, newline: '\n' }).parse(text, 0, !isWhole) as Papaparse.ParseResult<string[]>;
   let separator: string | undefined;
+  let isOneColumn = false;
   let [line, rest] = [1, ''];
   const fault = (cause: string): UserError => new UserError(`${input.source}, line ${line}: ${cause}.`);
 
@@ -138,9 +143,18 @@ export async function* readDelimited(
       const stated = /^"?sep=(.)"?[,;\t]*\n/i.exec(text);
       if (stated) [text, line] = [text.slice(stated[0].length), 2];
       separator = options.separator ?? stated?.[1] ?? chooseSeparator(text, parse, options.spaces ?? false);
+      isOneColumn =
+        options.isOnlyHeading?.(
+          text
+            .trimStart()
+            .split('\n', 1)[0]
+            .trim()
+            .replace(/^"(.*)"$/, '$1'),
+        ) ?? false;
     }
-    text = withSpeechQuoted(text, separator);
-    const { data, errors, meta } = parse(text, separator, piece.isLast);
+    const splitAt = isOneColumn ? NO_SEPARATOR : separator;
+    text = withSpeechQuoted(text, splitAt);
+    const { data, errors, meta } = parse(text, splitAt, piece.isLast);
     const hasQuotes = text.includes('"');
     const result: DelimitedRows = { rows: [], lines: [], separator };
     for (let index = 0; index < data.length; index++) {

@@ -4,33 +4,19 @@ import { sum } from '@millrace/core/lean';
 import type { DelimitedRows } from '../inputs/delimited.js';
 import type { Skipped } from '../skip.js';
 import { isNumber, quoted } from './cells.js';
-import { extentOf, isSameRow, type LayoutHints, layoutOf, looseName } from './layout.js';
+import { extentOf, isSameRow, type LayoutHints, layoutOf } from './layout.js';
 import { columnNames, type Piece, placeIn, type Row, type TableFile } from './table-file.js';
 
 /** How much of the start the layout is judged from. */
 const SAMPLE = { rows: 500, cells: 100_000 };
 const TOTAL = /^((grand |sub)?totals?|sum|average|mean):?$/i;
 
-/** Puts the lines of a one-column file together again: the spaces and commas in its texts look like separators. */
-async function* withWholeLines(
-  pieces: AsyncIterable<DelimitedRows>,
-  name: string,
-): AsyncGenerator<DelimitedRows> {
-  let isOneColumn: boolean | undefined;
-  for await (const piece of pieces) {
-    const { rows, separator } = piece;
-    isOneColumn ??= rows[0].length === 1 && looseName(rows[0][0]) === looseName(name);
-    yield isOneColumn ? { ...piece, rows: rows.map((cells) => [cells.join(separator)]) } : piece;
-  }
-}
-
-/** The caller ends `given`. */
+/** The caller ends `reader`. */
 export async function delimitedTable(
   source: string,
-  given: AsyncGenerator<DelimitedRows>,
+  reader: AsyncGenerator<DelimitedRows>,
   hints: LayoutHints,
 ): Promise<TableFile> {
-  const reader = hints.onlyColumn === undefined ? given : withWholeLines(given, hints.onlyColumn);
   const start: DelimitedRows[] = [];
   const isEnough = (): boolean =>
     sum(start.map(({ rows }) => rows.length)) >= SAMPLE.rows ||

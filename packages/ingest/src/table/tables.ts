@@ -8,7 +8,7 @@ import { isParquet } from '../inputs/parquet-file.js';
 import { type InputStream, streamsOf } from '../inputs/streams.js';
 import type { Skipped } from '../skip.js';
 import { delimitedTable } from './delimited-table.js';
-import type { LayoutHints } from './layout.js';
+import { type LayoutHints, looseName } from './layout.js';
 import { parquetTable } from './parquet-table.js';
 import type { TableFile } from './table-file.js';
 
@@ -32,6 +32,8 @@ export async function* tablesIn<File extends InputFile>(
   skip: (skipped: Skipped) => void = () => {},
 ): AsyncGenerator<FoundTable<File>> {
   const [isTable, seen] = [tableTest(named), new Set<string>()];
+  const isOnlyHeading = (line: string): boolean =>
+    hints.onlyColumn !== undefined && looseName(line) === looseName(hints.onlyColumn);
   let tables = 0;
   let arff: string | undefined;
   for await (const stream of streamsOf(files)) {
@@ -52,7 +54,7 @@ export async function* tablesIn<File extends InputFile>(
       throw new UserError(`${source} is a spreadsheet. Save its table as "CSV UTF-8".`);
     if (source !== file.path && /\.(parquet|pq)$/i.test(source))
       throw new UserError(`${source}: Parquet cannot be read inside an archive. Unpack it first.`);
-    const reader = readDelimited(stream, { spaces: true });
+    const reader = readDelimited(stream, { spaces: true, isOnlyHeading });
     try {
       yield { ...stream, table: await delimitedTable(source, reader, hints) };
     } finally {

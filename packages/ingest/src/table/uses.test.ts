@@ -125,6 +125,20 @@ describe('a table of texts alone', async () => {
   );
 });
 
+test.each([
+  ['place', ['Paris, France', 'Paris, Texas', 'Lyon, France']],
+  ['home town', ['New York', 'San Jose', 'Le Havre']],
+])('a file of the one column "%s" gives the categories as they were typed', async (name, places) => {
+  const rows = Array.from({ length: ROWS }, (_, i) => `"${places[i % 3]}",${isSick(i)}`);
+  const inputs = [scratchFile('t.csv', [`${name},y`, ...rows].join('\n'))];
+  const { encoding } = await converted(convertTable, { inputs, label: 'y' });
+  for (const lines of [
+    [name, ...places],
+    ['', ...[name, ...places].map((line) => `"${line}"`)],
+  ])
+    expect((await read(lines.join('\n'), encoding)).flatMap(({ values }) => values)).toEqual(places);
+});
+
 const GIVEAWAYS = [
   ['patient_id', (i) => `P${i % 40}`, 'ids or row numbers'],
   ['cancelled', (i) => (isSick(i) ? day(i) : ''), 'filled in for some classes'],
