@@ -6,13 +6,11 @@ import type { Chunk, Entry, Work } from '../conversion/reader.js';
 import { type BackboneFile, readBackboneFile } from '../embedders/backbone-file.js';
 import { Embedder } from '../embedders/embedder.js';
 import { describeScaling, type EmbedderOptions, scalingOf } from '../embedders/preprocessing.js';
-import type { Example } from '../examples/gathered-examples.js';
 import { firstNonFinite } from '../pairs/vectors.js';
 import type { Picture } from './pictures.js';
 import { probeScaling } from './scaling-probe.js';
+import type { ImageRow } from './units.js';
 import { keyedVector } from './vector-storage.js';
-
-type Image = Example<Uint8Array>;
 
 const IMAGES_AT_ONCE = 8;
 
@@ -91,7 +89,7 @@ export async function* settleBackbone(
   embedder: Embedder,
   options: EmbedderOptions,
   file: BackboneFile,
-  sample: () => AsyncGenerator<void, Image[]>,
+  sample: () => AsyncGenerator<void, ImageRow[]>,
 ): AsyncGenerator<void, Backbone> {
   const { type, channels, channelsFirst, hasOwnSize, width, height } = embedder.input;
   const isOpen = !(options.scaling ?? options.mean ?? options.std) && type !== 'uint8';
@@ -124,18 +122,18 @@ export async function* settleBackbone(
 
 /** The same entries, with each image's key and vector in place of its pixels. */
 export function embedded(
-  chunks: AsyncIterable<Chunk<Image>>,
+  chunks: AsyncIterable<Chunk<ImageRow>>,
   { worker, options, encoding }: Backbone,
   { firstIndexOf }: Pick<Work, 'firstIndexOf'>,
   cluster?: Cluster,
-): AsyncGenerator<Chunk<Image>> {
+): AsyncGenerator<Chunk<ImageRow>> {
   const spec = { module: 'images/backbone.js', name: 'openBackboneWorker', setup: { options, encoding } };
   const { run, atOnce } = spread(cluster, worker, spec, { atOnce: 1 });
   const { batch = 1 } = encoding.input;
   const size = batch * Math.ceil(IMAGES_AT_ONCE / batch);
-  async function* groups(): AsyncGenerator<Chunk<Image>> {
-    const waiting: Entry<Image>[] = [];
-    let progress: Chunk<Image>['progress'];
+  async function* groups(): AsyncGenerator<Chunk<ImageRow>> {
+    const waiting: Entry<ImageRow>[] = [];
+    let progress: Chunk<ImageRow>['progress'];
     for await (const chunk of chunks) {
       ({ progress } = chunk);
       waiting.push(...chunk.entries.filter(({ unit, index = 0 }) => !unit || index >= firstIndexOf(unit)));
@@ -143,14 +141,17 @@ export function embedded(
     }
     if (waiting.length > 0) yield { entries: waiting, progress };
   }
-  async function embed({ entries, progress }: Chunk<Image>): Promise<Chunk<Image>> {
+  async function embed({ entries, progress }: Chunk<ImageRow>): Promise<Chunk<ImageRow>> {
     const vectors = await run(
       entries.flatMap((entry) =>
         'row' in entry ? { source: entry.row.source, pixels: entry.row.value } : [],
       ),
     );
     let next = 0;
-    const withVector = (row: Image): Image => ({ ...row, value: keyedVector(row.value, vectors[next++]) });
+    const withVector = (row: ImageRow): ImageRow => ({
+      ...row,
+      value: keyedVector(row.value, vectors[next++]),
+    });
     return {
       entries: entries.map((entry) => ('row' in entry ? { ...entry, row: withVector(entry.row) } : entry)),
       progress,

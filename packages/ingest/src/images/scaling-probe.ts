@@ -5,13 +5,11 @@ import type { Shares } from '../conversion/request.js';
 import type { Embedder } from '../embedders/embedder.js';
 import { type EmbedderOptions, type ScalingName, scalingOf } from '../embedders/preprocessing.js';
 import { countOne, type Counts } from '../examples/classes.js';
-import type { Example } from '../examples/gathered-examples.js';
 import { StratifiedSplit } from '../examples/stratified-split.js';
 import { keyOf } from '../fingerprint.js';
 import { firstNonFinite } from '../pairs/vectors.js';
 import { leaveOneOutErrors } from './linear-probe.js';
-
-type Image = Example<Uint8Array>;
+import type { ImageRow } from './units.js';
 
 /** The commoner come first. A later one must be clearly better, so that another sample seldom changes the choice. */
 const CANDIDATES = {
@@ -43,10 +41,10 @@ export function sampleAdmitter(classes: number): (label: string) => boolean {
 
 /** Those whose hashes are too high for validation to take them, without copies, and with the classes in turn. */
 export async function* trainingSample(
-  chunks: AsyncIterable<Chunk<Image>>,
+  chunks: AsyncIterable<Chunk<ImageRow>>,
   shares: Shares,
-): AsyncGenerator<void, Image[]> {
-  const images = new Map<bigint, Image>();
+): AsyncGenerator<void, ImageRow[]> {
+  const images = new Map<bigint, ImageRow>();
   for await (const { entries } of chunks) {
     for (const entry of entries) if ('row' in entry) images.set(keyOf(entry.row.value), entry.row);
     yield;
@@ -78,7 +76,7 @@ function isBehind(errors: readonly number[], best: readonly number[], standardEr
 export async function* probeScaling(
   embedder: Embedder,
   options: EmbedderOptions,
-  sample: readonly Image[],
+  sample: readonly ImageRow[],
 ): AsyncGenerator<void, { scaling: ScalingName; note: string }> {
   const names: ScalingName[] = CANDIDATES[embedder.input.channels === 1 ? 'grey' : 'colour'];
   const classes = new Set(sample.map(({ label }) => label)).size;

@@ -78,12 +78,12 @@ const namesIn = (header: readonly string[], key: string): string[] =>
       ) ?? name,
   );
 
-const isHeader = (cells: readonly string[], key: string): boolean =>
-  namesIn(cells, key).includes(key) || holdsConversation(namesIn(cells, key));
+const hasText = (names: readonly string[], key: string): boolean =>
+  names.includes(key) || holdsConversation(names);
 
 /** Titles above the header fill fewer cells than it does. If a row does not, the first row is the header. */
 function headerAt(rows: readonly string[][], key: string): number {
-  const at = rows.findIndex((cells) => isHeader(cells, key));
+  const at = rows.findIndex((cells) => hasText(namesIn(cells, key), key));
   const filled = (cells: string[]): number => cells.filter(Boolean).length;
   return at > 0 && rows.slice(0, at).every((title) => filled(title) < filled(rows[at])) ? at : 0;
 }
@@ -105,7 +105,7 @@ async function* csvRecords(
     const first = header ? 0 : headerAt(rows, key) + 1;
     const names = (header ??= namesIn(rows[first - 1], key));
     const column = names.indexOf(key);
-    if (!isHeader(names, key)) {
+    if (!hasText(names, key)) {
       yield [{ number: lines[0], text: lacksKey(key, rows[0], "first row's columns") }];
       return;
     }

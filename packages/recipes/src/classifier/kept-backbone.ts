@@ -10,6 +10,7 @@ import {
   backboneOf,
   partialPath,
   sha256,
+  unlessThrown,
 } from '@millrace/core/internal';
 import type { Classifier } from '@millrace/models';
 import { encodingIn } from '@millrace/models/internal';
@@ -43,9 +44,7 @@ async function findBackbone(
   const run = join(folder, '..', '..');
   const kept = keptIn(run, backbone) ?? keptIn(folder, backbone);
   if (kept) return kept;
-  const shards = await sources.shards().catch((error: unknown) => {
-    if (!(error instanceof UserError)) throw error;
-  });
+  const shards = await unlessThrown(UserError, sources.shards());
   const ofData = shards && (await keptWith(shards, backbone));
   if (ofData) return ofData;
   const home = existsSync(join(run, 'checkpoints')) ? run : folder;
