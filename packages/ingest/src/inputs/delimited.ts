@@ -27,8 +27,8 @@ export interface DelimitedOptions {
   readonly separator?: string;
   /** Lets runs of spaces separate cells where nothing else does. */
   readonly spaces?: boolean;
-  /** Whether a first line is the heading of a single column. Nothing then separates cells. */
-  readonly isOnlyHeading?: (line: string) => boolean;
+  /** Tells the heading of the only column that is wanted. If it has a line to itself, nothing separates cells. */
+  readonly isHeading?: (cell: string) => boolean;
 }
 
 /** Some rows in order, at least one. Cells are trimmed, and rows whose cells are all empty are left out. */
@@ -112,6 +112,15 @@ function chooseSeparator(start: string, parse: Parse, spaces: boolean): string {
   return best > 0 ? SEPARATORS[scores.indexOf(best)] : ',';
 }
 
+/** Titles may stand above the heading, so the first line that has it decides. */
+function standsAlone(start: string, isHeading: (cell: string) => boolean): boolean {
+  const holds = (cell: string): boolean => isHeading(cell.replaceAll('"', '').trim());
+  const header = start
+    .split('\n', SAMPLE.rows)
+    .find((line) => holds(line) || SEPARATORS.some((separator) => line.split(separator).some(holds)));
+  return header !== undefined && holds(header);
+}
+
 /**
  * Reads a table a piece at a time. A cell may be a slice that keeps its whole piece alive, so pass one that
  * is kept for long through `detached`.
@@ -143,14 +152,7 @@ export async function* readDelimited(
       const stated = /^"?sep=(.)"?[,;\t]*\n/i.exec(text);
       if (stated) [text, line] = [text.slice(stated[0].length), 2];
       separator = options.separator ?? stated?.[1] ?? chooseSeparator(text, parse, options.spaces ?? false);
-      isOneColumn =
-        options.isOnlyHeading?.(
-          text
-            .trimStart()
-            .split('\n', 1)[0]
-            .trim()
-            .replace(/^"(.*)"$/, '$1'),
-        ) ?? false;
+      isOneColumn = options.isHeading !== undefined && standsAlone(text, options.isHeading);
     }
     const splitAt = isOneColumn ? NO_SEPARATOR : separator;
     text = withSpeechQuoted(text, splitAt);

@@ -12,7 +12,7 @@ export interface LayoutHints {
   readonly header?: boolean;
   /** Names that a header would hold. */
   readonly names?: readonly string[];
-  /** A file that starts with this name alone has one column, whatever its lines hold. */
+  /** A file whose header is this name alone has one column, whatever its lines hold. */
   readonly onlyColumn?: string;
   readonly isMissing: IsMissing;
 }

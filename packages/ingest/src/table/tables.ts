@@ -32,8 +32,11 @@ export async function* tablesIn<File extends InputFile>(
   skip: (skipped: Skipped) => void = () => {},
 ): AsyncGenerator<FoundTable<File>> {
   const [isTable, seen] = [tableTest(named), new Set<string>()];
-  const isOnlyHeading = (line: string): boolean =>
-    hints.onlyColumn !== undefined && looseName(line) === looseName(hints.onlyColumn);
+  const { onlyColumn } = hints;
+  const isHeading =
+    onlyColumn === undefined
+      ? undefined
+      : (cell: string): boolean => looseName(cell) === looseName(onlyColumn);
   let tables = 0;
   let arff: string | undefined;
   for await (const stream of streamsOf(files)) {
@@ -54,7 +57,7 @@ export async function* tablesIn<File extends InputFile>(
       throw new UserError(`${source} is a spreadsheet. Save its table as "CSV UTF-8".`);
     if (source !== file.path && /\.(parquet|pq)$/i.test(source))
       throw new UserError(`${source}: Parquet cannot be read inside an archive. Unpack it first.`);
-    const reader = readDelimited(stream, { spaces: true, isOnlyHeading });
+    const reader = readDelimited(stream, { spaces: true, isHeading });
     try {
       yield { ...stream, table: await delimitedTable(source, reader, hints) };
     } finally {

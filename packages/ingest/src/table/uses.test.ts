@@ -116,6 +116,11 @@ describe('a table of texts alone', async () => {
     expect([val.length, val.filter((row) => trained.has(row.texts[0]))]).toEqual([20, []]);
   });
 
+  test('takes a wider table whose cell has a line like its heading', async () => {
+    const rows = await read('id,text\n1,"late\ntext\ngift"\n2,thanks', encoding);
+    expect(rows.flatMap(({ values }) => values)).toEqual(['late\ntext\ngift', 'thanks']);
+  });
+
   test.each([[['late gift', 'great size', 'thanks']], [['late,thanks', 'gift,great', '#size']]])(
     'takes new rows of one column: %j',
     async (lines) =>
@@ -134,6 +139,7 @@ test.each([
   const { encoding } = await converted(convertTable, { inputs, label: 'y' });
   for (const lines of [
     [name, ...places],
+    ['New customers, by town', '', name, ...places],
     ['', ...[name, ...places].map((line) => `"${line}"`)],
   ])
     expect((await read(lines.join('\n'), encoding)).flatMap(({ values }) => values)).toEqual(places);
